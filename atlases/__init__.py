@@ -1,0 +1,1 @@
+"""Atlas tables and their descriptions."""

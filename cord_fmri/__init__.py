@@ -1,0 +1,43 @@
+"""Brain networks from fMRI with CORD clustering, scored on a second scan."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from cord_fmri.clustering.blocks import block_average as block_average
+    from cord_fmri.clustering.correlation import correlation as correlation
+    from cord_fmri.clustering.distance import cord_distance as cord_distance
+    from cord_fmri.clustering.estimators.cord import CORD as CORD
+    from cord_fmri.clustering.partition import cord_partition as cord_partition
+    from cord_fmri.errors import InputError as InputError
+    from cord_fmri.signals.extraction import extract_timeseries as extract_timeseries
+    from cord_fmri.signals.whitening import prewhiten as prewhiten
+
+# Imported on first use, because the libraries behind them take longer than most analyses.
+_HOMES = {
+    "CORD": "clustering.estimators.cord",
+    "InputError": "errors",
+    "StableCORD": "clustering.estimators.stable",
+    "block_average": "clustering.blocks",
+    "cord_distance": "clustering.distance",
+    "cord_partition": "clustering.partition",
+    "correlation": "clustering.correlation",
+    "extract_timeseries": "signals.extraction",
+    "load_results": "bids.results",
+    "prewhiten": "signals.whitening",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plotting":
+        return import_module(f"{__name__}.plotting")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "plotting", "__version__"]

@@ -1,0 +1,1 @@
+"""Finding runs, and naming, writing and reading derivatives."""

@@ -1,0 +1,1 @@
+"""Pydra tasks, the workflows made of them, and their submission."""
