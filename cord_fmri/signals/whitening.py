@@ -1,0 +1,88 @@
+"""Prewhitening: removing the dependence between one volume and the next."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cord_fmri.clustering.arrays import Flags, Floats
+from cord_fmri.errors import InputError
+from cord_fmri.signals.autoregression import fit_reflections, innovations, stretch_depth
+from cord_fmri.signals.sample_size import autocorrelation, effective_size
+
+MODES = ("shared", "per-roi", "none")
+REPORTED_LAGS = 10
+# What all columns share is measured as well on this many as on any number.
+SAMPLED_COLUMNS = 1024
+
+
+@dataclass(frozen=True)
+class Whitened:
+    series: Floats  # standardised; NaN in censored rows and unusable columns
+    n_effective: float
+    order: int  # the largest, where each column has its own
+    autocorrelation_before: Floats  # mean over columns, from lag 1
+    autocorrelation_after: Floats
+
+
+def prewhiten(X: Any, mode: str = "shared") -> Any:
+    """Whiten the columns of `X`, samples x variables, with an autoregressive filter.
+
+    The result has the shape and kind of `X`, and columns of mean 0 and variance 1. A row that is
+    all NaN is a gap: no lag crosses it. A column that is constant or all NaN comes back as NaN.
+    `mode` is "shared" for one filter, "per-roi" for one a column, or "none".
+    """
+    values = np.asarray(X, dtype=float)
+    if values.ndim not in (1, 2):
+        raise InputError(f"X has {values.ndim} dimensions; give samples x variables.")
+    series = whiten(values[:, None] if values.ndim == 1 else values, mode).series
+    if isinstance(X, pd.DataFrame):
+        return pd.DataFrame(series, index=X.index, columns=X.columns)
+    return series.reshape(values.shape)
+
+
+def whiten(values: Floats, mode: str = "shared", removed: Floats | None = None) -> Whitened:
+    """Whiten one run. `removed` is an orthonormal basis of what was regressed from its kept rows."""
+    if mode not in MODES:
+        raise InputError(f"Unknown prewhitening {mode!r}; choose from {', '.join(MODES)}.")
+    times = np.flatnonzero(~np.isnan(values).all(axis=1))
+    if len(times) < 3:
+        raise InputError(f"Prewhitening needs at least 3 rows of numbers, and has {len(times)}.")
+    usable = _usable_columns(values[times])
+    before = standardise(values[np.ix_(times, usable)])
+    sample = slice(None, None, -(-before.shape[1] // SAMPLED_COLUMNS))
+    after, order = before, 0
+    if mode != "none":
+        depth, shared = stretch_depth(times), mode == "shared"
+        reflections = fit_reflections(before[:, sample] if shared else before, depth, shared=shared)
+        after, order = standardise(innovations(before, depth, reflections)), len(reflections)
+    if removed is None:
+        removed = np.full((len(times), 1), len(times) ** -0.5)
+    series = np.full(values.shape, np.nan)
+    series[np.ix_(times, usable)] = after
+    return Whitened(
+        series,
+        effective_size(after[:, sample], times, removed),
+        order,
+        autocorrelation(before[:, sample], times, REPORTED_LAGS)[0][1:],
+        autocorrelation(after[:, sample], times, REPORTED_LAGS)[0][1:],
+    )
+
+
+def standardise(values: Floats) -> Floats:
+    centred = values - values.mean(axis=0)
+    return np.asarray(centred / centred.std(axis=0))
+
+
+def _usable_columns(rows: Floats) -> Flags:
+    broken = ~np.isfinite(rows).all(axis=0) & ~np.isnan(rows).all(axis=0)
+    if broken.any():
+        raise InputError(
+            f"Column {np.argmax(broken) + 1} has missing or infinite values in rows where other "
+            "columns have numbers. Fill them, drop the column, or make those whole rows NaN."
+        )
+    usable = np.ptp(rows, axis=0) > 0
+    if not usable.any():
+        raise InputError("Every column is constant, so there is nothing to whiten.")
+    return np.asarray(usable)
