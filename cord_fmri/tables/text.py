@@ -1,0 +1,53 @@
+"""From a file to its lines, refusing what is not a text table."""
+
+import re
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from cord_fmri.errors import InputError
+
+MAX_BYTES = 256 * 2**20
+MAX_LINES = 1_000_000
+_POINTER = re.compile(rb"version https://git-lfs|[./]*(git/)?annex/objects/")
+
+
+def require_content(path: Path) -> None:
+    """Refuse a path that is no readable file, or only stands for content kept elsewhere."""
+    unfetched = InputError(
+        f"{path} is a link or pointer to content that is not here. "
+        "Fetch it with `datalad get` (or `git lfs pull`)."
+    )
+    try:
+        if path.is_symlink() and not path.exists():
+            raise unfetched
+        if not path.is_file():
+            cause = "is not a file" if path.exists() else "does not exist"
+            raise InputError(f"{path} {cause}. Check the path.")
+        with path.open("rb") as file:
+            if _POINTER.match(file.read(100)):
+                raise unfetched
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    require_content(path)
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(
+            f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a text table. Split it up."
+        )
+    decoded = from_bytes(
+        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, steps=1
+    ).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise InputError(
+            f"{path} holds binary data, not a text table. "
+            "If it is a workbook or is compressed, save it as plain CSV or TSV."
+        )
+    if "\r" in text:
+        text = re.sub(r"\r+\n?", "\n", text)
+    lines = text.split("\n", MAX_LINES + 1)
+    if len(lines) > MAX_LINES + 1:
+        raise InputError(f"{path} has more than {MAX_LINES:,} lines, the limit. Split it up.")
+    return lines
