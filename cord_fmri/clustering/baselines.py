@@ -8,7 +8,6 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.cluster.hierarchy import fcluster, linkage
 
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.kmeans import best_of_starts
@@ -31,6 +30,9 @@ def hierarchy(
     R: ArrayLike, method: Literal["average", "ward"], counts: Iterable[int]
 ) -> list[Integers]:
     """Build one tree and cut it into each number of clusters."""
+    # Imported late: it takes longer than a whole fit, and only a retest needs it.
+    from scipy.cluster.hierarchy import fcluster, linkage
+
     counts = list(counts)
     matrix = _checked(R, counts)
     upper = matrix[np.triu_indices(len(matrix), 1)]
@@ -40,7 +42,7 @@ def hierarchy(
 
 
 def ledoit_wolf(X: ArrayLike) -> Floats:
-    """Pearson's correlation of the columns, shrunk toward the identity by Ledoit and Wolf's rule."""
+    """Pearson's correlation of the columns, shrunk toward the identity as Ledoit and Wolf do."""
     values = np.asarray(X, dtype=np.float64)
     if values.ndim != 2 or not np.isfinite(values).all() or not np.ptp(values, axis=0).all():
         raise ValueError("X must be samples x variables, finite, with no constant column.")

@@ -51,7 +51,7 @@ def _seeded(R: Floats, draws: Floats) -> Integers:
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _improve(R: Floats, labels: Integers, k: int) -> float:
-    """Move variables, in place, while that helps; return p less the within-cluster sum of squares."""
+    """Move variables, in place, while that helps; return p less the k-means objective."""
     p = len(R)
     sums, within, sizes = np.zeros((k, p)), np.zeros(k), np.zeros(k)
     for a in range(p):

@@ -1,7 +1,7 @@
 """The one reader of users' tables."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +71,7 @@ def _clean_numbers(lines: list[str], layout: Layout) -> pd.DataFrame | None:
     separator = None if layout.separator == " " else layout.separator
     try:
         values = np.loadtxt(body, delimiter=separator, comments=None, ndmin=2)
-        return pd.DataFrame(values, columns=layout.names or _numbered(values.shape[1]), copy=False)
+        return pd.DataFrame(values, columns=layout.names or numbered(values.shape[1]), copy=False)
     except ValueError:
         return None
 
@@ -89,7 +89,7 @@ def _any_cells(lines: list[str], layout: Layout, header: bool | None, path: Path
                 f"{path}, line {line}, has {max(extent(row), min(len(row), width))} cells where "
                 f"the table has {width} columns. Correct or remove that line."
             )
-    columns: list[Sequence[str]] = [*zip(*rows, strict=False)][:width] or [()] * width
+    columns = [*zip(*rows, strict=False)][:width] or [()] * width
     kept = [
         place
         for place, cells in enumerate(columns)
@@ -98,7 +98,7 @@ def _any_cells(lines: list[str], layout: Layout, header: bool | None, path: Path
     typed = typed_columns([columns[place] for place in kept], path)
     if names:
         names = [names[i] or (ROW_NAMES if i == kept[0] else f"column {i + 1}") for i in kept]
-    return pd.DataFrame(dict(enumerate(typed))).set_axis(names or _numbered(len(kept)), axis=1)
+    return pd.DataFrame(dict(enumerate(typed))).set_axis(names or numbered(len(kept)), axis=1)
 
 
 def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
@@ -114,5 +114,5 @@ def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
     )
 
 
-def _numbered(count: int) -> list[str]:
+def numbered(count: int) -> list[str]:
     return [str(number + 1) for number in range(count)]
