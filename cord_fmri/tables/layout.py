@@ -14,6 +14,7 @@ from cord_fmri.tables.numerals import MISSING, is_number, unescaped
 MAX_COLUMNS = 100_000
 _SAMPLE_ROWS = 20
 _COMMENT = re.compile(r"\s*#( |#|$)|\"?sep=.\"?\s*$")
+_FRACTION = re.compile(r"-?\d+\.\d+([eE][-+]?\d+)?")
 _BLANK = re.compile(r"[\s,;|\"]*$")
 
 
@@ -63,24 +64,32 @@ def find_layout(lines: Sequence[str], header: bool | None, path: Path) -> Layout
         raise InputError(f"{path} is empty. Check that it was saved or copied whole.")
     rows = [row for _, row in sample]
     top = _count_titles(rows, separator)
-    if header or (header is None and _is_header(rows[top], rows[top + 1 :])):
-        return Layout(separator, _names(rows[top]), sample[top][0])
+    named = Layout(separator, _names(rows[top]), sample[top][0])
+    if header is not False and _is_header(rows[top], rows[top + 1 :]):
+        return named
     start = sample[top - 1][0] if top else 0
     # NumPy and AFNI write the names as the last comment above the values.
-    comments = [line for line in lines[start : sample[top][0]] if line.lstrip().startswith("#")]
-    if header is None and comments:
+    comments = [line for line in lines[: sample[top][0] - 1] if line.lstrip().startswith("#")]
+    if header is not False and comments:
         names = comments[-1].lstrip("# ").split(separator.strip() or None)
         if extent(names) == extent(rows[top]):
             return Layout(separator, _names(names), start)
-    return Layout(separator, None, start)
+    if not header:
+        return Layout(separator, None, start)
+    fractions = [float(cell) for cell in rows[top] if _FRACTION.fullmatch(cell)]
+    if len(fractions) > len(rows[top]) / 2 and fractions != sorted(fractions):
+        raise InputError(f"{path} starts with values, not a header. Add a row of column names.")
+    return named
 
 
 def _separator(lines: Sequence[str], path: Path) -> str:
     """The mark that splits most of the first lines alike; the likelier one on a tie."""
     filled = (line for line in lines if not (_COMMENT.match(line) or _BLANK.match(line)))
     head = [re.sub(r'"[^"]*"', "x", line).strip(" ") for line in islice(filled, _SAMPLE_ROWS)]
-    if any(line.count(mark) > MAX_COLUMNS for line in head for mark in "\t;,|"):
-        raise InputError(f"{path} has more than {MAX_COLUMNS:,} columns, the limit.")
+    widths = [line.count(mark) for line in head for mark in "\t;,|"]
+    widths += [len(line.split(maxsplit=MAX_COLUMNS + 1)) - 1 for line in head[-1:]]
+    if max(widths, default=0) > MAX_COLUMNS:
+        raise InputError(f"{path} has more than {MAX_COLUMNS:,} columns, the limit. Split it up.")
 
     def support(mark: str) -> int:
         counts = Counter(line.strip().count(mark) for line in head)
