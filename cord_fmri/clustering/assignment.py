@@ -1,0 +1,77 @@
+"""Steps that any way of scoring clusters shares: a first cut, reassignment and confidence.
+
+`costs[a, k]` says how badly variable a fits cluster k.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+from scipy.special import ndtr
+
+from cord_fmri.clustering.arrays import Floats, Integers
+
+Costs = Callable[[Integers], Floats]
+MAX_SWEEPS = 30
+
+
+def ward_cut(squared_distances: Floats, n_clusters: int) -> Integers:
+    """Ward's partition into exactly `n_clusters`."""
+    if n_clusters == 1:
+        return np.zeros(len(squared_distances), dtype=np.int64)
+    tree = linkage(np.sqrt(np.maximum(squareform(squared_distances, checks=False), 0)), "ward")
+    tree[:, 2] = np.arange(1, len(tree) + 1)  # tied heights would give too few clusters
+    return renumber(fcluster(tree, len(squared_distances) - n_clusters + 0.5, "distance"))
+
+
+def squared_distances(rows: Floats) -> Floats:
+    products = rows @ rows.T
+    lengths = np.diag(products)
+    return np.asarray(lengths + lengths[:, None] - 2 * products)
+
+
+def renumber(labels: Integers) -> Integers:
+    """Number the clusters from 0, in the order of their first variables."""
+    _, first, codes = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[codes]
+
+
+def membership(labels: Integers) -> Floats:
+    """Variables x clusters, 1 where a variable belongs."""
+    return np.eye(labels.max() + 1)[labels]
+
+
+def reassign(costs: Costs, labels: Integers) -> Integers:
+    """Move each variable to its cheapest cluster until none moves. No cluster is lost."""
+    seen = set()
+    while labels.tobytes() not in seen and len(seen) < MAX_SWEEPS:
+        seen.add(labels.tobytes())
+        labels = _cheapest(costs(labels))
+    return labels
+
+
+def _cheapest(costs: Floats) -> Integers:
+    """Each variable's cheapest cluster, except that every cluster gets two if there are enough."""
+    p, k = costs.shape
+    smallest = min(2, p // k)
+    labels = costs.argmin(axis=1)
+    regret = costs - costs.min(axis=1, keepdims=True)
+    while (sizes := np.bincount(labels, minlength=k)).min() < smallest:
+        spare = np.flatnonzero(sizes[labels] > smallest)
+        labels[spare[regret[spare, sizes.argmin()].argmin()]] = sizes.argmin()
+    return labels
+
+
+def confidence(costs: Floats, labels: Integers, noise: Floats) -> Floats:
+    """The chance that each variable would still prefer its cluster to every other under new noise.
+
+    `noise` is one draw of the error in `costs`. Its size is pooled over each cluster's members.
+    """
+    own = np.arange(len(labels)), labels
+    G = membership(labels)
+    margins = costs - costs[own][:, None]
+    variances = G.T @ (noise - noise[own][:, None]) ** 2 / np.maximum(G.sum(axis=0), 1)[:, None]
+    chances = ndtr(margins / np.sqrt(variances[labels] + 1e-12))
+    chances[own] = 1
+    return np.asarray(chances.prod(axis=1))
