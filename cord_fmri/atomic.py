@@ -10,7 +10,7 @@ from pathlib import Path
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a hidden path with the same ending, and move it to `path` if all goes well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".draft-{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:])}")
+    draft = path.with_name(f".draft-{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield draft
         draft.replace(path)
@@ -21,3 +21,9 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+def remove_drafts(folder: Path, pattern: str = "*") -> None:
+    """Clear what a killed process left. The caller must hold the lock on these files."""
+    for draft in folder.glob(f".draft-????????-{pattern}"):
+        draft.unlink(missing_ok=True)

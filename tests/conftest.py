@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from studies import Study
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +11,8 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("no real data beside the checkout")
     return folder
+
+
+@pytest.fixture
+def study(tmp_path):
+    return Study(tmp_path)

@@ -25,7 +25,7 @@ def stretch_depth(times: Integers) -> Integers:
 
 
 def fit_reflections(series: Floats, depth: Integers, *, shared: bool) -> Floats:
-    """Reflection coefficients, order x (1 or columns), of standardised series; BIC sets the order."""
+    """Reflection coefficients, order x (1 or columns), of standardised series, cut by BIC."""
     _, polynomial = _burg(series, depth, shared=True, floor=0.0)
     floor = NOISE_FLOOR if _is_filtered(polynomial[:, 0]) else 0.0
     return _burg(series, depth, shared=shared, floor=floor)[0]

@@ -43,7 +43,7 @@ def prewhiten(X: Any, mode: str = "shared") -> Any:
 
 
 def whiten(values: Floats, mode: str = "shared", removed: Floats | None = None) -> Whitened:
-    """Whiten one run. `removed` is an orthonormal basis of what was regressed from its kept rows."""
+    """Whiten one run. `removed` is an orthonormal basis of its regressors, over the kept rows."""
     if mode not in MODES:
         raise InputError(f"Unknown prewhitening {mode!r}; choose from {', '.join(MODES)}.")
     times = np.flatnonzero(~np.isnan(values).all(axis=1))

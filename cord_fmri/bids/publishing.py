@@ -1,0 +1,131 @@
+"""Replacing an analysis's files as a whole.
+
+An analysis counts as present only while its record, the sidecar of its reproducibility table, is
+there. The record is removed first and put back last, so a kill never leaves old and new mixed.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from cord_fmri.atomic import atomic_path, remove_drafts
+from cord_fmri.bids.names import analysis_entities, func_folder, parse, stem
+from cord_fmri.bids.output_folder import CACHE, check_format
+from cord_fmri.bids.sidecars import read_json
+from cord_fmri.errors import InputError
+from cord_fmri.stamps import digest
+
+STAGED = ".staged"
+RECORD = "_reproducibility.json"
+_SUFFIXES = (
+    *("timeseries", "volumes", "relmat", "nodes", "dseg"),
+    *("reproducibility", "loss", "crossvalidation", "agreement", "dice"),
+)
+
+
+@contextmanager
+def subject_lock(out_dir: Path, subject: str) -> Iterator[Path]:
+    """Wait until no other job writes this subject; yield an empty folder to stage files in."""
+    staging = out_dir / CACHE / f"{subject}.staging"
+    staging.parent.mkdir(exist_ok=True)
+    with FileLock(staging.with_suffix(".output-lock")):
+        shutil.rmtree(staging, ignore_errors=True)
+        remove_drafts(out_dir, f"sub-{subject}.html")
+        for folder in (out_dir / f"sub-{subject}").glob("**/"):
+            remove_drafts(folder)
+        try:
+            yield staging
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def records(out_dir: Path, subject: str) -> dict[str, Path]:
+    """The subject's finished analyses, by name."""
+    paths = sorted((out_dir / f"sub-{subject}" / "func").glob(f"sub-*{RECORD}"))
+    return {stem(analysis_entities(file.entities)): path for path in paths if (file := parse(path))}
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    record = read_json(path)
+    check_format(record, path)
+    return record
+
+
+def current_record(out_dir: Path, subject: str, name: str, fingerprint: str) -> Path | None:
+    """The record, if these very inputs, settings and code made it and its files are all there."""
+    try:
+        path = records(out_dir, subject)[name]
+        record = read_record(path)
+        whole = all(
+            (out_dir / file).stat().st_size == size or file.endswith("_reproducibility.tsv")
+            for file, size in record["Files"].items()  # the group level adds rows to that table
+        )
+    except (KeyError, OSError, InputError):
+        return None
+    return path if whole and record.get("Fingerprint") == fingerprint else None
+
+
+def destination(staged: Path) -> Path:
+    """Where a staged file belongs, from the output folder."""
+    name = staged.name.removesuffix(STAGED)
+    file = parse(Path(name))
+    assert file is not None
+    return func_folder(file.entities) / name if "sub" in file.entities else Path(name)
+
+
+def publish(staging: Path, out_dir: Path, subject: str, name: str) -> None:
+    staged = sorted(staging.glob(f"*{STAGED}"), key=lambda path: "_reproducibility" in path.name)
+    staged.sort(key=lambda path: RECORD in path.name)
+    # Folders need space too, so a full disk must show before anything is removed.
+    for path in staged:
+        (out_dir / destination(path)).parent.mkdir(parents=True, exist_ok=True)
+    _withdraw(out_dir, subject, name)
+    for path in staged:
+        path.replace(out_dir / destination(path))
+    _remove_empty_folders(out_dir / f"sub-{subject}")
+
+
+def set_aside(out_dir: Path, subject: str, name: str) -> Path:
+    """Move an analysis into a zip file, where it is kept but cannot pass for current."""
+    from zipfile import ZIP_DEFLATED, ZipFile
+
+    files = _files_of(out_dir / f"sub-{subject}", name)
+    version = digest(records(out_dir, subject)[name].read_bytes())[:8]
+    archive = out_dir / "logs" / f"superseded_{subject}_{name}_{version}.zip"
+    with atomic_path(archive) as draft, ZipFile(draft, "w", ZIP_DEFLATED) as bundle:
+        for path in files:
+            bundle.write(path, path.relative_to(out_dir))
+    _withdraw(out_dir, subject, name)
+    _remove_empty_folders(out_dir / f"sub-{subject}")
+    return archive
+
+
+def _files_of(folder: Path, name: str) -> list[Path]:
+    """Our files of one analysis, its record first. Anything else that a user put here stays."""
+    owned = [
+        path
+        for path in sorted(folder.rglob("*_*"))
+        if (file := parse(path))
+        and stem(analysis_entities(file.entities)) == name
+        and (file.suffix in _SUFFIXES or path.parent.name in ("figures", "group"))
+    ]
+    return sorted(owned, key=lambda path: (RECORD not in path.name, "_repro" not in path.name))
+
+
+def _withdraw(out_dir: Path, subject: str, name: str) -> None:
+    """Remove an analysis, and the pages and group results that were drawn from it."""
+    outdated = [out_dir / f"sub-{subject}.html", *_files_of(out_dir / f"sub-{subject}", name)]
+    if group := _files_of(out_dir / "group", name):
+        outdated += [out_dir / "group.html", *group]
+    for path in outdated:
+        path.unlink(missing_ok=True)
+
+
+def _remove_empty_folders(top: Path) -> None:
+    for folder in sorted(top.glob("**/"), reverse=True):
+        if not any(folder.iterdir()):
+            folder.rmdir()

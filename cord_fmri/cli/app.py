@@ -1,0 +1,50 @@
+"""The `cord_fmri` command. Imports come late, so that --help and usage errors are instant."""
+
+import argparse
+import sys
+
+from cord_fmri.cli.arguments import parse, to_settings
+from cord_fmri.settings import Settings
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = parse(argv)
+    from cord_fmri.pipeline.processes import use_one_thread
+    from cord_fmri.pipeline.subject import explanation
+
+    use_one_thread()
+    try:
+        settings = to_settings(arguments)
+        if arguments.analysis_level == "group":
+            raise NotImplementedError
+        return _participant(settings, arguments)
+    except KeyboardInterrupt:
+        print("\nInterrupted. Run the same command again to resume.", file=sys.stderr)
+        return 130
+    except Exception as error:
+        print(f"error: {explanation(error)}", file=sys.stderr)
+        return 1
+
+
+def _participant(settings: Settings, arguments: argparse.Namespace) -> int:
+    from cord_fmri.bids import dataset, output_folder
+    from cord_fmri.cli.dry_run import show_plans
+    from cord_fmri.cli.progress import Progress
+    from cord_fmri.pipeline.scheduler import run_subjects
+
+    root = dataset.locate(settings.bids_dir, settings.subjects)
+    subjects = dataset.choose_subjects(root, settings.subjects)
+    inputs = (settings.bids_dir, root)
+    output_folder.check_writable(settings.out_dir, inputs, "output folder")
+    output_folder.check_output_folder(settings.out_dir, root)
+    if settings.running.work_dir:
+        output_folder.check_writable(settings.running.work_dir, inputs, "work folder")
+    print(
+        f"Reading {len(subjects)} subject{'s' * (len(subjects) > 1)} from {root}", file=sys.stderr
+    )
+    if arguments.dry_run:
+        return show_plans(settings, root, subjects)
+    output_folder.describe_dataset(settings.out_dir, root)
+    progress = Progress(subjects, settings.running.verbose)
+    run_subjects(settings, root, subjects, progress)
+    return progress.summarise()

@@ -1,0 +1,82 @@
+"""Correlating and clustering one sample, which sees nothing of any other."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.cord import CordFit, fit_cord
+from cord_fmri.clustering.correlation import correlation
+from cord_fmri.clustering.partition import cord_partition
+from cord_fmri.clustering.scoring import block_estimate, spread_labels, spread_matrix
+from cord_fmri.clustering.stable import fit_stable
+from cord_fmri.errors import InputError
+from cord_fmri.settings import Clustering
+from cord_fmri.signals.samples import MIN_ROIS, Sample
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A method's result over all the atlas's regions: -1 and NaN for the unusable."""
+
+    labels: Integers
+    estimate: Floats
+    details: dict[str, Any]
+    confidence: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    R: Floats | None  # None for voxels, where it is too large to keep
+    cord: CordFit
+    partitions: dict[str, Partition]
+    marks: list[tuple[str, Integers, float]]  # CORD's labels at the theory and cv thresholds
+
+
+def correlate(sample: Sample, method: str) -> Floats:
+    """The correlation matrix of the sample's usable regions."""
+    if (count := sample.usable.sum()) < MIN_ROIS:
+        raise InputError(
+            f"The runs of {sample.label} have only {count} usable regions in common. "
+            "Leave out the badly covered run with --bids-filter-file."
+        )
+    return correlation(sample.series(), method)
+
+
+def cluster(sample: Sample, R: Floats, options: Clustering) -> Fit:
+    X, usable = sample.series(), sample.usable
+    shared: dict[str, Any] = {
+        "method": options.correlation,
+        "n_clusters": options.n_clusters,
+        "n_effective": sample.n_effective,
+        "R": R,
+    }
+    cord = fit_cord(X, alpha=options.alpha, path=True, **shared)
+    stable = fit_stable(X, unwhitened=sample.series(False), seed=options.random_seed, **shared)
+    full, labels = spread_matrix(R, usable), spread_labels(cord.labels, usable)
+    confidence = np.full(len(usable), np.nan)
+    confidence[usable] = stable.confidence
+    partitions = {
+        "CORD": Partition(labels, block_estimate(full, labels), thresholds(cord)),
+        "stable": Partition(
+            spread_labels(stable.labels, usable),
+            spread_matrix(stable.estimate, usable),
+            {"Shrinkage": stable.shrinkage},
+            confidence,
+        ),
+    }
+    marks = [
+        (name, spread_labels(cord_partition(R, alpha), usable), alpha)
+        for name, alpha in (("theory", cord.theory_alpha), ("cv", cord.cv_alpha))
+        if alpha is not None
+    ]
+    return Fit(full, cord, partitions, marks)
+
+
+def thresholds(cord: CordFit) -> dict[str, Any]:
+    return {
+        "Alpha": cord.alpha,
+        "AlphaTheory": cord.theory_alpha,
+        "AlphaCrossValidated": cord.cv_alpha,
+    }

@@ -1,0 +1,110 @@
+"""The steps as Pydra tasks. Each only unpacks its inputs, calls the library and stores."""
+
+from pathlib import Path
+
+import numpy as np
+from pydra.compose import python
+
+from cord_fmri.bids.atlas_files import AtlasFiles
+from cord_fmri.bids.plan import Analysis, Query, plan_subject
+from cord_fmri.bids.runs import Run, Source
+from cord_fmri.errors import InputError
+from cord_fmri.pipeline import fitting
+from cord_fmri.pipeline.comparison import Comparison, compare
+from cord_fmri.pipeline.events import step_done
+from cord_fmri.pipeline.stored import Stored, store
+from cord_fmri.pipeline.writing import stage_analysis
+from cord_fmri.settings import Cleaning, Clustering, Selection
+from cord_fmri.signals import samples
+from cord_fmri.signals.atlas import load_atlas
+from cord_fmri.signals.denoising import prepare
+from cord_fmri.signals.extracted import prepare_extracted, read_series
+from cord_fmri.signals.extraction import RawSeries, extract
+from cord_fmri.signals.samples import CleanRun, Design, Sample
+
+
+@python.define(outputs=["analysis", "atlas", "runs", "sources"])
+def FindRuns(
+    query: Query, name: str, attempt: str
+) -> tuple[Analysis, AtlasFiles, list[Run], list[Source]]:
+    """`attempt` must be new each time, since the cache cannot see that a folder has changed."""
+    plan = plan_subject(query)
+    for analysis in plan.analyses:
+        if analysis.name == name:
+            runs = list(analysis.runs)
+            return analysis, analysis.atlas, runs, [run.source for run in runs]
+    raise InputError(plan.refused.get(name, f"{query.root} has no runs for {name}."))
+
+
+@python.define(outputs=["raw"])
+def Extract(source: Source, atlas: AtlasFiles) -> Stored:
+    path = source.data.path
+    if source.extracted:
+        raw = read_series(path, atlas)
+    else:
+        raw = extract(path, load_atlas(atlas), source.mask.path if source.mask else None)
+    step_done("extract", f"read {path.name}")
+    return store(raw)
+
+
+@python.define(outputs=["denoised"])
+def Denoise(run: Run, raw: Stored, cleaning: Cleaning) -> Stored:
+    series = raw.load(RawSeries)
+    recording = prepare_extracted(run, series) if run.extracted else prepare(run, series, cleaning)
+    clean = samples.denoised_run(series, recording)
+    kept = f"{recording.kept.sum()} of {len(recording.kept)}"
+    step_done("denoise", f"kept {kept} volumes of {run.source.data.path.name}")
+    return store(clean)
+
+
+@python.define(outputs=["whitened"])
+def Prewhiten(denoised: Stored, mode: str) -> Stored:
+    clean = samples.whitened_run(denoised.load(CleanRun), mode)
+    step_done("prewhiten", f"whitened {clean.recording.run.source.data.path.name}")
+    return store(clean)
+
+
+@python.define(outputs=["design", "samples"])
+def Pool(runs: list[Stored], cleaning: Cleaning, all_needed: bool) -> tuple[Stored, list[Stored]]:
+    design = samples.arrange([run.load(CleanRun) for run in runs], cleaning, all_needed)
+    return store(design), [store(one, f"sample{i}") for i, one in enumerate(design.samples)]
+
+
+@python.define(outputs=["matrix"])
+def Correlate(sample: Stored, method: str) -> Stored:
+    loaded = sample.load(Sample)
+    matrix = fitting.correlate(loaded, method)
+    step_done("correlate", f"correlated {loaded.label}")
+    return store(matrix)
+
+
+@python.define(outputs=["fit"])
+def Cluster(sample: Stored, matrix: Stored, clustering: Clustering) -> Stored:
+    loaded = sample.load(Sample)
+    fit = fitting.cluster(loaded, matrix.load(np.ndarray), clustering)
+    step_done("cluster", f"clustered {loaded.label}")
+    return store(fit)
+
+
+@python.define(outputs=["comparison"])
+def Score(design: Stored, fits: list[Stored], seed: int) -> Stored:
+    comparison = compare(design.load(Design), [fit.load(fitting.Fit) for fit in fits], seed)
+    step_done("score", "scored")
+    return store(comparison)
+
+
+@python.define(outputs=["staged"])
+def Write(
+    analysis: Analysis,
+    design: Stored,
+    fits: list[Stored],
+    comparison: Stored,
+    options: tuple[Selection, Cleaning, Clustering],
+    staging: Path,
+    attempt: str,
+) -> Path:
+    loaded = [fit.load(fitting.Fit) for fit in fits]
+    compared = comparison.load(Comparison)
+    stage_analysis(staging, analysis, design.load(Design), loaded, compared, options)
+    step_done("write", "wrote the tables")
+    return staging

@@ -1,0 +1,159 @@
+"""Region means of a run, read a volume at a time so that the run is never in memory."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cord_fmri.bids.atlas_files import resolve_atlas
+from cord_fmri.clustering.arrays import Flags, Floats
+from cord_fmri.errors import InputError
+from cord_fmri.settings import Regions
+from cord_fmri.signals import images
+from cord_fmri.signals.atlas import Atlas, load_atlas
+from cord_fmri.signals.cifti import locate_grayordinates, series_models
+from cord_fmri.signals.regions import Membership, from_places, membership, resampled
+
+_CIFTI_VALUES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class RawSeries:
+    rois: pd.DataFrame
+    values: Floats  # volumes x regions; NaN for a region with no usable voxel
+    coverage: Floats  # the share of each region that is in view, in the mask and has signal
+    members: Membership | None
+
+
+def extract_timeseries(
+    bold: Any, atlas: str | os.PathLike[str] = "Power264", mask: Any = None, *, radius: float = 5.0
+) -> pd.DataFrame:
+    """Raw region means, volumes x regions, with each region's coverage in `attrs["coverage"]`.
+
+    `bold` and `mask` are paths or nibabel images. `atlas` is a built-in name, or the path of a
+    coordinate table, a label image or a dlabel file. A region with no usable voxel is NaN.
+    """
+    if not radius > 0:
+        raise InputError(f"The radius must be above 0 mm, not {radius}.")
+    loaded = load_atlas(resolve_atlas(Regions(os.fspath(atlas), radius=radius)))
+    raw = extract(_as_source(bold), loaded, _as_source(mask))
+    frame = pd.DataFrame(raw.values, columns=raw.rois["name"].tolist())
+    frame.attrs["coverage"] = dict(zip(frame.columns, raw.coverage.tolist(), strict=True))
+    return frame
+
+
+def extract(bold: Any, atlas: Atlas, mask: Any = None) -> RawSeries:
+    on_disk = isinstance(bold, Path)
+    image, name = (images.open_image(bold), bold) if on_disk else (bold, "The image")
+    if atlas.files.kind == "cifti":
+        return _extract_cifti(image, bold, atlas)
+    grid = images.grid_of(image, name)
+    if math.prod(image.shape[3:]) < 2 or math.prod(image.shape[4:]) > 1:
+        raise InputError(
+            f"{name} has shape {image.shape}, so it is not a series of volumes. "
+            "Give the 4D preprocessed BOLD image."
+        )
+    rois, members = membership(atlas, grid)
+    if mask is not None:
+        values, mask_grid = images.read_volume(mask)
+        inside = resampled((np.abs(values) > 0).view(np.uint8), mask_grid, grid)
+        members = members.only(inside.ravel(order="F")[members.voxels] > 0)
+
+    def volumes() -> Iterator[NDArray[Any]]:
+        if on_disk:
+            return images.pieces(image, bold, math.prod(grid.shape))
+        return (np.ravel(image.dataobj[:, :, :, t], order="F") for t in range(image.shape[3]))
+
+    def scale(stored: NDArray[Any]) -> NDArray[Any]:
+        return images.scaled(stored, image) if on_disk else stored
+
+    means, members, silent = _stream_means(volumes, scale, members, image.shape[3])
+    return RawSeries(rois, means, _coverage(members.only(~silent)), members)
+
+
+def _stream_means(
+    volumes: Callable[[], Iterator[NDArray[Any]]],
+    scale: Callable[[NDArray[Any]], NDArray[Any]],
+    members: Membership,
+    count: int,
+) -> tuple[Floats, Membership, Flags]:
+    """The means, the voxels they are of, and which of those are zero throughout.
+
+    A voxel that is ever NaN is left out of all volumes, since a mean that lost it for one volume
+    would jump. That takes a second pass only if the first volume does not show them all.
+    """
+    means = np.full((count, len(members.sizes)), np.nan)
+    broken = np.zeros(len(members.voxels), dtype=bool)
+    silent = None
+    for time, volume in enumerate(volumes()):
+        if silent is None:
+            first = scale(volume.take(members.voxels))
+            if not np.isfinite(first).any():
+                continue
+            members = members.only(np.isfinite(first))
+            silent, broken = (
+                np.flatnonzero(first[np.isfinite(first)] == 0),
+                broken[: len(members.voxels)],
+            )
+            filled, starts, sizes = np.unique(members.regions, True, return_counts=True)
+        values = volume.take(members.voxels)
+        with np.errstate(invalid="ignore", over="ignore"):
+            sums = np.add.reduceat(values, starts, dtype=float)
+        if np.isfinite(sums).all():
+            means[time, filled] = scale(sums / sizes)
+            silent = silent[scale(values[silent]) == 0]
+        elif np.isfinite(values).any():  # a volume that is all NaN stays a gap
+            broken |= ~np.isfinite(values)
+    if broken.any():
+        return _stream_means(volumes, scale, members.only(~broken), count)
+    flags = np.full(len(members.voxels), silent is None)
+    flags[[] if silent is None else silent] = True
+    return means, members, flags
+
+
+def _extract_cifti(image: Any, path: Any, atlas: Atlas) -> RawSeries:
+    """CIFTI stores each grayordinate's whole series together, so the pieces are of space."""
+    from scipy.sparse import csr_array
+
+    if not isinstance(path, Path):
+        raise InputError("Give a CIFTI run as the path of its .dtseries.nii file.")
+    assert atlas.places is not None
+    models, (count, width) = series_models(image, path), image.shape
+    found = locate_grayordinates(atlas.grid, models, path)
+    members = from_places(models, atlas.places, found, len(atlas.rois))
+    region_of = np.full(width, -1)
+    region_of[members.voxels] = members.regions
+    sums = np.zeros((len(atlas.rois), count))
+    finite, signal = np.zeros((2, width), dtype=bool)
+    step = max(1, _CIFTI_VALUES_AT_ONCE // count)
+    for number, piece in enumerate(images.pieces(image, path, step * count)):
+        block = images.scaled(piece, image).reshape(-1, count)
+        span = slice(number * step, number * step + len(block))
+        finite[span], signal[span] = np.isfinite(block).all(axis=1), block.any(axis=1)
+        rows = np.flatnonzero(finite[span] & (region_of[span] >= 0))
+        entries = (np.ones(len(rows)), (region_of[span][rows], rows))
+        sums += csr_array(entries, (len(sums), len(block))) @ block.astype(float)
+    members = members.only(finite[members.voxels])
+    means = sums.T / np.where(members.counts() > 0, members.counts(), np.nan)
+    return RawSeries(atlas.rois, means, _coverage(members.only(signal[members.voxels])), members)
+
+
+def _coverage(members: Membership) -> Floats:
+    return members.counts() / np.maximum(members.sizes, 1)
+
+
+def _as_source(source: Any) -> Any:
+    """Prefer an image's file, which can be streamed, unless its data may have been changed."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source)
+    if source is not None and not hasattr(source, "dataobj"):
+        raise InputError(f"Give a path or a nibabel image, not {type(source).__name__}.")
+    if source is not None and not source.in_memory and (name := source.get_filename()):
+        return Path(name)
+    return source

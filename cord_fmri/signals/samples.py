@@ -1,0 +1,169 @@
+"""Pooling cleaned runs into sessions, and deciding what is scored against what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cord_fmri.bids.names import RUN_KEYS, stem, without
+from cord_fmri.clustering.arrays import Flags, Floats
+from cord_fmri.errors import InputError
+from cord_fmri.settings import Cleaning
+from cord_fmri.signals.denoising import Denoised, Recording, TooShortError, denoise
+from cord_fmri.signals.extraction import RawSeries
+from cord_fmri.signals.images import Grid
+from cord_fmri.signals.sample_size import pooled_size
+from cord_fmri.signals.whitening import Whitened, standardise, whiten
+
+MIN_ROIS = 3  # CORD compares two regions through a third
+
+
+@dataclass(frozen=True)
+class CleanRun:
+    raw: RawSeries
+    recording: Recording
+    denoised: Denoised | None = None
+    whitened: Whitened | None = None
+    skipped: str = ""  # why there is no denoised series
+
+    @property
+    def n_effective(self) -> float:
+        assert self.whitened is not None
+        return max(self.whitened.n_effective - self.recording.prior_regressors, 2.0)
+
+    @property
+    def seconds(self) -> float:
+        return float(self.recording.kept.sum() * self.recording.run.repetition_time)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What is clustered as one: a session, or a run or half that stands in for one."""
+
+    label: str
+    entities: dict[str, str]
+    runs: list[CleanRun]
+    scored: bool = True
+    part: int | None = None  # counts stand-ins from 1
+
+    @property
+    def usable(self) -> Flags:
+        found = [np.isfinite(run.denoised.series).any(axis=0) for run in self.runs if run.denoised]
+        return np.asarray(np.all(found, axis=0))
+
+    @property
+    def n_effective(self) -> float:
+        rows = [int(run.recording.kept.sum()) for run in self.runs]
+        return pooled_size(rows, [run.n_effective for run in self.runs])
+
+    def series(self, whitened: bool = True) -> Floats:
+        """Kept volumes x usable regions, with the runs standardised and put end to end."""
+        usable, parts = self.usable, []
+        for run in self.runs:
+            assert run.denoised is not None and run.whitened is not None
+            values = run.whitened.series if whitened else run.denoised.series
+            parts.append(standardise(values[np.ix_(run.recording.kept, usable)]))
+        return np.vstack(parts)
+
+
+@dataclass(frozen=True)
+class Design:
+    """The samples in order: the first that is `scored` is scored against the later ones."""
+
+    samples: list[Sample]
+    scope: str  # between-session, within-session or none
+    skipped: dict[str, str]  # runs and sessions, with the reason
+
+
+def denoised_run(raw: RawSeries, recording: Recording) -> CleanRun:
+    try:
+        denoised = denoise(recording)
+    except TooShortError as reason:
+        denoised, skipped = None, str(reason)
+    if (count := np.isfinite(recording.values).any(axis=0).sum()) >= MIN_ROIS and denoised:
+        count = np.isfinite(denoised.series).any(axis=0).sum()
+    if count < MIN_ROIS:
+        raise InputError(
+            f"Only {count} of {len(raw.rois)} regions have a usable signal in "
+            f"{recording.run.source.data.path}, and CORD needs {MIN_ROIS}. Check that the run, its "
+            "mask and the atlas are in the same space, or lower --min-coverage."
+        )
+    return CleanRun(raw, recording, denoised, skipped="" if denoised else skipped)
+
+
+def whitened_run(run: CleanRun, mode: str) -> CleanRun:
+    if run.denoised is None:
+        return run
+    return replace(run, whitened=whiten(run.denoised.series, mode, run.denoised.removed))
+
+
+def arrange(runs: Sequence[CleanRun], cleaning: Cleaning, all_needed: bool) -> Design:
+    """Pool runs by session. With `all_needed`, an unusable session is an error, not skipped."""
+    _check_same_regions(runs)
+    skipped = {run.recording.run.source.data.path.name: run.skipped for run in runs if run.skipped}
+    by_session: dict[str, list[CleanRun]] = {}
+    for run in runs:
+        label = run.recording.run.entities.get("ses")
+        usable = by_session.setdefault(f"ses-{label}" if label else "the session", [])
+        usable += [] if run.skipped else [run]
+    sessions = []
+    for label, usable in by_session.items():
+        seconds = sum(run.seconds for run in usable)
+        if not usable:
+            skipped[label] = "it has no usable run"
+        elif seconds < cleaning.min_time:
+            skipped[label] = f"{seconds:.0f} s are left, under --min-time {cleaning.min_time:g}"
+        else:
+            sessions.append(
+                Sample(label, without(usable[0].recording.run.entities, *RUN_KEYS), usable)
+            )
+    if len(sessions) < (len(by_session) if all_needed else 1):
+        raise InputError(
+            f"Too little data is left in {runs[0].recording.run.source.data.path.parent}. "
+            + "".join(f"{what}: {why}. " for what, why in skipped.items())
+            + "Try a higher --fd-thresh, a lighter --denoise or a lower --min-time."
+        )
+    if len(sessions) > 1:
+        return Design(sessions, "between-session", skipped)
+    parts = _stand_ins(sessions[0], cleaning)
+    if reasons := [run.skipped for part in parts for run in part.runs if run.skipped]:
+        skipped["the score"] = f"each half of the only run is cleaned apart, and {reasons[0]}"
+        return Design(sessions, "none", skipped)
+    return Design([replace(sessions[0], scored=False), *parts], "within-session", skipped)
+
+
+def _stand_ins(session: Sample, cleaning: Cleaning) -> list[Sample]:
+    runs = session.runs
+    labels = [
+        stem({k: v for k, v in r.recording.run.entities.items() if k in RUN_KEYS}) for r in runs
+    ]
+    if len(runs) == 1:
+        # Each half is cleaned apart, or the second would help to fit the first.
+        raw, recording = runs[0].raw, runs[0].recording
+        times = np.flatnonzero(recording.kept)
+        middle = int(times[len(times) // 2])
+        halves = [recording.stretch(rows) for rows in (slice(middle), slice(middle, None))]
+        runs = [whitened_run(denoised_run(raw, half), cleaning.prewhiten) for half in halves]
+        labels = ["first half", "second half"]
+    return [
+        Sample(label or "the unnumbered run", session.entities, [run], part=part)
+        for part, (label, run) in enumerate(zip(labels, runs, strict=True), 1)
+    ]
+
+
+def _check_same_regions(runs: Sequence[CleanRun]) -> None:
+    first = runs[0]
+    for run in runs[1:]:
+        paths = [one.recording.run.source.data.path for one in (first, run)]
+        if not run.raw.rois[["name", "x", "y", "z"]].equals(
+            first.raw.rois[["name", "x", "y", "z"]]
+        ):
+            on_grid = run.raw.members is not None and isinstance(run.raw.members.grid, Grid)
+            raise InputError(
+                f"{paths[0]} and {paths[1]} do not have the same regions. "
+                + (
+                    "--voxelwise needs all runs on one grid: resample them alike."
+                    if on_grid and not run.recording.run.extracted
+                    else "Give their columns the same names and order, or name the --atlas."
+                )
+            )

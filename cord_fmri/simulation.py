@@ -1,0 +1,127 @@
+"""A small fMRIPrep-style dataset in which Power's networks are planted under heavy nuisance."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+from cord_fmri.bids.atlas_files import resolve_atlas
+from cord_fmri.bids.derivatives import atlas_networks
+from cord_fmri.bids.sidecars import read_json, write_json
+from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.errors import InputError
+from cord_fmri.settings import Regions
+from cord_fmri.signals.atlas import load_atlas
+from cord_fmri.signals.confounds import HEAD_RADIUS_MM, MOTION
+from cord_fmri.signals.images import Grid
+from cord_fmri.signals.regions import membership
+from cord_fmri.tables.writing import write_table
+
+SPACE = "MNI152NLin2009cAsym"
+REPETITION_TIME = 2.0
+DUMMY_SCANS = 3
+GRID = Grid((33, 39, 31), nib.affines.from_matvec(5.0 * np.eye(3), [-80, -112, -62]))
+
+
+@dataclass(frozen=True)
+class Scan:
+    regions: Floats  # volumes x regions
+    confounds: pd.DataFrame
+
+
+def planted_networks() -> Integers:
+    networks = atlas_networks(load_atlas(resolve_atlas(Regions())).rois)
+    assert networks is not None
+    return networks.labels
+
+
+def write_dataset(
+    folder: Path, subjects: int = 3, sessions: int = 2, volumes: int = 400, seed: int = 0
+) -> None:
+    description = {
+        "Name": "Simulated data with planted networks",
+        "BIDSVersion": "1.10.0",
+        "DatasetType": "derivative",
+        "GeneratedBy": [{"Name": "cord_demo"}],
+    }
+    marker = folder / "dataset_description.json"
+    if any(folder.glob("*")) and not (marker.exists() and read_json(marker) == description):
+        raise InputError(f"{folder} already holds other data. Choose a new folder for the demo.")
+    write_json(marker, description)
+    networks = planted_networks()
+    for subject in range(1, subjects + 1):
+        coupling = _coupling(np.random.default_rng([seed, subject]), networks.max() + 1)
+        for session in range(1, sessions + 1):
+            rng = np.random.default_rng([seed, subject, session])
+            func = folder / f"sub-{subject:02d}" / f"ses-{session}" / "func"
+            prefix = func / f"sub-{subject:02d}_ses-{session}_task-rest"
+            write_run(prefix, simulate_scan(rng, networks, coupling, volumes), rng)
+
+
+def simulate_scan(
+    rng: np.random.Generator, networks: Integers, coupling: Floats, volumes: int
+) -> Scan:
+    """Networks that explain 60% of their regions' variance, under far larger nuisance."""
+    count = len(networks)
+    sources = _autoregressive(rng, volumes, len(coupling), 0.5) @ np.linalg.cholesky(coupling).T
+    neural = 0.6**0.5 * sources[:, networks] + 0.4**0.5 * _autoregressive(rng, volumes, count, 0.5)
+    steps = 0.02 * rng.standard_normal((volumes, 6))
+    jerks = rng.choice(np.arange(DUMMY_SCANS + 1, volumes), volumes // 40, replace=False)
+    steps[jerks] += 0.15 * rng.choice([-1, 1], (len(jerks), 6))
+    motion = np.cumsum(steps, axis=0)
+    tissue = _autoregressive(rng, volumes, 2, 0.8)
+    time = np.linspace(-1, 1, volumes)[:, None]
+    nuisance = (
+        1.5 * tissue @ rng.normal(0.7, 0.7, (2, count))
+        + (motion / motion.std(axis=0)) @ rng.normal(0, 0.7, (6, count))
+        + np.hstack([time, time**2]) @ rng.normal(0, 3, (2, count))
+    )
+    nuisance[jerks] += 8 * rng.standard_normal((len(jerks), count))
+    nuisance[:DUMMY_SCANS] += 30 * 0.5 ** np.arange(DUMMY_SCANS)[:, None]
+    regions = 1000 + 5 * (neural + nuisance)
+    confounds = pd.DataFrame(motion / np.repeat([1, HEAD_RADIUS_MM], 3), columns=list(MOTION))
+    confounds["white_matter"], confounds["csf"] = 800 + 4 * tissue.T
+    confounds["global_signal"] = regions.mean(axis=1)
+    confounds["framewise_displacement"] = np.r_[np.nan, np.abs(steps[1:]).sum(axis=1)]
+    components = np.hstack([tissue, rng.standard_normal((volumes, 4))])
+    confounds[[f"a_comp_cor_{k:02d}" for k in range(6)]] = components / volumes**0.5
+    for volume in range(DUMMY_SCANS):
+        confounds[f"non_steady_state_outlier{volume:02d}"] = 1 * (np.arange(volumes) == volume)
+    return Scan(regions, confounds)
+
+
+def write_run(prefix: Path, scan: Scan, rng: np.random.Generator) -> None:
+    """Write a run's image, mask, sidecar and confounds under names that start with `prefix`."""
+    write_table(Path(f"{prefix}_desc-confounds_timeseries.tsv"), scan.confounds)
+    name = f"{prefix}_space-{SPACE}"
+    timing = {"RepetitionTime": REPETITION_TIME, "SkullStripped": True}
+    write_json(Path(f"{name}_desc-preproc_bold.json"), timing)
+    rows = membership(load_atlas(resolve_atlas(Regions())), GRID)[1].region_map() - 1
+    offsets = np.indices(GRID.shape).T.reshape(-1, 3) / (np.array(GRID.shape) - 1) - 0.5
+    brain = (np.sum(offsets**2, axis=1) < 0.25) | (rows >= 0)
+    # Noise only where regions are keeps the files small and quick to write.
+    data = np.tile(np.where(brain, 900, 0).astype(np.int16), (len(scan.regions), 1))
+    values = scan.regions[:, rows[rows >= 0]]
+    data[:, rows >= 0] = np.rint(values + rng.standard_normal(values.shape))
+    bold = nib.Nifti1Image(data.T.reshape(*GRID.shape, -1, order="F"), GRID.affine)
+    bold.header.set_zooms((5, 5, 5, REPETITION_TIME))
+    bold.header.set_xyzt_units("mm", "sec")
+    bold.to_filename(f"{name}_desc-preproc_bold.nii.gz")
+    mask = brain.astype(np.uint8).reshape(GRID.shape, order="F")
+    nib.Nifti1Image(mask, GRID.affine).to_filename(f"{name}_desc-brain_mask.nii.gz")
+
+
+def _coupling(rng: np.random.Generator, count: int) -> Floats:
+    """A subject's own correlations between networks."""
+    loadings = rng.standard_normal((count, 3))
+    loadings *= 0.5 / np.linalg.norm(loadings, axis=1, keepdims=True)
+    return loadings @ loadings.T + 0.75 * np.eye(count)
+
+
+def _autoregressive(rng: np.random.Generator, volumes: int, count: int, memory: float) -> Floats:
+    series = rng.standard_normal((volumes, count))
+    for time in range(1, volumes):
+        series[time] = memory * series[time - 1] + (1 - memory**2) ** 0.5 * series[time]
+    return series
