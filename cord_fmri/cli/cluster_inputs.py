@@ -143,13 +143,14 @@ def _varying(table: Variables) -> Flags:
 
 def _complete_rows(table: Variables, drop: bool) -> Flags:
     missing = np.isnan(table.values)
-    rows: Flags = ~missing.any(axis=1)
+    rows = np.asarray(~missing.any(axis=1))
     partly = missing & ~missing.all(axis=1, keepdims=True)
     if partly.any() and not drop:
         row, column = np.argwhere(partly)[0]
+        affected = listing(np.array(table.names)[partly.any(axis=0)])
         raise InputError(
-            f"{table.path} has missing values in {listing(np.array(table.names)[partly.any(axis=0)])}"
-            f", first in column {table.names[column]!r}, data row {row + 1}. Fill them, or leave "
+            f"{table.path} has missing values in {affected}, "
+            f"first in column {table.names[column]!r}, data row {row + 1}. Fill them, or leave "
             "out the columns with --ignore or the rows with --drop-incomplete-rows."
         )
     if not rows.all():

@@ -151,7 +151,7 @@ def test_numbers_names_the_cell_that_is_none(read, cell):
     assert numbers(frame, ["c", "a"], "t.csv").tolist() == [[row[2], row[0]] for row in VALUES]
     with pytest.raises(InputError, match=f"t.csv: column 'b', data row 2, holds '{cell}'"):
         numbers(frame, ["a", "b"], "t.csv")
-    with pytest.raises(InputError, match="no column 'A'. Did you mean a"):
+    with pytest.raises(InputError, match=r"no column 'A'\. Did you mean a"):
         numbers(frame, ["A"], "t.csv")
 
 
