@@ -19,7 +19,8 @@ from cord_fmri.bids.sidecars import write_json
 from cord_fmri.clustering.agreement import dice, overlap
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.clustering.naming import Groups, known_groups
-from cord_fmri.signals.images import Grid
+from cord_fmri.signals.cifti import read_dlabel
+from cord_fmri.signals.images import Grid, read_volume
 from cord_fmri.tables.writing import write_matrix, write_table
 
 _CLUSTER_COLUMNS = {
@@ -113,6 +114,11 @@ class Writer:
 
 def atlas_networks(rois: pd.DataFrame) -> Groups | None:
     return known_groups(rois["network"].tolist(), rois["color"].tolist())
+
+
+def read_region_image(path: Path) -> RegionImage:
+    rows, grid = read_dlabel(path)[:2] if ".dlabel" in path.name else read_volume(path)
+    return RegionImage(rows.ravel(order="F").astype(np.int32), grid)
 
 
 def _cluster_table(clusters: Groups, known: Groups | None) -> pd.DataFrame:

@@ -63,6 +63,8 @@ def analysis_entities(entities: Entities) -> dict[str, str]:
 
 
 def func_folder(entities: Entities) -> Path:
+    if "sub" not in entities:
+        return Path("group")
     levels = [f"{key}-{entities[key]}" for key in ("sub", "ses") if key in entities]
     return Path(*levels, "func")
 

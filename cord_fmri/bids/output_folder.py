@@ -64,6 +64,12 @@ def check_output_folder(out_dir: Path, bids_dir: Path) -> None:
     )
 
 
+def check_has_results(out_dir: Path) -> None:
+    if not ((out_dir / DESCRIPTION).exists() and any(out_dir.glob("sub-*"))):
+        raise InputError(f"{out_dir} has no results. Run the participant level into it first.")
+    check_output_folder(out_dir, out_dir)
+
+
 def check_format(metadata: dict[str, object], path: Path) -> None:
     if (version := metadata.get("FormatVersion")) != FORMAT_VERSION:
         raise InputError(

@@ -21,6 +21,10 @@ from cord_fmri.stamps import digest
 
 STAGED = ".staged"
 RECORD = "_reproducibility.json"
+GROUP_RECORD = "_group.json"
+GROUP = "group-level"  # locks as a subject does, under a label that no subject can have
+# The group level adds its pooled rows to these.
+_GROWING = ("_reproducibility.tsv", "_dice.tsv", "_agreement.tsv")
 _SUFFIXES = (
     *("timeseries", "volumes", "relmat", "nodes", "dseg"),
     *("reproducibility", "loss", "crossvalidation", "agreement", "dice"),
@@ -61,8 +65,8 @@ def current_record(out_dir: Path, subject: str, name: str, fingerprint: str) -> 
         path = records(out_dir, subject)[name]
         record = read_record(path)
         whole = all(
-            (out_dir / file).stat().st_size == size or file.endswith("_reproducibility.tsv")
-            for file, size in record["Files"].items()  # the group level adds rows to that table
+            (out_dir / file).stat().st_size == size or file.endswith(_GROWING)
+            for file, size in record["Files"].items()
         )
     except (KeyError, OSError, InputError):
         return None
@@ -74,19 +78,33 @@ def destination(staged: Path) -> Path:
     name = staged.name.removesuffix(STAGED)
     file = parse(Path(name))
     assert file is not None
-    return func_folder(file.entities) / name if "sub" in file.entities else Path(name)
+    return func_folder(file.entities) / name
 
 
 def publish(staging: Path, out_dir: Path, subject: str, name: str) -> None:
-    staged = sorted(staging.glob(f"*{STAGED}"), key=lambda path: "_reproducibility" in path.name)
-    staged.sort(key=lambda path: RECORD in path.name)
     # Folders need space too, so a full disk must show before anything is removed.
-    for path in staged:
-        (out_dir / destination(path)).parent.mkdir(parents=True, exist_ok=True)
+    _make_folders(staging, out_dir)
     _withdraw(out_dir, subject, name)
-    for path in staged:
-        path.replace(out_dir / destination(path))
+    move_into_place(staging, out_dir)
     _remove_empty_folders(out_dir / f"sub-{subject}")
+
+
+def publish_pooled(staging: Path, out_dir: Path, subject: str, name: str) -> None:
+    for path in _files_of(out_dir / f"sub-{subject}", name):
+        if "_seg-pooled_" in path.name:
+            path.unlink()
+    move_into_place(staging, out_dir)
+
+
+def move_into_place(staging: Path, out_dir: Path) -> None:
+    for path in sorted(_make_folders(staging, out_dir), key=_finality):
+        path.replace(out_dir / destination(path))
+
+
+def withdraw_group(out_dir: Path, name: str) -> None:
+    if files := _files_of(out_dir / "group", name):
+        for path in [out_dir / "group.html", *files]:
+            path.unlink(missing_ok=True)
 
 
 def set_aside(out_dir: Path, subject: str, name: str) -> Path:
@@ -113,15 +131,25 @@ def _files_of(folder: Path, name: str) -> list[Path]:
         and stem(analysis_entities(file.entities)) == name
         and (file.suffix in _SUFFIXES or path.parent.name in ("figures", "group"))
     ]
-    return sorted(owned, key=lambda path: (RECORD not in path.name, "_repro" not in path.name))
+    return sorted(owned, key=_finality, reverse=True)
+
+
+def _finality(path: Path) -> tuple[bool, bool]:
+    """Records come last, just after the scores, so that each vouches for all before it."""
+    return RECORD in path.name or GROUP_RECORD in path.name, "_reproducibility" in path.name
+
+
+def _make_folders(staging: Path, out_dir: Path) -> list[Path]:
+    staged = list(staging.glob(f"*{STAGED}"))
+    for folder in {destination(path).parent for path in staged}:
+        (out_dir / folder).mkdir(parents=True, exist_ok=True)
+    return staged
 
 
 def _withdraw(out_dir: Path, subject: str, name: str) -> None:
     """Remove an analysis, and the pages and group results that were drawn from it."""
-    outdated = [out_dir / f"sub-{subject}.html", *_files_of(out_dir / f"sub-{subject}", name)]
-    if group := _files_of(out_dir / "group", name):
-        outdated += [out_dir / "group.html", *group]
-    for path in outdated:
+    withdraw_group(out_dir, name)
+    for path in [out_dir / f"sub-{subject}.html", *_files_of(out_dir / f"sub-{subject}", name)]:
         path.unlink(missing_ok=True)
 
 

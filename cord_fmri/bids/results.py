@@ -1,18 +1,29 @@
 """Reading a subject's written results back, for reports, the group level and notebooks."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from cord_fmri.bids.dataset import choose_subjects
-from cord_fmri.bids.names import Entities, func_folder, parse, same_label, stem, without
+from cord_fmri.bids.derivatives import RegionImage, read_region_image
+from cord_fmri.bids.names import (
+    Entities,
+    analysis_entities,
+    func_folder,
+    parse,
+    same_label,
+    stem,
+    without,
+)
 from cord_fmri.bids.publishing import RECORD, read_record, records
 from cord_fmri.bids.sidecars import read_json
+from cord_fmri.clustering.arrays import Integers
 from cord_fmri.clustering.naming import Groups
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.tables.reading import read_table
@@ -20,6 +31,7 @@ from cord_fmri.tables.written import read_written
 
 METHODS = ("CORD", "stable", "pooled")
 STATISTICS = {"kendall": "kendall", "pearson": "pearsoncorrelation"}
+Analysed = TypeVar("Analysed", bound="Files")
 
 
 @dataclass(frozen=True)
@@ -33,8 +45,7 @@ class Files:
         entities = {**self.entities, **more}
         if ending.startswith("dseg"):
             entities = without(entities, "res", "den")
-        folder = func_folder(entities) if "sub" in entities else Path("group")
-        return self.out_dir / folder / f"{stem(entities)}_{ending}"
+        return self.out_dir / func_folder(entities) / f"{stem(entities)}_{ending}"
 
     def table(self, suffix: str, **more: str) -> pd.DataFrame:
         return read_written(self.path(f"{suffix}.tsv", **more))
@@ -75,7 +86,8 @@ class Sample(Files):
 
     @property
     def methods(self) -> list[str]:
-        return [method for method in METHODS if self.path("nodes.tsv", seg=method).exists()]
+        known = METHODS if "sub" in self.entities else ("cohort",)
+        return [method for method in known if self.path("nodes.tsv", seg=method).exists()]
 
     def correlation(self) -> pd.DataFrame:
         return self.table("relmat", stat=self.statistic).set_index("Node")
@@ -90,11 +102,27 @@ class Sample(Files):
     def clusters(self, method: str = "CORD") -> pd.DataFrame:
         return self.table("dseg", seg=self._known(method))
 
+    def labels(self, method: str = "CORD") -> Integers:
+        """Each region's cluster, from 0; -1 for an unusable region."""
+        return self.nodes(method)["cluster"].fillna(0).to_numpy(np.int64) - 1
+
     def groups(self, method: str = "CORD") -> Groups:
-        """Labels from 0 (-1 for an unusable region), with the clusters' names and colours."""
-        labels = self.nodes(method)["cluster"].fillna(0).to_numpy(np.int64) - 1
+        """The labels, with the clusters' names and colours."""
         clusters = self.clusters(method)
-        return Groups(labels, clusters["name"].tolist(), clusters["color"].tolist())
+        return Groups(self.labels(method), clusters["name"].tolist(), clusters["color"].tolist())
+
+    def regions(self) -> pd.DataFrame:
+        """The atlas's table, with this sample's coverage and each region's network colour."""
+        table = self.optional_table("dseg", desc="regions")
+        nodes = self.nodes(self.methods[0])[["index", "name", "x", "y", "z", "coverage", "network"]]
+        return nodes.assign(color=None if table is None else table["color"])
+
+    def region_image(self) -> RegionImage | None:
+        """Where the regions are, by their rows from 1."""
+        for ending in ("dseg.nii.gz", "dseg.dlabel.nii"):
+            if (path := self.path(ending, desc="regions")).exists():
+                return read_region_image(path)
+        return None
 
     def image(self, method: str = "CORD") -> Path | None:
         """The clusters as a NIfTI label image, if the regions have places in the brain."""
@@ -177,15 +205,19 @@ def load_results(out_dir: str | os.PathLike[str], subject: str | int, **entities
     found = all_results(folder, label)
     if not found:
         raise InputError(f"{folder} has no *{RECORD} of sub-{label}. Run the participant level.")
+    return pick(found, entities)
+
+
+def pick(found: Sequence[Analysed], entities: Entities) -> Analysed:
     chosen = [
         one
         for one in found
         if all(same_label(str(value), one.entities.get(key, "")) for key, value in entities.items())
     ]
-    exact = [one for one in chosen if one.name == stem(entities)]
+    exact = [one for one in chosen if analysis_entities(one.entities) == entities]
     if len(exact or chosen) != 1:
         raise InputError(
-            f"sub-{label} has these analyses in {folder}: {listing(one.name for one in found)}. "
+            f"{found[0].out_dir} has: {listing(stem(one.entities) for one in found)}. "
             'Pick one by its entities, as in task="rest", atlas="Power264".'
         )
     return (exact or chosen)[0]

@@ -16,8 +16,10 @@ def main(argv: list[str] | None = None) -> int:
     try:
         settings = to_settings(arguments)
         if arguments.analysis_level == "group":
-            raise NotImplementedError
-        return _participant(settings, arguments)
+            from cord_fmri.cli.group import group_level
+
+            return group_level(settings, arguments)
+        return _reports(settings) if arguments.reports_only else _participant(settings, arguments)
     except KeyboardInterrupt:
         print("\nInterrupted. Run the same command again to resume.", file=sys.stderr)
         return 130
@@ -47,4 +49,16 @@ def _participant(settings: Settings, arguments: argparse.Namespace) -> int:
     output_folder.describe_dataset(settings.out_dir, root)
     progress = Progress(subjects, settings.running.verbose)
     run_subjects(settings, root, subjects, progress)
+    return progress.summarise()
+
+
+def _reports(settings: Settings) -> int:
+    from cord_fmri.bids import dataset, output_folder
+    from cord_fmri.cli.progress import Progress
+    from cord_fmri.pipeline.scheduler import redraw_reports
+
+    output_folder.check_has_results(settings.out_dir)
+    subjects = dataset.choose_subjects(settings.out_dir, settings.subjects)
+    progress = Progress(subjects, settings.running.verbose)
+    redraw_reports(settings, subjects, progress)
     return progress.summarise()

@@ -30,7 +30,7 @@ def main(argv: list[str] | None = None) -> int:
             return status
     first = load_results(out, "01").first
     for method in first.methods:
-        agreement = adjusted_rand(first.groups(method).labels, simulation.planted_networks())
+        agreement = adjusted_rand(first.labels(method), simulation.planted_networks())
         print(f"sub-01, {method}: ARI {agreement:.2f} against the planted networks")
     print(f"Open {out / 'sub-01.html'} in a browser.")
     return 0

@@ -15,7 +15,14 @@ from cord_fmri.bids.plan import Plan, Query, plan_subject
 from cord_fmri.pipeline.allowance import allowed_cpus, allowed_megabytes
 from cord_fmri.pipeline.events import Listener, Outcome
 from cord_fmri.pipeline.processes import CONTEXT, become_worker
-from cord_fmri.pipeline.subject import KILLED, explained, needs_report, pending, process_subject
+from cord_fmri.pipeline.subject import (
+    KILLED,
+    explained,
+    needs_report,
+    pending,
+    process_subject,
+    redraw,
+)
 from cord_fmri.settings import Settings
 
 
@@ -62,6 +69,14 @@ def run_subjects(settings: Settings, root: Path, subjects: Sequence[str], listen
                 yield plan
 
     run_jobs(jobs(), cpus, megabytes, listen)
+
+
+def redraw_reports(settings: Settings, subjects: Sequence[str], listen: Listener) -> None:
+    from cord_fmri.pipeline.memory import LIBRARIES_MB
+
+    preload_reports()
+    jobs = (Job(one, partial(redraw, settings, one), 1, LIBRARIES_MB) for one in subjects)
+    run_jobs(jobs, *budget(settings), listen)
 
 
 def run_jobs(jobs: Iterable[Job | Outcome], cpus: int, megabytes: int, listen: Listener) -> None:

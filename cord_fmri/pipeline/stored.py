@@ -25,9 +25,9 @@ class Stored:
         return value
 
 
-def store(value: object, name: str = "value") -> Stored:
-    """Keep a value in the folder of the running task."""
-    path = Path.cwd() / f"{name}.pickle"
+def store(value: object, name: str = "value", folder: Path | None = None) -> Stored:
+    """Keep a value by default in the folder of the running task."""
+    path = (folder or Path.cwd()) / f"{name}.pickle"
     with atomic_path(path) as draft, draft.open("wb") as file:
         pickle.dump(value, file, protocol=5)
     return Stored(path)

@@ -58,6 +58,14 @@ def process_subject(settings: Settings, query: Query, plan: Plan, nprocs: int) -
     return outcome
 
 
+def redraw(settings: Settings, subject: str) -> Outcome:
+    outcome = Outcome(subject)
+    with explained(outcome), publishing.subject_lock(settings.out_dir, subject):
+        draw_report(settings, subject)
+        outcome.location = report_path(settings, subject)
+    return outcome
+
+
 def draw_report(settings: Settings, subject: str) -> None:
     from cord_fmri.report.subject import write_subject_report
 
