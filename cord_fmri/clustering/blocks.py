@@ -1,29 +1,133 @@
-"""Averaging a correlation matrix over the blocks of a partition."""
+"""Averaging a correlation matrix over the blocks of a partition.
+
+The `streamed_` functions start from the data and see the matrix a tile at a time, so they suit
+more variables than a dense matrix could hold.
+"""
+
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cord_fmri.clustering.arrays import Floats
-
-
-def block_means(R: ArrayLike, labels: ArrayLike) -> Floats:
-    """K x K means of the off-diagonal entries, in sorted label order; NaN within a singleton."""
-    R = np.asarray(R, dtype=float)
-    _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    G = np.eye(len(sizes))[codes]
-    sums = G.T @ (R - np.diag(np.diag(R))) @ G
-    counts = np.outer(sizes, sizes) - np.diag(sizes)
-    return np.divide((sums + sums.T) / 2, counts, out=np.full(sums.shape, np.nan), where=counts > 0)
+from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.correlation import Correlator, Tile, correlator, tiles
+from cord_fmri.clustering.lanes import kernel, read_only
+from cord_fmri.clustering.validation import as_samples, as_symmetric, require_memory
 
 
 def block_average(R: ArrayLike, labels: ArrayLike) -> Floats:
-    """Each off-diagonal entry becomes the mean of its block; the diagonal is 1."""
-    codes = np.unique(labels, return_inverse=True)[1]
-    average = block_means(R, labels)[np.ix_(codes, codes)]
+    """Replace each off-diagonal entry of `R` by the mean of its block; the diagonal is 1.
+
+    >>> block_average([[1, 0.5, 0.2], [0.5, 1, 0.4], [0.2, 0.4, 1]], [0, 0, 1]).round(2).tolist()
+    [[1.0, 0.5, 0.3], [0.5, 1.0, 0.3], [0.3, 0.3, 1.0]]
+    """
+    R = as_symmetric(R, "correlation matrix")
+    codes = _codes(labels, len(R))
+    average = _means([_whole(R)], codes).take(codes, axis=1).take(codes, axis=0)
     np.fill_diagonal(average, 1)
     return average
 
 
+def block_means(R: ArrayLike, labels: ArrayLike) -> Floats:
+    """K x K means of the off-diagonal entries, in sorted label order; NaN within a singleton."""
+    R = as_symmetric(R, "correlation matrix")
+    return _means([_whole(R)], _codes(labels, len(R)))
+
+
 def block_loss(R_fit: ArrayLike, labels: ArrayLike, R_test: ArrayLike) -> float:
-    """Squared Frobenius norm of block_average(R_fit, labels) - R_test."""
-    return float(np.sum((block_average(R_fit, labels) - np.asarray(R_test)) ** 2))
+    """The squared Frobenius norm of `block_average(R_fit, labels) - R_test`."""
+    means = block_means(R_fit, labels)
+    test = as_symmetric(R_test, "correlation matrix")
+    off_diagonal = _misfit(read_only(test), 0, 0, _codes(labels, len(test)), means)
+    return off_diagonal + float(np.sum((1 - np.diag(test)) ** 2))
+
+
+def streamed_block_means(
+    X: ArrayLike, labels: ArrayLike, method: str = "kendall", threads: int = 1
+) -> Floats:
+    """`block_means(correlation(X, method), labels)`."""
+    source = correlator(as_samples(X), method)
+    return _streamed_means(source, _codes(labels, len(source.series)), threads)
+
+
+def streamed_losses(
+    X_fit: ArrayLike,
+    labels: ArrayLike,
+    X_test: ArrayLike,
+    method: str = "kendall",
+    threads: int = 1,
+) -> tuple[float, float]:
+    """`block_loss` between the two tables' correlations, and the same for the raw matrix."""
+    fit, test = (correlator(as_samples(X), method) for X in (X_fit, X_test))
+    p = len(fit.series)
+    if len(test.series) != p:
+        raise ValueError(f"One table has {p} variables and the other {len(test.series)}.")
+    codes = _codes(labels, p)
+    means = _streamed_means(fit, codes, threads)
+
+    def both_losses(rows: slice, columns: slice) -> Floats:
+        held_out = test.tile(rows, columns)
+        change = fit.tile(rows, columns) - held_out
+        raw = 2 * np.sum((np.triu(change, 1) if rows == columns else change) ** 2)
+        loss = _misfit(read_only(held_out), rows.start, columns.start, codes, means)
+        return np.array([loss, raw])
+
+    loss, raw = np.sum([part for _, _, part in tiles(both_losses, p, threads)], axis=0)
+    return float(loss), float(raw)
+
+
+def _codes(labels: ArrayLike, p: int) -> Integers:
+    values = np.asarray(labels)
+    if values.shape != (p,):
+        raise ValueError(f"Expected a label for each of {p} variables, not shape {values.shape}.")
+    if values.dtype.kind == "f" and np.isnan(values).any():
+        raise ValueError("Some labels are missing (NaN). Leave those variables out.")
+    return np.unique(values, return_inverse=True)[1].astype(np.int64)
+
+
+def _whole(R: Floats) -> Tile:
+    return slice(0, len(R)), slice(0, len(R)), R
+
+
+def _streamed_means(source: Correlator, codes: Integers, threads: int) -> Floats:
+    return _means(tiles(source.tile, len(codes), threads), codes)
+
+
+def _means(parts: Iterable[Tile], codes: Integers) -> Floats:
+    sizes = np.bincount(codes)
+    require_memory(8 * len(sizes) ** 2, f"a matrix of {len(sizes):,} clusters")
+    sums = np.zeros((len(sizes), len(sizes)))
+    for rows, columns, tile in parts:
+        _add_to_blocks(read_only(tile), rows.start, columns.start, codes, sums)
+    _sums_to_means(sums, sizes)
+    return sums
+
+
+@kernel
+def _add_to_blocks(tile: Floats, top: int, left: int, codes: Integers, sums: Floats) -> None:
+    """Add the entries above the diagonal, from a tile that starts at (top, left)."""
+    for i in range(len(tile)):
+        row = sums[codes[top + i]]
+        for j in range(max(top + i + 1 - left, 0), tile.shape[1]):
+            row[codes[left + j]] += tile[i, j]
+
+
+@kernel
+def _sums_to_means(sums: Floats, sizes: Integers) -> None:
+    for k, size in enumerate(sizes):
+        for other in range(k):
+            mean = (sums[k, other] + sums[other, k]) / (size * sizes[other])
+            sums[k, other] = sums[other, k] = mean
+        sums[k, k] = sums[k, k] / (size * (size - 1) // 2) if size > 1 else np.nan
+
+
+@kernel
+def _misfit(tile: Floats, top: int, left: int, codes: Integers, means: Floats) -> float:
+    """Squared differences of the entries above the diagonal, and of their mirror images."""
+    total = 0.0
+    for i in range(len(tile)):
+        row, row_total = means[codes[top + i]], 0.0
+        for j in range(max(top + i + 1 - left, 0), tile.shape[1]):
+            row_total += (row[codes[left + j]] - tile[i, j]) ** 2
+        total += row_total
+    return 2 * total

@@ -1,42 +1,45 @@
-"""A whole CORD fit: from samples to labels, with the threshold chosen as asked."""
+"""A whole CORD fit: from samples or a matrix to labels, with the threshold chosen as asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.blocks import block_loss
-from cord_fmri.clustering.correlation import correlation
-from cord_fmri.clustering.distance import cord_distance
-from cord_fmri.clustering.folds import contiguous_folds
-from cord_fmri.clustering.partition import partitions
-from cord_fmri.clustering.threshold import theory_alpha
-from cord_fmri.clustering.validation import as_samples
+from cord_fmri.clustering.arrays import Integers
+from cord_fmri.clustering.correlation import check_method, correlator, working_memory
+from cord_fmri.clustering.crossvalidation import MIN_CV_SAMPLES, choose, cross_validate, misfits
+from cord_fmri.clustering.crossvalidation import Curve as Curve
+from cord_fmri.clustering.distance import (
+    DENSE_LIMIT,
+    Distances,
+    from_distances,
+    from_matrix,
+    from_series,
+)
+from cord_fmri.clustering.lanes import padded
+from cord_fmri.clustering.partition import check_threshold, partition
+from cord_fmri.clustering.threshold import LONGEST_GRID, alpha_for, follow, grid, theory_alpha
+from cord_fmri.clustering.threshold import Path as Path
+from cord_fmri.clustering.validation import (
+    as_correlations,
+    as_distances,
+    as_samples,
+    refuse_correlation_matrix,
+    require_memory,
+)
 
 
-@dataclass(frozen=True)
-class Path:
-    alphas: Floats
-    n_clusters: Integers
-    labels: Integers
-
-
-@dataclass(frozen=True)
-class Curve:
-    alphas: Floats
-    loss: Floats
-    error: Floats
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CordFit:
+    """The labels, the threshold that gave them, and what was learnt in choosing it."""
+
     labels: Integers
     alpha: float
-    theory_alpha: float
-    cv_alpha: float | None
-    path: Path | None
-    curve: Curve | None
+    theory_alpha: float  # NaN for a matrix whose sample size was not given
+    cv_alpha: float | None = None
+    path: Path | None = None
+    curve: Curve | None = None
 
 
 def fit_cord(
@@ -46,41 +49,119 @@ def fit_cord(
     alpha: float | str = "cv",
     n_clusters: int | None = None,
     n_effective: float | None = None,
-    R: Floats | None = None,
+    R: ArrayLike | None = None,
     path: bool = False,
     threads: int = 1,
 ) -> CordFit:
-    """Cluster the columns of X."""
-    X = as_samples(X)
-    n, p = X.shape
-    D = cord_distance(correlation(X, method) if R is None else R)
-    theory = theory_alpha(p, n_effective or n)
-    curve = cv_alpha = None
-    if path or (alpha == "cv" and n_clusters is None):
-        grid = theory * np.geomspace(0.5, 3, 20)
-        losses = []
-        for train, test in contiguous_folds(n, 5):
-            fit, held = correlation(X[train], method), correlation(X[test], method)
-            found = partitions(cord_distance(fit), grid * 1.25**0.5)
-            losses.append([block_loss(fit, labels, held) for labels in found])
-        loss = np.mean(losses, axis=0)
-        error = np.std(losses - np.array(losses)[:, [loss.argmin()]], axis=0, ddof=1) / 5**0.5
-        curve = Curve(grid, loss, error)
-        tied = grid[loss <= loss.min() + error]
-        cv_alpha = float(np.sqrt(tied[-1] * grid[loss.argmin()]))
-    alphas = np.linspace(0, D.max(), 60)
-    found = partitions(D, alphas)
-    counts = found.max(axis=1) + 1
-    if n_clusters is not None:
-        chosen = alphas[np.abs(counts - n_clusters).argmin()]
+    """Cluster the columns of `X`, samples x variables.
+
+    `alpha` is a threshold, "theory" or "cv"; `n_clusters` overrides it. `n_effective` stands for
+    the number of rows in the theoretical threshold, and `R` saves computing `correlation(X)`.
+    `path` asks for the path and the cross-validation curve even if the labels need neither.
+    """
+    check_method(method)
+    samples = as_samples(X)
+    refuse_correlation_matrix(samples)
+    n, p = samples.shape
+    _check_choice(alpha, n_clusters, p)
+    theory = theory_alpha(p, n if n_effective is None else n_effective)
+    by_cv = alpha == "cv" and n_clusters is None
+    if by_cv and n < MIN_CV_SAMPLES:
+        raise ValueError(
+            f"Too few rows: cross-validation needs {MIN_CV_SAMPLES} samples, not {n}. "
+            "Give a threshold or a number of clusters."
+        )
+    validating = (by_cv or path) and n >= MIN_CV_SAMPLES
+    needed = fit_memory(n, p, method, "cv" if validating else "theory")
+    require_memory(needed, f"CORD on {p:,} variables")
+    if R is None:
+        distances = from_series(correlator(samples, method), threads)
+    elif np.shape(R) != (p, p):
+        raise ValueError(f"R has shape {np.shape(R)}, but X has {p} variables.")
     else:
-        chosen = {"cv": cv_alpha, "theory": theory}.get(alpha, alpha)
-    labels = partitions(D, np.array([chosen]))[0]
-    return CordFit(
-        labels,
-        float(chosen),
-        theory,
-        cv_alpha,
-        Path(alphas, counts, found) if path else None,
-        curve,
-    )
+        distances = from_matrix(as_correlations(R))
+    if not validating:
+        return _fit_directly(distances, alpha, n_clusters, theory, path)
+
+    candidates = follow(distances, grid(distances))
+    misfit = misfits(distances, candidates)
+    direct = None if by_cv else _fit_directly(distances, alpha, n_clusters, theory, path=False)
+    shown = _shown_path(distances, candidates, [theory, direct.alpha if direct else theory])
+    del distances  # the folds need the room
+    evidence = cross_validate(samples, method, candidates.alphas[::-2][::-1], threads)
+    place = choose(candidates, misfit, evidence)
+    cv_alpha = float(candidates.alphas[place])
+    fit = direct or CordFit(candidates.labels[place].copy(), cv_alpha, theory)
+    return replace(fit, cv_alpha=cv_alpha, path=shown, curve=evidence.curve)
+
+
+def fit_matrix(
+    matrix: ArrayLike,
+    *,
+    is_distance: bool,
+    alpha: float | str,
+    n_clusters: int | None = None,
+    n_effective: float | None = None,
+    path: bool = False,
+) -> CordFit:
+    """As `fit_cord`, from a correlation matrix or a CORD matrix of `n_effective` samples."""
+    values = as_distances(matrix) if is_distance else as_correlations(matrix)
+    _check_choice(alpha, n_clusters, len(values))
+    if n_clusters is None and (alpha == "cv" or (alpha == "theory" and n_effective is None)):
+        raise ValueError(
+            "A matrix has no samples to choose a threshold from. Give a number as alpha, "
+            "or n_clusters, or alpha='theory' with the sample size as n_effective."
+        )
+    theory = np.nan if n_effective is None else theory_alpha(len(values), n_effective)
+    distances = from_distances(values) if is_distance else from_matrix(values)
+    return _fit_directly(distances, alpha, n_clusters, theory, path)
+
+
+def fit_memory(
+    n_samples: int, n_variables: int, method: str = "kendall", alpha: float | str = "cv"
+) -> int:
+    """An upper estimate of the bytes that `fit_cord` takes, beyond the interpreter and `X`.
+
+    `path=True` takes as much as `alpha="cv"`. Both methods take about the same.
+    """
+    check_method(method)
+    entries = n_variables * padded(n_variables)
+    # The rounded matrix takes 2 bytes an entry, its bounds 1, and a held-out matrix 2.
+    per_entry = (4 if alpha == "cv" else 3) + (8 if n_variables <= DENSE_LIMIT else 0)
+    paths = 4 * 8 * LONGEST_GRID * n_variables
+    data = 2 * 8 * n_samples * n_variables
+    return per_entry * entries + paths + data + working_memory(n_samples, n_variables)
+
+
+def _check_choice(alpha: object, n_clusters: object, p: int) -> None:
+    if not isinstance(alpha, str):
+        check_threshold(alpha)
+    elif alpha not in ("cv", "theory"):
+        raise ValueError(f"The threshold alpha must be 'cv', 'theory' or a number, not {alpha!r}.")
+    if n_clusters is None:
+        return
+    whole = isinstance(n_clusters, Integral) and not isinstance(n_clusters, bool)
+    if not whole or n_clusters not in range(1, p + 1):
+        raise ValueError(
+            f"n_clusters must be a whole number from 1 to the {p} variables, not {n_clusters!r}."
+        )
+
+
+def _fit_directly(
+    distances: Distances, alpha: float | str, n_clusters: int | None, theory: float, path: bool
+) -> CordFit:
+    if n_clusters is not None:
+        alpha = alpha_for(distances, n_clusters)
+    used = theory if alpha == "theory" else float(alpha)
+    shown = None
+    if path:
+        shown = _shown_path(distances, follow(distances, grid(distances)), [theory, used])
+    return CordFit(partition(distances, used), used, theory, path=shown)
+
+
+def _shown_path(distances: Distances, on_grid: Path, marked: list[float]) -> Path:
+    """The grid's path, with the thresholds that a reader will look for."""
+    extra = follow(distances, np.unique([alpha for alpha in marked if not np.isnan(alpha)]))
+    alphas, first = np.unique(np.append(on_grid.alphas, extra.alphas), return_index=True)
+    labels = np.vstack([on_grid.labels, extra.labels])[first]
+    return Path(alphas, labels.max(axis=1) + 1, labels)

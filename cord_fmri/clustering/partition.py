@@ -1,30 +1,193 @@
 """The greedy CORD partition."""
 
+import math
+from numbers import Real
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.distance import cord_distance
+from cord_fmri.clustering.distance import (
+    SLACK,
+    Distances,
+    distances_from,
+    exact_distance,
+    first_pair,
+    from_matrix,
+    rounded_distance,
+)
+from cord_fmri.clustering.lanes import LANES, helper, kernel
+from cord_fmri.clustering.validation import as_symmetric
 
-
-def partitions(D: Floats, alphas: Floats) -> Integers:
-    p = len(D)
-    rows, columns = np.triu_indices(p, 1)
-    order = np.argsort(D[rows, columns], kind="stable")
-    out = np.full((len(alphas), p), -1)
-    for alpha, labels in zip(alphas, out, strict=True):
-        a, b, k = rows[order], columns[order], 0
-        near = D[a, b] <= alpha
-        a, b = a[near], b[near]
-        while a.size:
-            labels[(labels < 0) & (np.minimum(D[a[0]], D[b[0]]) <= alpha)] = k
-            k += 1
-            free = (labels[a] < 0) & (labels[b] < 0)
-            a, b = a[free], b[free]
-        labels[labels < 0] = k + np.arange((labels < 0).sum())
-    return out
+Taken = NDArray[np.uint16]
+_TAKEN = 0xFFFF  # OR-ed into a bound, it puts the pair past any limit
+_FARTHEST = 32766
 
 
 def cord_partition(R: ArrayLike, alpha: float) -> Integers:
-    """Labels from 0, in the order that the clusters are found."""
-    return partitions(cord_distance(R), np.array([alpha]))[0]
+    """Labels from 0 for the variables of correlation matrix `R`, in the order clusters are found.
+
+    The closest pair of unassigned variables, the first in row order on a tie, starts a cluster,
+    which takes every unassigned variable within `alpha` of either. Once no pair is within `alpha`,
+    each variable left is a cluster of its own.
+
+    >>> cord_partition([[1, 0.2, 0.2], [0.2, 1, 0.7], [0.2, 0.7, 1]], alpha=0.1).tolist()
+    [1, 0, 0]
+    """
+    check_threshold(alpha)
+    return partition(from_matrix(as_symmetric(R, "correlation matrix")), alpha)
+
+
+def check_threshold(alpha: object) -> None:
+    if isinstance(alpha, bool) or not isinstance(alpha, Real) or not float(alpha) >= 0:
+        raise ValueError(f"The threshold alpha must be a number from 0 up, not {alpha!r}.")
+
+
+def partition(distances: Distances, alpha: float) -> Integers:
+    return lasting_partition(distances, alpha)[0]
+
+
+def lasting_partition(distances: Distances, alpha: float) -> tuple[Integers, float]:
+    """The labels at `alpha`, and a larger threshold short of which they cannot change."""
+    labels, until, _ = _run(distances, alpha)
+    return labels, max(until, math.nextafter(alpha, math.inf))
+
+
+def threshold_range(distances: Distances) -> tuple[float, float]:
+    """The least thresholds that join any two variables, and that join them all."""
+    if distances.n_variables < 2:
+        return 0.0, 0.0
+    a, b = _run(distances, math.inf)[2]
+    from_a, from_b = distances_from(distances, a), distances_from(distances, b)
+    return float(from_a[b]), float(max(from_a[b], np.minimum(from_a, from_b).max()))
+
+
+def _run(distances: Distances, alpha: float) -> tuple[Integers, float, tuple[int, int]]:
+    p = distances.n_variables
+    labels, nearest = np.empty(p, np.int64), np.full(p, -1)
+    until, a = _grow(distances, float(alpha), labels, np.zeros(p, np.uint16), nearest, np.zeros(p))
+    return labels, until, (a, int(nearest[a]))
+
+
+@kernel
+def _grow(
+    distances: Distances,
+    alpha: float,
+    labels: Integers,
+    taken: Taken,
+    nearest: Integers,
+    floors: Floats,
+) -> tuple[float, int]:
+    """Fill `labels`; return how far they last, and the `a` that started the last cluster."""
+    p = len(labels)
+    count, until, seed = 0, np.inf, -1
+    while True:
+        a = _closest_pair(distances, alpha, taken, nearest, floors)
+        if a < 0:
+            break
+        seed, b = a, nearest[a]
+        for c in range(p):
+            if taken[c]:
+                continue
+            distance = _decisive_distance(distances, a, c, alpha)
+            if distance > alpha:
+                distance = min(distance, _decisive_distance(distances, b, c, alpha))
+            if distance > alpha:
+                until = min(until, distance)
+            else:
+                labels[c], taken[c] = count, _TAKEN
+        count += 1
+    for c in range(p):
+        if not taken[c]:
+            labels[c] = count
+            count += 1
+            until = min(until, floors[c])
+    return until, seed
+
+
+@helper
+def _closest_pair(
+    distances: Distances, alpha: float, taken: Taken, nearest: Integers, floors: Floats
+) -> int:
+    """The `a` of the closest free pair (a, nearest[a]), or -1 if none is within `alpha`.
+
+    No later free variable is nearer to `a` than floors[a]; nearest[a], unless -1, is that near.
+    """
+    p = len(taken)
+    limit, best = alpha, -1
+    for a in range(p):
+        if floors[a] <= limit and not taken[a] and nearest[a] >= 0 and not taken[nearest[a]]:
+            limit = floors[a]
+    for a in range(p - 1):
+        if floors[a] > limit or taken[a]:
+            continue
+        if nearest[a] < 0 or taken[nearest[a]]:
+            nearest[a], floors[a] = _nearest_later(distances, a, limit, taken)
+        if nearest[a] >= 0 and (best < 0 or floors[a] < limit):
+            limit, best = floors[a], a
+            if limit == 0:
+                break
+    floors[p - 1] = np.inf
+    return best
+
+
+@helper
+def _nearest_later(distances: Distances, a: int, limit: float, taken: Taken) -> tuple[int, float]:
+    """The nearest free b > a and its distance, or -1 and a lower bound if it is past `limit`."""
+    p = len(taken)
+    bounds, gone = distances.bounds[first_pair(p, a) : first_pair(p, a + 1)], taken[a + 1 :]
+    reach = _reach(distances, limit)
+    least = _least(bounds, gone)
+    if least >> 1 > reach:
+        return -1, np.inf if least == _TAKEN else ((least >> 1) - SLACK) / distances.scale
+    if least & 1:
+        reach = min(reach, (least >> 1) + 2)
+    best, nearest, beyond = np.inf, -1, _FARTHEST + 1
+    for start in range(0, len(bounds), LANES):
+        stop = min(start + LANES, len(bounds))
+        least = _least(bounds[start:stop], gone[start:stop])
+        if least >> 1 > reach:
+            beyond = min(beyond, least >> 1)
+            continue
+        for k in range(start, stop):
+            gap = (bounds[k] | gone[k]) >> 1
+            if gap <= reach:
+                gap = rounded_distance(distances, a, a + 1 + k, reach)
+            if gap > reach:
+                beyond = min(beyond, gap)
+                continue
+            distance = exact_distance(distances, a, a + 1 + k, gap)
+            if distance < best:
+                best, nearest, reach = distance, a + 1 + k, min(reach, gap + 2)
+                if best == 0:
+                    return nearest, best
+    if best <= limit:
+        return nearest, best
+    return -1, min(best, (beyond - SLACK) / distances.scale)
+
+
+@helper
+def _least(bounds: NDArray[np.uint16], gone: Taken) -> int:
+    least = np.uint16(_TAKEN)
+    for k in range(len(bounds)):
+        least = min(least, np.uint16(bounds[k] | gone[k]))
+    return int(np.int64(least))
+
+
+@helper
+def _reach(distances: Distances, limit: float) -> int:
+    """The largest rounded distance that may truly be within `limit`."""
+    return int(min(limit * distances.scale + SLACK + 1e-6, _FARTHEST))
+
+
+@helper
+def _decisive_distance(distances: Distances, a: int, c: int, alpha: float) -> float:
+    """0 if the pair is surely within `alpha`; otherwise its distance or a bound above `alpha`."""
+    if a == c:
+        return 0.0
+    a, c = min(a, c), max(a, c)
+    reach = _reach(distances, alpha)
+    gap = rounded_distance(distances, a, c, reach)
+    if gap > reach:
+        return (gap - SLACK) / distances.scale
+    return 0.0 if gap < reach - 2 else exact_distance(distances, a, c, gap)

@@ -19,10 +19,20 @@ class ColumnClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     n_clusters_: int
 
     def _check_samples(self, X: ArrayLike) -> Floats:
-        values = validate_data(
-            self, X, dtype=np.float64, ensure_all_finite=False, ensure_min_samples=MIN_SAMPLES
+        return as_samples(self._check_table(X, MIN_SAMPLES))
+
+    def _check_table(self, X: ArrayLike, min_rows: int = 1) -> ArrayLike:
+        """Note the columns' names, and leave faulty values to checks that name their column."""
+        is_frame = hasattr(X, "iloc") and hasattr(X, "columns")
+        table: ArrayLike = validate_data(
+            self,
+            X,
+            skip_check_array=is_frame,
+            dtype=np.float64,
+            ensure_all_finite=False,
+            ensure_min_samples=min_rows,
         )
-        return as_samples(X if hasattr(X, "columns") else values)
+        return table
 
     def _set_labels(self, labels: Integers) -> None:
         self.labels_ = labels

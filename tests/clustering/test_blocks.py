@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from naive_cord import naive_block_average, planted
+from numpy.testing import assert_allclose, assert_array_equal
+
+from cord_fmri import block_average, correlation
+from cord_fmri.clustering.blocks import (
+    block_loss,
+    block_means,
+    streamed_block_means,
+    streamed_losses,
+)
+
+
+@pytest.mark.parametrize("k", [1, 4, 25, 1000])
+def test_average_and_loss_follow_their_definitions(k):
+    R, other = (correlation(planted(30, 30, 3, seed)[0]) for seed in (0, 1))
+    labels = np.random.default_rng(k).integers(k, size=30) * 3 - 1
+    expected = naive_block_average(R, labels)
+    average = block_average(R, labels)
+    assert_allclose(average, expected, atol=1e-14)
+    assert_array_equal(average, average.T)
+    assert_allclose(block_average(average, labels), average, atol=1e-14)  # idempotent
+    assert block_loss(R, labels, other) == pytest.approx(np.sum((expected - other) ** 2))
+
+
+def test_means_are_in_label_order_and_missing_within_a_singleton():
+    R = [[1, 0.5, 0.2], [0.5, 1, 0.4], [0.2, 0.4, 1]]
+    assert_allclose(block_means(R, ["z", "z", "a"]), [[np.nan, 0.3], [0.3, 0.5]])
+
+
+@pytest.mark.parametrize("method", ["kendall", "pearson"])
+def test_streaming_gives_the_dense_results_on_any_threads(method):
+    first, second = planted(30, 1100, 3)[0], planted(40, 1100, 3, seed=1)[0]
+    R1, R2 = correlation(first, method), correlation(second, method)
+    labels = np.random.default_rng(0).integers(500, size=1100)
+    assert_allclose(
+        streamed_block_means(first, labels, method), block_means(R1, labels), atol=1e-14
+    )
+    losses = streamed_losses(first, labels, second, method)
+    assert losses == pytest.approx((block_loss(R1, labels, R2), np.sum((R1 - R2) ** 2)))
+    assert streamed_losses(first, labels, second, method, threads=3) == losses
+
+
+def test_sizes_that_do_not_match_are_refused():
+    with pytest.raises(ValueError, match="a label for each of 3 variables"):
+        block_average(np.eye(3), [0, 1])
+    with pytest.raises(ValueError, match="labels are missing"):
+        block_average(np.eye(3), [0, 1, np.nan])
+    with pytest.raises(ValueError, match="a label for each of 4 variables"):
+        block_loss(np.eye(3), [0, 1, 1], np.eye(4))
+    with pytest.raises(ValueError, match="3 variables and the other 4"):
+        streamed_losses(np.eye(3), [0, 1, 1], np.eye(4))
