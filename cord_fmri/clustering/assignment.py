@@ -6,11 +6,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
 from scipy.special import ndtr
 
 from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.baselines import ward
 
 Costs = Callable[[Integers], Floats]
 MAX_SWEEPS = 30
@@ -20,9 +19,9 @@ def ward_cut(squared_distances: Floats, n_clusters: int) -> Integers:
     """Ward's partition into exactly `n_clusters`."""
     if n_clusters == 1:
         return np.zeros(len(squared_distances), dtype=np.int64)
-    tree = linkage(np.sqrt(np.maximum(squareform(squared_distances, checks=False), 0)), "ward")
-    tree[:, 2] = np.arange(1, len(tree) + 1)  # tied heights would give too few clusters
-    return renumber(fcluster(tree, len(squared_distances) - n_clusters + 0.5, "distance"))
+    # Ward's tree is the same at any scale, so the distances can pose as correlations.
+    closeness = 1 - np.maximum(squared_distances, 0) / (squared_distances.max() + 1e-12)
+    return renumber(ward(closeness, n_clusters))
 
 
 def squared_distances(rows: Floats) -> Floats:
@@ -44,7 +43,7 @@ def membership(labels: Integers) -> Floats:
 
 def reassign(costs: Costs, labels: Integers) -> Integers:
     """Move each variable to its cheapest cluster until none moves. No cluster is lost."""
-    seen = set()
+    seen: set[bytes] = set()
     while labels.tobytes() not in seen and len(seen) < MAX_SWEEPS:
         seen.add(labels.tobytes())
         labels = _cheapest(costs(labels))
@@ -55,7 +54,7 @@ def _cheapest(costs: Floats) -> Integers:
     """Each variable's cheapest cluster, except that every cluster gets two if there are enough."""
     p, k = costs.shape
     smallest = min(2, p // k)
-    labels = costs.argmin(axis=1)
+    labels: Integers = costs.argmin(axis=1)
     regret = costs - costs.min(axis=1, keepdims=True)
     while (sizes := np.bincount(labels, minlength=k)).min() < smallest:
         spare = np.flatnonzero(sizes[labels] > smallest)
@@ -66,7 +65,7 @@ def _cheapest(costs: Floats) -> Integers:
 def confidence(costs: Floats, labels: Integers, noise: Floats) -> Floats:
     """The chance that each variable would still prefer its cluster to every other under new noise.
 
-    `noise` is one draw of the error in `costs`. Its size is pooled over each cluster's members.
+    `noise` is one example of how `costs` change. Its size is pooled over each cluster's members.
     """
     own = np.arange(len(labels)), labels
     G = membership(labels)

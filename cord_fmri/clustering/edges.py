@@ -6,7 +6,7 @@ from cord_fmri.clustering.arrays import Floats
 
 
 def edges(R: Floats) -> Floats:
-    return R[~np.tri(len(R), dtype=bool)]
+    return np.asarray(R[~np.tri(len(R), dtype=bool)])
 
 
 def from_edges(values: Floats, p: int) -> Floats:

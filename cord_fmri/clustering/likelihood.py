@@ -1,7 +1,7 @@
 """The partition that a Gaussian G-block model supports best.
 
 Under that model, -2 log L / n is the log determinant of the covariance of the clusters' sums, each
-divided by the root of its size m, plus (m - 1) log(1 - within-cluster correlation) for each cluster.
+divided by the root of its size m, plus each cluster's (m - 1) log(1 - correlation within it).
 `R` must be positive definite throughout.
 """
 
@@ -20,7 +20,7 @@ from cord_fmri.clustering.assignment import (
 from cord_fmri.clustering.blocks import block_means
 
 SMALLEST_VARIANCE = 1e-4
-# Twice the distance between the halves of an even spread, which is the root of 12.
+# Halves of an even spread lie the root of 12 standard deviations apart; a gap is twice that.
 CLEAR_GAP = 2 * 12**0.5
 
 
@@ -124,7 +124,7 @@ def _one_signal(R: Floats, labels: Integers, n: float) -> Flags:
 
 
 def _gaps(costs: Floats, labels: Integers) -> Floats:
-    """For each pair of clusters, their distance in standard deviations of the score between them."""
+    """How far apart each two clusters lie, in standard deviations of the score between them."""
     G = membership(labels)
     sizes = G.sum(axis=0)
     margins = costs - np.take_along_axis(costs, labels[:, None], axis=1)

@@ -5,7 +5,7 @@ swings most between scans, no longer drown the rest. Every step treats the varia
 G-block matrix gives G-block results with the same partition.
 """
 
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -30,7 +30,9 @@ class Neighbourhoods:
         values, vectors = np.linalg.eigh(R)
         factor = vectors * np.maximum(values, RIDGE) ** 0.25
         self.root = factor @ factor.T
-        affinity = np.maximum(self.root, 0) ** 2 + 1e-12
+        # Centring keeps a global signal from making everything a neighbour of everything.
+        means = self.root.mean(axis=0)
+        affinity = np.maximum(self.root - means - means[:, None] + means.mean(), 0) ** 2 + 1e-12
         np.fill_diagonal(affinity, 0)
         # Without this, hubs would be everybody's neighbours.
         self.affinity = _scaled(affinity, affinity.sum(axis=1))
@@ -52,13 +54,16 @@ class Neighbourhoods:
     @cached_property
     def profiles(self) -> Floats:
         """Each variable's neighbours' neighbours, as rows of length 1."""
-        reach = self.weights @ self.weights
+        # A variable is a typical neighbour of itself, or a pair would have nothing in common.
+        step = self.weights + np.diag(np.sum(self.weights**2, axis=1))
+        reach = step @ step
         return np.asarray(reach / np.linalg.norm(reach, axis=1, keepdims=True))
 
     def count_networks(self) -> int:
         """The eigenvalues of the weights that a random graph as dense would not reach."""
         graph = _scaled(self.affinity, self.affinity.sum(axis=1))
         edge = 2 * np.sqrt(np.sum(graph**2) / len(graph))
+        # Among few variables that edge passes 1. A group that keeps half its weight still counts.
         return int(np.clip(np.sum(np.linalg.eigvalsh(graph) > min(edge, 0.5)), 1, len(graph) // 2))
 
     def partition(self, n_clusters: int | None = None) -> Integers:

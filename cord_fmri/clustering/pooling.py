@@ -11,6 +11,7 @@ import numpy as np
 from cord_fmri.clustering.arrays import Flags, Floats, Integers
 from cord_fmri.clustering.assignment import confidence
 from cord_fmri.clustering.edges import edges, from_edges
+from cord_fmri.clustering.scoring import spread_labels, spread_matrix, usable
 from cord_fmri.clustering.stable import check_n_clusters, check_size
 from cord_fmri.clustering.structure import Structure, choose
 
@@ -24,7 +25,7 @@ class PooledFit:
 
 
 @dataclass(frozen=True)
-class _Summary:
+class Summary:
     labels: Integers
     hard: bool
     borrowed: float  # the share of its own estimate that a typical subject gives up
@@ -41,22 +42,20 @@ class Cohort:
         self._inverse_sizes = 0.0
         # Alternate subjects are kept apart, as two halves to validate on.
         self._counts, self._sums = np.zeros((2, 2, p, p))
-        self._estimates, self._rr, self._re, self._ee = np.zeros((4, p, p))
+        # For each edge, the sums of R, of the estimate and of their products.
+        self._moments = np.zeros((5, p * (p - 1) // 2))
 
     def add(self, R: Floats, estimate: Floats, n_effective: float) -> None:
         """Count one subject in: the sample matrix, the stable estimate and the sample size."""
         present = _present(self.p, R, estimate, n_effective)
         held = np.outer(present, present)
-        R, estimate = np.where(held, R, 0), np.where(held, estimate, 0)
         self._counts[self.n_subjects % 2] += held
-        self._sums[self.n_subjects % 2] += R
-        self._estimates += estimate
-        self._rr += R * R
-        self._re += R * estimate
-        self._ee += estimate * estimate
+        self._sums[self.n_subjects % 2] += np.where(held, R, 0)
+        r, e = (edges(np.where(held, matrix, 0)) for matrix in (R, estimate))
+        self._moments += [r, e, r * r, r * e, e * e]
         self._inverse_sizes += 1 / n_effective
         self.n_subjects += 1
-        self.__dict__.pop("_summary", None)
+        self.__dict__.pop("summary", None)
 
     def mean(self) -> Floats:
         """Each entry's mean over the subjects who have it; NaN if nobody has."""
@@ -64,7 +63,7 @@ class Cohort:
 
     def networks(self) -> Integers:
         """The networks of the mean matrix; -1 for a variable that nobody has."""
-        return self._summary.labels.copy()
+        return self.summary.labels.copy()
 
     @property
     def typical_size(self) -> float:
@@ -74,16 +73,15 @@ class Cohort:
         return self.n_subjects / self._inverse_sizes
 
     @cached_property
-    def _summary(self) -> _Summary:
+    def summary(self) -> Summary:
         n, mean = self.typical_size, self.mean()
-        present = np.isfinite(np.diag(mean))
+        present = usable(mean)
         block, mean = np.ix_(present, present), np.nan_to_num(mean)
         check_n_clusters(self.n_clusters, int(present.sum()))
         halves = _ratio(self._sums, self._counts, mean)
         hard = choose(*(Structure(half[block], n) for half in halves)).hard
-        labels = np.full(self.p, -1)
-        labels[present] = Structure(mean[block], n).partition(hard, self.n_clusters)
-        return _Summary(labels, hard, *self._weights())
+        labels = Structure(mean[block], n).partition(hard, self.n_clusters)
+        return Summary(spread_labels(labels, present), hard, *self._weights())
 
     def _weights(self) -> tuple[float, float]:
         """Regress each subject's error on the own estimate E and the others' mean M.
@@ -94,10 +92,7 @@ class Cohort:
         """
         counts = edges(self._counts.sum(axis=0))
         shared = counts > 1
-        r, e, rr, re, ee = (
-            edges(total)[shared]
-            for total in (self._sums.sum(axis=0), self._estimates, self._rr, self._re, self._ee)
-        )
+        r, e, rr, re, ee = self._moments[:, shared]
         others = counts[shared] - 1
         em, rm = np.sum((e * r - re) / others), np.sum((r * r - rr) / others)
         mm = np.sum(((others - 1) * r * r + rr) / others**2)
@@ -105,38 +100,43 @@ class Cohort:
         excess = max(-own, 1.0)
         return max(float(-own / excess), 0.0), float(np.clip(lent / excess, 0, 1))
 
-    def others(self, R: Floats, fallback: Floats) -> Floats:
-        """The mean without the subject whose matrix is `R`; `fallback` where nobody else is left."""
-        return _ratio(self._sums.sum(axis=0) - R, self._counts.sum(axis=0) - 1, fallback)
+    def without(self, R: Floats) -> tuple[Floats, Floats]:
+        """The mean of all but the subject whose matrix is `R`, and how many each entry rests on."""
+        counts = self._counts.sum(axis=0) - 1
+        if (counts[np.isfinite(R)] < 0).any():
+            raise ValueError("This subject was not added to the cohort.")
+        return _ratio(self._sums.sum(axis=0) - R, counts, R), counts
 
 
 def fit_pooled(cohort: Cohort, R: Floats, estimate: Floats, n_effective: float) -> PooledFit:
     """Pool a subject who was added to `cohort` with these same arguments."""
     present = _present(cohort.p, R, estimate, n_effective)
-    block, summary = np.ix_(present, present), cohort._summary
-    if (summary.labels[present] < 0).any():
-        raise ValueError("This subject was not added to the cohort.")
+    check_n_clusters(cohort.n_clusters, int(present.sum()))
+    block = np.ix_(present, present)
+    others, counts = (matrix[block] for matrix in cohort.without(R))
+    summary, R, estimate = cohort.summary, R[block], estimate[block]
+
     # A subject with half the typical sample size has twice the odds of borrowing.
     noisier = cohort.typical_size / n_effective
     scale = noisier / (summary.borrowed * noisier + 1 - summary.borrowed)
-    weight = scale * summary.borrowed
-    others = cohort.others(R, np.nan)[block]
-    alone, own = np.isnan(others), estimate[block]
-    pooled = np.where(alone, own, (1 - weight) * own + scale * summary.lent * others)
-    others = np.where(alone, R[block], others)
+    # The mean of m others strays from a subject by 1 + 1 / m times their variance.
+    support = counts / (counts + 1) * cohort.n_subjects / max(cohort.n_subjects - 1, 1)
+    pooled = estimate + scale * support * (summary.lent * others - summary.borrowed * estimate)
 
-    blend = Structure((1 - weight) * R[block] + weight * others, n_effective)
-    labels = blend.refine(summary.hard, np.unique(summary.labels[present], return_inverse=True)[1])
+    # The subject keeps the larger say, or everybody's networks would be the cohort's.
+    weight = scale * summary.borrowed
+    blend = Structure((R + weight * others) / (1 + weight), n_effective)
+    labels = blend.partition(summary.hard, cohort.n_clusters)
     costs = blend.costs(summary.hard, labels)
     noise = costs - Structure(others, n_effective).costs(summary.hard, labels)
-
-    fit = PooledFit(
-        np.full(cohort.p, -1), np.full(R.shape, np.nan), np.full(cohort.p, np.nan), weight
+    confidences = np.full(cohort.p, np.nan)
+    confidences[present] = confidence(costs, labels, noise)
+    return PooledFit(
+        spread_labels(labels, present),
+        spread_matrix(from_edges(edges(pooled), len(R)), present),
+        confidences,
+        weight,
     )
-    fit.labels[present] = labels
-    fit.estimate[block] = from_edges(edges(pooled), len(labels))
-    fit.confidence[present] = confidence(costs, labels, noise)
-    return fit
 
 
 def _present(p: int, R: Floats, estimate: Floats, n_effective: float) -> Flags:
@@ -144,10 +144,10 @@ def _present(p: int, R: Floats, estimate: Floats, n_effective: float) -> Flags:
         raise ValueError(f"Expected {p} x {p} matrices, not {R.shape} and {estimate.shape}.")
     if not 0 < n_effective < np.inf:
         raise ValueError(f"n_effective must be a positive number, not {n_effective}.")
-    present = np.isfinite(np.diag(R))
+    present = usable(R)
     if present.sum() < 2 or not np.isfinite((R + estimate)[np.ix_(present, present)]).all():
         raise ValueError("Both matrices must be complete on the same two or more variables.")
-    return np.asarray(present)
+    return present
 
 
 def _ratio(sums: Floats, counts: Floats, fallback: Floats | float) -> Floats:

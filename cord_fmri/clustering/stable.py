@@ -67,7 +67,7 @@ def fit_stable(
     patterns = whole.patterns(choice.hard)
     shrunk = choice.weights @ patterns
     spread = patterns[0] @ patterns[0]
-    noise = (first.costs(choice.hard, labels) - second.costs(choice.hard, labels)) / 2
+    noise = first.costs(choice.hard, labels) - second.costs(choice.hard, labels)
     return StableFit(
         labels,
         from_edges(edges(matrix).mean() + shrunk, p),

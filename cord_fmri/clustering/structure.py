@@ -1,16 +1,17 @@
 """Hard blocks or soft ones, and how far to shrink: both are decided by two halves of the data."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.assignment import reassign
 from cord_fmri.clustering.blocks import block_average
 from cord_fmri.clustering.edges import edges, from_edges
 from cord_fmri.clustering.likelihood import block_costs, block_partition
 from cord_fmri.clustering.neighbourhoods import Neighbourhoods
+
+CLEAR_GAIN = 2.0  # standard errors
 
 
 class Structure:
@@ -33,19 +34,21 @@ class Structure:
     def costs(self, hard: bool, labels: Integers) -> Floats:
         return block_costs(self.soft.definite, labels) if hard else self.soft.costs(labels)
 
-    def refine(self, hard: bool, labels: Integers) -> Integers:
-        return reassign(partial(self.costs, hard), labels)
-
     def patterns(self, hard: bool) -> Floats:
-        """Two rows of edges about their mean: R's own, and its structure's, scaled to fit them.
+        """Two rows of edges about their mean: R's own, and their least-squares fit by structure.
 
-        On that scale, a weight means the same for a half as for the whole.
+        Fitted so, a weight means the same for a half as for the whole.
         """
-        structure = block_average(self.R, self._blocks) if hard else self.soft.smoothed()
-        rows = np.array([edges(self.R), edges(structure)])
+        if hard:
+            parts = [block_average(self.R, self._blocks)]
+        else:
+            # Neighbours say little of how strongly a variable follows the global signal.
+            strength = self.R.mean(axis=0)
+            parts = [self.soft.smoothed(), strength + strength[:, None]]
+        rows = np.array([edges(matrix) for matrix in (self.R, *parts)])
         rows -= rows.mean(axis=1, keepdims=True)
-        rows[1] *= rows[1] @ rows[0] / (rows[1] @ rows[1] + 1e-12)
-        return rows
+        own, basis = rows[0], rows[1:]
+        return np.array([own, _least_squares(basis, own) @ basis])
 
 
 @dataclass(frozen=True)
@@ -58,22 +61,33 @@ def choose(first: Structure, second: Structure) -> Choice:
     """Keep the G-block model unless soft blocks clearly predict each half better from the other."""
     hard, soft = (np.hstack([first.patterns(h), second.patterns(h)]) for h in (True, False))
     held_out = np.roll(hard[0], hard.shape[1] // 2)
-    weights = _weights(soft, held_out)
-    blocks_alone = _weights(hard[1:], held_out) @ hard[1:]
-    gains = (blocks_alone - held_out) ** 2 - (weights @ soft - held_out) ** 2
-    # Edges that share a variable are dependent, so the standard error is taken over variables.
-    p = len(first.R)
-    by_variable = from_edges(gains.reshape(2, -1).mean(axis=0), p).sum(axis=1) - 1
-    if by_variable.mean() > 2 * by_variable.std(ddof=1) / np.sqrt(p / 2):
-        return Choice(False, weights)
-    return Choice(True, _weights(hard, held_out))
+    blend = _weights(soft, held_out)
+    blocks, smoothed = (_weights(rows[1:], held_out) for rows in (hard, soft))
+
+    def gain_over(rival: Floats) -> float:
+        """How much better the blend predicts, in standard errors."""
+        gains = (rival - held_out) ** 2 - (blend @ soft - held_out) ** 2
+        # Edges that share a variable are dependent, so the error is taken over variables.
+        p = len(first.R)
+        by_variable = from_edges(gains.reshape(2, -1).mean(axis=0), p).sum(axis=1) - 1
+        return float(by_variable.mean() * np.sqrt(p / 2) / (by_variable.std() + 1e-9))
+
+    if gain_over(blocks @ hard[1:]) <= CLEAR_GAIN:
+        return Choice(True, _weights(hard, held_out))
+    # The raw edges come in only as far as their gain is clear (a positive-part Stein factor).
+    doubt = (CLEAR_GAIN / max(gain_over(smoothed @ soft[1:]), CLEAR_GAIN)) ** 2
+    return Choice(False, (1 - doubt) * blend + doubt * np.append(0, smoothed))
 
 
 def _weights(patterns: Floats, target: Floats) -> Floats:
     """Least squares on one or two rows, with no weight below 0 and no total above 1."""
-    products, reach = patterns @ patterns.T, patterns @ target
-    weights = np.linalg.lstsq(products, reach, rcond=1e-9)[0]
+    weights = _least_squares(patterns, target)
     if weights.min() < 0:
-        alone = np.maximum(reach, 0) / (np.diag(products) + 1e-12)
+        reach = np.maximum(patterns @ target, 0)
+        alone = reach / (np.sum(patterns**2, axis=1) + 1e-12)
         weights = alone * (np.arange(len(alone)) == np.argmax(alone * reach))
     return np.asarray(weights / max(weights.sum(), 1))
+
+
+def _least_squares(rows: Floats, target: Floats) -> Floats:
+    return np.asarray(np.linalg.lstsq(rows @ rows.T, rows @ target, rcond=1e-12)[0])
