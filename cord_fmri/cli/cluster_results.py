@@ -3,6 +3,7 @@
 import json
 import warnings
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,10 @@ from cord_fmri.cli.cluster import Options
 from cord_fmri.cli.cluster_inputs import Session, load
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.blocks import block_average
-from cord_fmri.clustering.cord import fit_cord
+from cord_fmri.clustering.cord import fit_cord, fit_matrix
 from cord_fmri.clustering.correlation import correlation
 from cord_fmri.clustering.scoring import baseline_scores, score, spread_labels, spread_matrix
+from cord_fmri.clustering.validation import require_memory
 from cord_fmri.errors import InputError
 from cord_fmri.tables.writing import write_matrix, write_table
 
@@ -30,11 +32,17 @@ class Clustered:
     """A fit to the usable variables of a session."""
 
     session: Session
-    matrix: Floats  # correlations, or the CORD distances if those were given
+    method: str | None  # of correlation; None if the session holds a matrix
     labels: Integers
     alpha: float | None = None
     estimate: Floats | None = None  # if it is not the block average
     confidence: Floats | None = None
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """Built only if wanted, since it takes more memory than the fit."""
+        values = self.session.values
+        return correlation(values, self.method) if self.method else values
 
     @property
     def all_labels(self) -> Integers:
@@ -51,8 +59,12 @@ def run(options: Options) -> str:
     """Do the job, and return the text to print."""
     if options.output:
         _protect_inputs(options.output, options)
-    with threadpool_limits(1):  # Sums then come out the same on any machine.
-        fits = [_fit(session, options) for session in load(options)]
+    with threadpool_limits(1):  # Sums then come out the same whatever the number of cores.
+        sessions = load(options)
+        if options.output or options.retest:
+            cells = len(sessions[0].names) ** 2
+            require_memory(8 * cells * (10 if options.retest else 5), "-o or --retest")
+        fits = [_fit(session, options) for session in sessions]
         scores = _scores(fits[0], fits[1], options) if options.retest else None
         if options.output:
             _write(options.output, fits, scores, options)
@@ -71,28 +83,28 @@ def _protect_inputs(folder: Path, options: Options) -> None:
 
 
 def _fit(session: Session, options: Options) -> Clustered:
+    values, method = session.values, options.correlation
+    size: dict[str, Any] = {
+        "n_clusters": options.n_clusters,
+        "n_effective": options.n_samples or session.n_effective,
+    }
     try:
-        return _fit_samples(session, options)
+        if options.input != "data":
+            is_distance = options.input == "cord"
+            fit = fit_matrix(values, is_distance=is_distance, alpha=options.alpha, **size)
+            return Clustered(session, None, fit.labels, fit.alpha)
+        if options.method == "cord":
+            fit = fit_cord(
+                values, method=method, alpha=options.alpha, threads=options.nprocs, **size
+            )
+            return Clustered(session, method, fit.labels, fit.alpha)
+        # Imported late: it needs libraries that CORD does without.
+        from cord_fmri.clustering.stable import fit_stable
+
+        stable = fit_stable(values, method=method, seed=options.random_seed, **size)
+        return Clustered(session, method, stable.labels, None, stable.estimate, stable.confidence)
     except ValueError as error:
         raise InputError(f"{session.path}: {error}") from error
-
-
-def _fit_samples(session: Session, options: Options) -> Clustered:
-    X, R = session.values, correlation(session.values, options.correlation)
-    shared: dict[str, Any] = {
-        "method": options.correlation,
-        "n_clusters": options.n_clusters,
-        "n_effective": session.n_effective,
-        "R": R,
-    }
-    if options.method == "cord":
-        fit = fit_cord(X, alpha=options.alpha, threads=options.nprocs, **shared)
-        return Clustered(session, R, fit.labels, fit.alpha)
-    # Imported late: it brings in SciPy's clustering, which CORD does without.
-    from cord_fmri.clustering.stable import fit_stable
-
-    stable = fit_stable(X, seed=options.random_seed, **shared)
-    return Clustered(session, R, stable.labels, None, stable.estimate, stable.confidence)
 
 
 def _scores(first: Clustered, second: Clustered, options: Options) -> pd.DataFrame:
