@@ -160,6 +160,8 @@ def exact_distance(distances: Distances, a: int, b: int, gap: int) -> float:
         return float(distances.values[a, b])
     if distances.kind == _NOTHING:
         return gap / distances.scale
+    if distances.kind != _MATRIX and gap <= 1 and _same(distances.values[a], distances.values[b]):
+        return 0.0  # copies, as in an upsampled image: every column would be a contender
     p, width = distances.rounded.shape
     x, y = distances.rounded[a], distances.rounded[b]
     distance = 0.0
@@ -171,6 +173,14 @@ def exact_distance(distances: Distances, a: int, b: int, gap: int) -> float:
             if c < p:
                 distance = max(distance, abs(_entry(distances, a, c) - _entry(distances, b, c)))
     return distance
+
+
+@helper
+def _same(x: Floats, y: Floats) -> bool:
+    difference = 0.0
+    for i in range(len(x)):
+        difference = max(difference, abs(x[i] - y[i]))
+    return difference < 1e-15
 
 
 @helper

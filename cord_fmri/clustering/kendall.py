@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Flags, Floats
-from cord_fmri.clustering.lanes import LANES, below, count_bits, helper, kernel, padded
+from cord_fmri.clustering.lanes import LANES, aligned, below, count_bits, helper, kernel, padded
 
 Ranks = NDArray[np.int32]
 Words = NDArray[np.int64]
@@ -23,10 +23,14 @@ class Kendall:
 
     def __init__(self, series: Floats) -> None:
         p, self._n = series.shape
-        self.series = series
-        self._ranks = np.zeros((p, padded(self._n)), np.int32)
+        self._ranks = aligned((p, padded(self._n)), np.int32)
+        self._ranks.fill(0)
+        # Equal batches of words, so that the last is not mostly padding.
+        words = int(np.sum(np.arange(LANES - 1, self._n + LANES - 1) // LANES))
+        self._words = 32 * math.ceil(words / math.ceil(words / _WORDS) / 32)
         self._untied = np.empty(p)
         _rank(series, np.argsort(series, axis=1), self._ranks, self._untied)
+        self.series = self._ranks[:, : self._n].astype(np.float64)
         self._has_ties = self._untied < self._n * (self._n - 1) // 2
 
     def tile(self, rows: slice, columns: slice) -> Floats:
@@ -37,10 +41,9 @@ class Kendall:
             ranks = np.concatenate([ranks, self._ranks[columns]])
             has_ties = np.concatenate([has_ties, self._has_ties[columns]])
         tile = np.zeros((height, len(ranks) - first_column))
-        planes = np.empty((2, len(ranks), _WORDS), np.int64)
+        planes = aligned((2, len(ranks), self._words), np.int64)
         _count(ranks, has_ties, self._n, first_column, planes[0], planes[1], tile)
-        # A variable that is constant in a fold has no untied pair, and gets a correlation of 0.
-        tile /= np.sqrt(np.outer(self._untied[rows], self._untied[columns]).clip(1))
+        tile /= np.sqrt(np.outer(self._untied[rows], self._untied[columns]))
         tile *= np.pi / 2
         return np.sin(tile, out=tile)
 
@@ -69,7 +72,7 @@ def _rank(series: Floats, order: Words, ranks: Ranks, untied: Floats) -> None:
                 rank = k
             ranks[v, order[v, k]] = rank
             total += rank
-        untied[v] = total
+        untied[v] = max(total, 1)  # a variable that is constant in a fold correlates 0
 
 
 @kernel
@@ -111,7 +114,7 @@ def _pack(
     """Fill the planes from `position` on; return the next position and the pairs covered."""
     sample, start = position
     pairs = 0
-    for k in range(_WORDS):
+    for k in range(less.shape[-1]):
         if sample == n:
             less[k] = untied[k] = 0
             continue
@@ -135,7 +138,7 @@ def _agreement(less: Words, a: int, b: Four, pairs: int) -> Four:
     """Four variables at once, so that each word of `a` is loaded once for all."""
     x, y0, y1, y2, y3 = less[a], less[b[0]], less[b[1]], less[b[2]], less[b[3]]
     s0 = s1 = s2 = s3 = 0
-    for k in range(_WORDS):
+    for k in range(less.shape[-1]):
         s0 += count_bits(x[k] ^ y0[k])
         s1 += count_bits(x[k] ^ y1[k])
         s2 += count_bits(x[k] ^ y2[k])
@@ -146,7 +149,7 @@ def _agreement(less: Words, a: int, b: Four, pairs: int) -> Four:
 @helper
 def _agreement_with_ties(less: Words, untied: Words, a: int, b: Four) -> Four:
     s0 = s1 = s2 = s3 = 0
-    for k in range(_WORDS):
+    for k in range(less.shape[-1]):
         x, u = less[a, k], untied[a, k]
         s0 += _net(x ^ less[b[0], k], u & untied[b[0], k])
         s1 += _net(x ^ less[b[1], k], u & untied[b[1], k])

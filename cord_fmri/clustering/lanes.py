@@ -4,6 +4,7 @@ They are written in LLVM's generic vector instructions, which it translates for 
 them. Each reads 64 elements from `start` unchecked, so rows are padded to a multiple of 64.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -12,6 +13,7 @@ from llvmlite import ir
 from numba import njit, types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
+from numpy.typing import DTypeLike, NDArray
 
 from cord_fmri.clustering.arrays import Floats
 
@@ -20,8 +22,16 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a function that allocates nothing, and so needs no reference counting."""
-    return cast(_Function, njit(cache=True, nogil=True, _nrt=False)(function))
+    """Compile a function that allocates nothing, and so needs no reference counting.
+
+    Numba notices edits to a kernel's own file alone: after editing a helper that a kernel in
+    another file calls, delete `__pycache__`.
+    """
+    try:
+        compiled = njit(cache=True, nogil=True, _nrt=False)(function)
+    except RuntimeError:  # no folder for the cache is writable, as in some containers
+        compiled = njit(nogil=True, _nrt=False)(function)
+    return cast(_Function, compiled)
 
 
 def helper(function: _Function) -> _Function:
@@ -39,6 +49,13 @@ def read_only(values: Floats) -> Floats:
 
 def padded(length: int) -> int:
     return -(-length // LANES) * LANES
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """An empty array that starts on a cache line: a vector that straddles two loads slowly."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:

@@ -16,7 +16,7 @@ from cord_fmri.clustering.distance import (
     from_matrix,
     rounded_distance,
 )
-from cord_fmri.clustering.lanes import LANES, helper, kernel
+from cord_fmri.clustering.lanes import LANES, below, helper, kernel, lowest_bit, padded
 from cord_fmri.clustering.validation import as_symmetric
 
 Taken = NDArray[np.uint16]
@@ -65,7 +65,9 @@ def threshold_range(distances: Distances) -> tuple[float, float]:
 def _run(distances: Distances, alpha: float) -> tuple[Integers, float, tuple[int, int]]:
     p = distances.n_variables
     labels, nearest = np.empty(p, np.int64), np.full(p, -1)
-    until, a = _grow(distances, float(alpha), labels, np.zeros(p, np.uint16), nearest, np.zeros(p))
+    taken = np.zeros(padded(p), np.uint16)
+    taken[p:] = _TAKEN
+    until, a = _grow(distances, float(alpha), labels, taken, nearest, np.zeros(p))
     return labels, until, (a, int(nearest[a]))
 
 
@@ -81,28 +83,49 @@ def _grow(
     """Fill `labels`; return how far they last, and the `a` that started the last cluster."""
     p = len(labels)
     count, until, seed = 0, np.inf, -1
+    # Screening a little wide of alpha lets the labels be vouched for that far.
+    reach = _reach(distances, 1.05 * alpha)
     while True:
         a = _closest_pair(distances, alpha, taken, nearest, floors)
         if a < 0:
             break
         seed, b = a, nearest[a]
-        for c in range(p):
-            if taken[c]:
-                continue
-            distance = _decisive_distance(distances, a, c, alpha)
-            if distance > alpha:
-                distance = min(distance, _decisive_distance(distances, b, c, alpha))
-            if distance > alpha:
-                until = min(until, distance)
-            else:
-                labels[c], taken[c] = count, _TAKEN
+        labels[a] = labels[b] = count
+        taken[a] = taken[b] = _TAKEN
+        floors[a] = floors[b] = np.inf
+        for start in range(0, p, LANES):
+            candidates = _plausible(distances, a, b, start, reach) & ~below(taken, start, 0)
+            while candidates:
+                c = start + lowest_bit(candidates)
+                candidates &= candidates - 1
+                distance = _decisive_distance(distances, a, c, alpha)
+                if distance > alpha:
+                    distance = min(distance, _decisive_distance(distances, b, c, alpha))
+                if distance > alpha:
+                    until = min(until, distance)
+                else:
+                    labels[c], taken[c], floors[c] = count, _TAKEN, np.inf
         count += 1
     for c in range(p):
         if not taken[c]:
             labels[c] = count
             count += 1
             until = min(until, floors[c])
+    if count > 1 and seed >= 0:
+        until = min(until, (reach + 1 - SLACK) / distances.scale)
     return until, seed
+
+
+@helper
+def _plausible(distances: Distances, a: int, b: int, start: int, reach: int) -> int:
+    """Bits for the variables that column b allows near a, or column a near b."""
+    if not distances.rounded.shape[1]:
+        return -1
+    of_a, of_b = distances.rounded[a], distances.rounded[b]
+    low, high = of_a[b] - reach, min(of_a[b] + reach + 1, 32767)
+    near_b = below(of_a, start, high) & ~below(of_a, start, low)
+    near_a = below(of_b, start, high) & ~below(of_b, start, low)
+    return int(near_a | near_b)
 
 
 @helper
@@ -113,10 +136,10 @@ def _closest_pair(
 
     No later free variable is nearer to `a` than floors[a]; nearest[a], unless -1, is that near.
     """
-    p = len(taken)
+    p = distances.rounded.shape[0]
     limit, best = alpha, -1
     for a in range(p):
-        if floors[a] <= limit and not taken[a] and nearest[a] >= 0 and not taken[nearest[a]]:
+        if floors[a] <= limit and nearest[a] >= 0 and not taken[nearest[a]]:
             limit = floors[a]
     for a in range(p - 1):
         if floors[a] > limit or taken[a]:
@@ -134,7 +157,7 @@ def _closest_pair(
 @helper
 def _nearest_later(distances: Distances, a: int, limit: float, taken: Taken) -> tuple[int, float]:
     """The nearest free b > a and its distance, or -1 and a lower bound if it is past `limit`."""
-    p = len(taken)
+    p = distances.rounded.shape[0]
     bounds, gone = distances.bounds[first_pair(p, a) : first_pair(p, a + 1)], taken[a + 1 :]
     reach = _reach(distances, limit)
     least = _least(bounds, gone)
@@ -183,8 +206,6 @@ def _reach(distances: Distances, limit: float) -> int:
 @helper
 def _decisive_distance(distances: Distances, a: int, c: int, alpha: float) -> float:
     """0 if the pair is surely within `alpha`; otherwise its distance or a bound above `alpha`."""
-    if a == c:
-        return 0.0
     a, c = min(a, c), max(a, c)
     reach = _reach(distances, alpha)
     gap = rounded_distance(distances, a, c, reach)

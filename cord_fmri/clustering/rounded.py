@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.clustering.correlation import tiles
-from cord_fmri.clustering.lanes import kernel, padded, read_only
+from cord_fmri.clustering.lanes import aligned, kernel, padded, read_only
 
 Rounded = NDArray[np.int16]
 UNIT = 16383  # -1, 0 and 1 are stored as 0, UNIT and 2 UNIT
@@ -19,7 +19,8 @@ def round_matrix(
     compute: Callable[[slice, slice], Floats], p: int, threads: int, scale: float = UNIT
 ) -> Rounded:
     """Gather the tiles of a symmetric matrix, times `scale`, in padded rows."""
-    rounded = np.full((p, padded(p)), UNIT, np.int16)
+    rounded = aligned((p, padded(p)), np.int16)
+    rounded[:, p:] = UNIT
     for rows, columns, tile in tiles(compute, p, threads):
         _store(read_only(tile), scale, rows.start, columns.start, rounded)
     np.fill_diagonal(rounded, DIAGONAL)

@@ -112,3 +112,9 @@ def test_a_faulty_matrix_is_refused(R, message):
         cord_partition(R, 0.1)
     with pytest.raises(ValueError, match=message):
         cord_distance(R)
+
+
+@pytest.mark.parametrize("method", ["kendall", "pearson"])
+def test_copies_of_a_variable_are_at_distance_zero_in_a_large_table(method):
+    X = np.repeat(smooth(100, 700), 3, axis=1) * np.tile([1, 1, 3], 700)
+    assert_array_equal(fit_cord(X, method=method, alpha=0).labels, np.repeat(np.arange(700), 3))
