@@ -10,6 +10,7 @@ from pathlib import Path
 
 from cord_fmri import __version__
 from cord_fmri.cli import values
+from cord_fmri.pipeline.processes import use_one_thread
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Options:
     n_clusters: int | None
     n_samples: int | None
     random_seed: int
-    nprocs: int
+    nprocs: int | None
 
 
 def build_parser() -> values.Parser:
@@ -77,7 +78,7 @@ def build_parser() -> values.Parser:
     size("--n-clusters", type=values.positive_int, metavar="K", help="the nearest number to K")
     add("--n-samples", type=values.positive_int, metavar="N", help="behind a matrix, for theory")
     add("--random-seed", type=values.non_negative_int, default=0, metavar="N", help="default: 0")
-    add("--nprocs", type=values.positive_int, default=1, metavar="N", help="threads (default: 1)")
+    add("--nprocs", type=values.positive_int, metavar="N", help="threads (default: all CPUs)")
     return parser
 
 
@@ -113,6 +114,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = parse(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    use_one_thread()  # in BLAS, whose sums would depend on the number
     # Imported late, so that help and usage errors come at once.
     from cord_fmri.cli.cluster_results import run
 

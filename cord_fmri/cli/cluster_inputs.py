@@ -24,6 +24,7 @@ class Session:
     kept: Flags  # which of them this table can use
     values: Floats  # of the kept variables: complete samples, or a matrix
     n_effective: float | None = None
+    unwhitened: Floats | None = None
 
 
 def load(options: Options) -> list[Session]:
@@ -119,7 +120,9 @@ def _samples(table: Variables, first: Variables, options: Options) -> Session:
         )
     if options.prewhiten:
         whitened = whiten(np.where(rows[:, None], table.values, np.nan))
-        return Session(table.path, first.names, kept, whitened.series[rows], whitened.n_effective)
+        return Session(
+            table.path, first.names, kept, whitened.series[rows], whitened.n_effective, X
+        )
     if (lagged := _lag_one(X)) > max(_NOTABLE_AUTOCORRELATION, 2 / len(X) ** 0.5):
         _note(table, f"successive rows correlate ({lagged:.2f}); for time series add --prewhiten")
     return Session(table.path, first.names, kept, X)

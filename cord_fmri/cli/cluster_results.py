@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from cord_fmri import __version__
 from cord_fmri.atomic import atomic_path, write_text
@@ -22,6 +21,7 @@ from cord_fmri.clustering.correlation import correlation
 from cord_fmri.clustering.scoring import baseline_scores, score, spread_labels, spread_matrix
 from cord_fmri.clustering.validation import require_memory
 from cord_fmri.errors import InputError
+from cord_fmri.pipeline.allowance import allowed_cpus
 from cord_fmri.tables.writing import write_matrix, write_table
 
 OUTPUTS = ("labels.tsv", "block_matrix.tsv", "heatmap.png", "scores.tsv", "cord_cluster.json")
@@ -59,15 +59,14 @@ def run(options: Options) -> str:
     """Do the job, and return the text to print."""
     if options.output:
         _protect_inputs(options.output, options)
-    with threadpool_limits(1):  # Sums then come out the same whatever the number of cores.
-        sessions = load(options)
-        if options.output or options.retest:
-            cells = len(sessions[0].names) ** 2
-            require_memory(8 * cells * (10 if options.retest else 5), "-o or --retest")
-        fits = [_fit(session, options) for session in sessions]
-        scores = _scores(fits[0], fits[1], options) if options.retest else None
-        if options.output:
-            _write(options.output, fits, scores, options)
+    sessions = load(options)
+    if options.output or options.retest:
+        cells = len(sessions[0].names) ** 2
+        require_memory(8 * cells * (10 if options.retest else 5), "-o or --retest")
+    fits = [_fit(session, options) for session in sessions]
+    scores = _scores(fits[0], fits[1], options) if options.retest else None
+    if options.output:
+        _write(options.output, fits, scores, options)
     return _summary(fits[0], scores, options)
 
 
@@ -94,14 +93,13 @@ def _fit(session: Session, options: Options) -> Clustered:
             fit = fit_matrix(values, is_distance=is_distance, alpha=options.alpha, **size)
             return Clustered(session, None, fit.labels, fit.alpha)
         if options.method == "cord":
-            fit = fit_cord(
-                values, method=method, alpha=options.alpha, threads=options.nprocs, **size
-            )
+            threads = options.nprocs or allowed_cpus()
+            fit = fit_cord(values, method=method, alpha=options.alpha, threads=threads, **size)
             return Clustered(session, method, fit.labels, fit.alpha)
         # Imported late: it needs libraries that CORD does without.
         from cord_fmri.clustering.stable import fit_stable
 
-        stable = fit_stable(values, method=method, seed=options.random_seed, **size)
+        stable = fit_stable(values, method=method, unwhitened=session.unwhitened, **size)
         return Clustered(session, method, stable.labels, None, stable.estimate, stable.confidence)
     except ValueError as error:
         raise InputError(f"{session.path}: {error}") from error

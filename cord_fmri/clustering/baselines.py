@@ -47,6 +47,7 @@ def ledoit_wolf(X: ArrayLike) -> Floats:
     if values.ndim != 2 or not np.isfinite(values).all() or not np.ptp(values, axis=0).all():
         raise ValueError("X must be samples x variables, finite, with no constant column.")
     n, p = values.shape
+    values = values / np.abs(values).max(axis=0)  # so that no square overflows
     Z = (values - values.mean(axis=0)) / values.std(axis=0)
     R = Z.T @ Z / n
     squares = np.sum(R**2)

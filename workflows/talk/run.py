@@ -17,6 +17,7 @@ from cord_fmri.atomic import atomic_path, write_text
 from cord_fmri.cli import values
 from cord_fmri.clustering.gmodels import KINDS
 from cord_fmri.errors import InputError
+from cord_fmri.pipeline.processes import use_one_thread
 from cord_fmri.pipeline.submit import submit
 from cord_fmri.tables.variables import read_variables
 from cord_fmri.tables.writing import write_table
@@ -84,6 +85,7 @@ def main() -> int:
     possible = [name for name in EXPERIMENTS if name in SAMPLE_SIZES or getattr(given, name)]
     for name in set(given.only or ()) - set(possible):
         parser.error(f"the {name} experiment needs its data: give --{name}")
+    use_one_thread()
     try:
         for name, cases in {name: cases_of(name, given) for name in given.only or possible}.items():
             task = Experiment(name=name, cases=cases, folder=given.output.resolve())
