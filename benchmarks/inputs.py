@@ -96,11 +96,13 @@ def _write_run(folder: Path, session: int, volumes: int, dtype: str, ending: str
     header.set_sform(GRID.affine, "mni")
     header.set_zooms((2, 2, 2, 2))
     header.set_data_offset(352)
-    with atomic_path(Path(f"{name}_desc-preproc_bold{ending}")) as draft:
-        # Compressed as nibabel would, but a volume at a time.
-        with gzip.open(draft, "wb", 1) if ending.endswith("gz") else draft.open("wb") as file:
-            file.write(header.binaryblock + bytes(4))
-            for regions in scan.regions:
-                volume = 1000 + 20 * rng.standard_normal(len(mask), np.float32)
-                volume[spheres.voxels] += regions[spheres.regions] - 1000
-                file.write(volume.astype(dtype).data)
+    # Compressed as nibabel would, but a volume at a time.
+    with (
+        atomic_path(Path(f"{name}_desc-preproc_bold{ending}")) as draft,
+        gzip.open(draft, "wb", 1) if ending.endswith("gz") else draft.open("wb") as file,
+    ):
+        file.write(header.binaryblock + bytes(4))
+        for regions in scan.regions:
+            volume = 1000 + 20 * rng.standard_normal(len(mask), np.float32)
+            volume[spheres.voxels] += regions[spheres.regions] - 1000
+            file.write(volume.astype(dtype).data)

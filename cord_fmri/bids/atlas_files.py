@@ -53,7 +53,7 @@ def resolve_atlas(regions: Regions) -> AtlasFiles:
     source = stamp(path := Path(wanted))
     entities = named.entities if (named := parse(path)) else {}
     base = re.sub(r"(\.dlabel)?\.(nii(\.gz)?|\w+)$", "", path.name, flags=re.IGNORECASE)
-    name = _as_label(atlas_label(entities) or base) or "custom"
+    name = _as_label(atlas_label(entities) or base.removeprefix("atlas-")) or "custom"
     space, ending = entities.get("space", entities.get("tpl")), path.name[len(base) :].lower()
     if not ending.endswith((".nii", ".nii.gz")):
         return AtlasFiles(name, "spheres", None, source, regions.radius, space)

@@ -149,9 +149,11 @@ def _choose_runs(
         order, ordered_by = [], "--session-label"
         for wanted in selection.sessions:
             if not (label := names.find_label(wanted, found)):
+                folder = query.root / f"sub-{query.subject}"
+                known = [path.name[4:] for path in folder.glob("ses-*") if path.name[4:] != wanted]
                 raise InputError(
-                    f"{query.root / f'sub-{query.subject}'} has no usable run in session "
-                    f"{wanted}, which --session-label names. {suggestion(wanted, found)}"
+                    f"{folder} has no usable run in session {wanted}, which --session-label "
+                    f"names. {suggestion(wanted, known)}"
                 )
             order.append(label)
     else:

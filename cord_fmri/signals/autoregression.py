@@ -5,6 +5,10 @@ prediction of that row may look. Burg's estimate needs no correction for short s
 filter is always stable.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
 import numpy as np
 
 from cord_fmri.clustering.arrays import Floats, Integers
@@ -18,29 +22,59 @@ STOP_BAND = 1e-3
 NOISE_FLOOR = 0.1
 
 
-def stretch_depth(times: Integers) -> Integers:
+@dataclass(frozen=True)
+class Filter:
+    """Each array has one column, or one for each series."""
+
+    depth: Integers
+    reflections: Floats  # a row an order, from 1
+    weights: Floats  # a row a sample
+
+    def __call__(self, series: Floats) -> Floats:
+        """The weighted errors of predicting each row from those before it."""
+        errors = series.copy()
+        for rows, ahead in _stages(series, self.depth, self.reflections):
+            errors[rows] = ahead
+        return errors * self.weights
+
+    def averaged(self) -> "Filter":
+        """One filter that is typical of the series' own."""
+        means = (one.mean(axis=1, keepdims=True) for one in (self.reflections, self.weights))
+        return Filter(self.depth, *means)
+
+
+def no_filter(times: Integers) -> Filter:
+    return Filter(np.zeros_like(times), np.empty((0, 1)), np.ones((len(times), 1)))
+
+
+def fit_filter(series: Floats, times: Integers, *, shared: bool) -> Filter:
+    """Fit standardised series, with the order that BIC prefers.
+
+    The first rows of a stretch use the lags they have. What is left in them is partly the slow
+    signal that neighbouring stretches share, so they are weighted down by how much is left.
+    """
     rows = np.arange(len(times))
     starts = np.where(np.diff(times, prepend=times[0] - 2) > 1, rows, 0)
-    return rows - np.maximum.accumulate(starts)
-
-
-def fit_reflections(series: Floats, depth: Integers, *, shared: bool) -> Floats:
-    """Reflection coefficients, order x (1 or columns), of standardised series, cut by BIC."""
-    _, polynomial = _burg(series, depth, shared=True, floor=0.0)
+    depth = rows - np.maximum.accumulate(starts)
+    reflections, polynomial = _burg(series, depth, shared=True, floor=0.0)
     floor = NOISE_FLOOR if _is_filtered(polynomial[:, 0]) else 0.0
-    return _burg(series, depth, shared=shared, floor=floor)[0]
+    if floor or not shared:
+        reflections, _ = _burg(series, depth, shared=shared, floor=floor)
+    stages = chain([series], (ahead for _, ahead in _stages(series, depth, reflections)))
+    left = np.array([np.mean(one**2, None if shared else 0) for one in stages]) + 1e-12
+    weights = np.minimum(left[-1] / left, 1).reshape(len(left), -1)
+    return Filter(depth, reflections, weights[np.minimum(depth, len(reflections))])
 
 
-def innovations(series: Floats, depth: Integers, reflections: Floats) -> Floats:
-    """Prediction errors of equal variance. Early rows of a stretch use the lags they have."""
-    errors, forward, backward = series.copy(), series.copy(), series.copy()
+def _stages(
+    series: Floats, depth: Integers, reflections: Floats
+) -> Iterator[tuple[Integers, Floats]]:
+    """For each order, the rows that can look so far back, and their prediction errors."""
+    forward, backward = series.copy(), series.copy()
     for order, reflection in enumerate(reflections, 1):
         rows = np.flatnonzero(depth >= order)
         _advance(forward, backward, rows, reflection)
-        ahead = forward[rows]
-        spread = np.sqrt(np.mean(ahead**2, axis=0))
-        errors[rows] = ahead / np.maximum(spread, np.finfo(float).tiny)
-    return errors
+        yield rows, forward[rows]
 
 
 def _advance(forward: Floats, backward: Floats, rows: Integers, reflection: Floats) -> None:
@@ -50,7 +84,7 @@ def _advance(forward: Floats, backward: Floats, rows: Integers, reflection: Floa
 
 
 def _burg(series: Floats, depth: Integers, *, shared: bool, floor: float) -> tuple[Floats, Floats]:
-    """The reflection coefficients, and the prediction-error polynomial that they make."""
+    """The reflection coefficients, and the prediction-error polynomial of the highest order."""
     width, independent = (1, _independent_columns(series)) if shared else (series.shape[1], 1.0)
     axis = None if shared else 0
     forward, backward = series.copy(), series.copy()

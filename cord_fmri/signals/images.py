@@ -22,7 +22,7 @@ from cord_fmri.tables.text import require_content
 MAX_VOLUMES = 100_000
 MAX_VOXELS = 100_000_000  # in one volume; a 0.5 mm MNI grid has 70 million
 _MOST_DEFLATION = 1032
-_AT_MOST_TRAILING = 2**24
+_AT_MOST_TRAILING = 2**20
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cord_fmri.clustering.arrays import Flags, Floats
 from cord_fmri.errors import InputError
-from cord_fmri.signals.autoregression import fit_reflections, innovations, stretch_depth
+from cord_fmri.signals.autoregression import fit_filter, no_filter
 from cord_fmri.signals.sample_size import autocorrelation, effective_size
 
 MODES = ("shared", "per-roi", "none")
@@ -52,22 +52,18 @@ def whiten(values: Floats, mode: str = "shared", removed: Floats | None = None) 
     usable = _usable_columns(values[times])
     before = standardise(values[np.ix_(times, usable)])
     sample = slice(None, None, -(-before.shape[1] // SAMPLED_COLUMNS))
-    after, order = before, 0
+    fitted = no_filter(times)
     if mode != "none":
-        depth, shared = stretch_depth(times), mode == "shared"
-        reflections = fit_reflections(before[:, sample] if shared else before, depth, shared=shared)
-        after, order = standardise(innovations(before, depth, reflections)), len(reflections)
+        shared = mode == "shared"
+        fitted = fit_filter(before[:, sample] if shared else before, times, shared=shared)
+    after = standardise(fitted(before))
     if removed is None:
         removed = np.full((len(times), 1), len(times) ** -0.5)
     series = np.full(values.shape, np.nan)
     series[np.ix_(times, usable)] = after
-    return Whitened(
-        series,
-        effective_size(after[:, sample], times, removed),
-        order,
-        autocorrelation(before[:, sample], times, REPORTED_LAGS)[0][1:],
-        autocorrelation(after[:, sample], times, REPORTED_LAGS)[0][1:],
-    )
+    curves = [autocorrelation(one[:, sample], times, REPORTED_LAGS)[0] for one in (before, after)]
+    size = effective_size(after[:, sample], times, removed, curves[0][0], fitted.averaged())
+    return Whitened(series, size, len(fitted.reflections), *curves)
 
 
 def standardise(values: Floats) -> Floats:
