@@ -17,7 +17,7 @@ from cord_fmri.bids.names import Entities, stem, without
 from cord_fmri.bids.publishing import STAGED
 from cord_fmri.bids.sidecars import write_json
 from cord_fmri.clustering.agreement import dice, overlap
-from cord_fmri.clustering.arrays import Floats
+from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.naming import Groups, known_groups
 from cord_fmri.signals.cifti import read_dlabel
 from cord_fmri.signals.images import Grid, read_volume
@@ -41,9 +41,9 @@ class Networks:
     """One method's result for one sample."""
 
     clusters: Groups
-    estimate: Floats  # regions x regions, or clusters x clusters where that would be too large
+    estimate: Floats
     confidence: Floats | None = None
-    by_cluster: bool = False
+    between: Integers | None = None  # the clusters that `estimate` is of, in place of the regions
 
 
 @dataclass(frozen=True)
@@ -99,8 +99,9 @@ class Writer:
         if found.confidence is not None:
             nodes["confidence"] = found.confidence
         self.table("nodes", nodes, "Each region's cluster; n/a for an unusable region.")
-        if found.by_cluster:
-            self.matrix(found.estimate, clusters.names, "Mean correlation between clusters.")
+        if found.between is not None:
+            names = [clusters.names[cluster] for cluster in found.between]
+            self.matrix(found.estimate, names, "Mean correlation between clusters.")
         else:
             about = "This method's estimate of the correlation matrix."
             self.matrix(found.estimate, rois["name"].tolist(), about)

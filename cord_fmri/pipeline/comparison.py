@@ -9,9 +9,12 @@ import pandas as pd
 
 from cord_fmri.bids.derivatives import atlas_networks
 from cord_fmri.clustering import scoring
+from cord_fmri.clustering.arrays import Integers
 from cord_fmri.clustering.scoring import Score
 from cord_fmri.errors import InputError
 from cord_fmri.pipeline.fitting import Fit
+from cord_fmri.pipeline.voxelwise import voxel_scores
+from cord_fmri.settings import Clustering
 from cord_fmri.signals.quality import quality
 from cord_fmri.signals.samples import MIN_ROIS, Design, Sample
 
@@ -22,7 +25,7 @@ class Comparison:
     loss: pd.DataFrame | None  # a row a method, number of clusters and retest
 
 
-def compare(design: Design, fits: Sequence[Fit], seed: int) -> Comparison:
+def compare(design: Design, fits: Sequence[Fit], options: Clustering) -> Comparison:
     (first, fit), *retests = [
         pair for pair in zip(design.samples, fits, strict=True) if pair[0].scored
     ]
@@ -33,9 +36,12 @@ def compare(design: Design, fits: Sequence[Fit], seed: int) -> Comparison:
                 f"{first.label} and {retest.label} have only {shared} usable regions in common, "
                 "so they cannot be compared. Check their masks and registration."
             )
-        scores, curve = _dense_scores(first, fit, retest, refit, seed)
+        if fit.R is None:
+            scores = voxel_scores(first, fit, retest, refit, options.correlation)
+        else:
+            scores, curve = _dense_scores(first, fit, refit, options.random_seed)
+            curves.append(curve.assign(retest=retest.label))
         rows += _rows(scores, design.scope, first, retest)
-        curves += [curve.assign(retest=retest.label)] if curve is not None else []
     if not retests:
         unscored = {name: _unscored(one.labels) for name, one in fit.partitions.items()}
         rows = _rows(unscored, design.scope, first, None)
@@ -44,8 +50,8 @@ def compare(design: Design, fits: Sequence[Fit], seed: int) -> Comparison:
 
 
 def _dense_scores(
-    first: Sample, fit: Fit, retest: Sample, refit: Fit, seed: int
-) -> tuple[dict[str, Score], pd.DataFrame | None]:
+    first: Sample, fit: Fit, refit: Fit, seed: int
+) -> tuple[dict[str, Score], pd.DataFrame]:
     R1, R2, cord = fit.R, refit.R, fit.cord
     assert R1 is not None and R2 is not None and cord.path is not None
     scores = {
@@ -62,14 +68,18 @@ def _dense_scores(
     )
     curve = pd.DataFrame(scoring.loss_against_k(cord.path, R1, R2, seed)).assign(threshold=None)
     marks = []
-    for name, labels, alpha in fit.marks:
+    for name, alpha in (("theory", cord.theory_alpha), ("cv", cord.cv_alpha)):
+        if alpha is None:
+            continue
+        on_path = cord.path.labels[np.abs(cord.path.alphas - alpha).argmin()]
+        labels = scoring.spread_labels(on_path, first.usable)
         found = scoring.score(scoring.block_estimate(R1, labels), R1, R2, labels)
         marks.append(("CORD", found.n_clusters, alpha, found.loss, found.error_ratio, name))
     curve = pd.DataFrame([*marks, *curve.itertuples(index=False)], columns=curve.columns)
     return scores, curve.sort_values(["method", "n_clusters"], kind="stable")
 
 
-def _unscored(labels: Any) -> Score:
+def _unscored(labels: Integers) -> Score:
     sizes = np.bincount(labels[labels >= 0])
     return Score(len(sizes), int(np.sum(sizes == 1)), np.nan, np.nan, np.nan, int(sizes.sum()))
 

@@ -1,5 +1,7 @@
 """Correlating and clustering one sample, which sees nothing of any other."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +10,6 @@ import numpy as np
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.cord import CordFit, fit_cord
 from cord_fmri.clustering.correlation import correlation
-from cord_fmri.clustering.partition import cord_partition
 from cord_fmri.clustering.scoring import block_estimate, spread_labels, spread_matrix
 from cord_fmri.clustering.stable import fit_stable
 from cord_fmri.errors import InputError
@@ -24,6 +25,7 @@ class Partition:
     estimate: Floats
     details: dict[str, Any]
     confidence: Floats | None = None
+    clusters: Integers | None = None  # for voxels, `estimate` is between these clusters
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,32 @@ class Fit:
     R: Floats | None  # None for voxels, where it is too large to keep
     cord: CordFit
     partitions: dict[str, Partition]
-    marks: list[tuple[str, Integers, float]]  # CORD's labels at the theory and cv thresholds
 
 
-def correlate(sample: Sample, method: str) -> Floats:
-    """The correlation matrix of the sample's usable regions."""
+def checked_series(sample: Sample) -> Floats:
     if (count := sample.usable.sum()) < MIN_ROIS:
         raise InputError(
             f"The runs of {sample.label} have only {count} usable regions in common. "
             "Leave out the badly covered run with --bids-filter-file."
         )
-    return correlation(sample.series(), method)
+    return sample.series()
+
+
+@contextmanager
+def explained_by(sample: Sample) -> Iterator[None]:
+    """Say where the data are, which the library's refusals cannot know."""
+    try:
+        yield
+    except ValueError as error:
+        where = sample.runs[0].recording.run.source.data.path.parent
+        raise InputError(f"{where} cannot be clustered ({sample.label}). {error}") from None
+
+
+def correlate(sample: Sample, method: str) -> Floats:
+    """The correlation matrix of the sample's usable regions."""
+    X = checked_series(sample)
+    with explained_by(sample):
+        return correlation(X, method, threads=1)
 
 
 def cluster(sample: Sample, R: Floats, options: Clustering) -> Fit:
@@ -52,8 +69,9 @@ def cluster(sample: Sample, R: Floats, options: Clustering) -> Fit:
         "n_effective": sample.n_effective,
         "R": R,
     }
-    cord = fit_cord(X, alpha=options.alpha, path=True, **shared)
-    stable = fit_stable(X, unwhitened=sample.series(False), seed=options.random_seed, **shared)
+    with explained_by(sample):
+        cord = fit_cord(X, alpha=options.alpha, path=True, **shared)
+        stable = fit_stable(X, unwhitened=sample.series(False), seed=options.random_seed, **shared)
     full, labels = spread_matrix(R, usable), spread_labels(cord.labels, usable)
     confidence = np.full(len(usable), np.nan)
     confidence[usable] = stable.confidence
@@ -66,12 +84,7 @@ def cluster(sample: Sample, R: Floats, options: Clustering) -> Fit:
             confidence,
         ),
     }
-    marks = [
-        (name, spread_labels(cord_partition(R, alpha), usable), alpha)
-        for name, alpha in (("theory", cord.theory_alpha), ("cv", cord.cv_alpha))
-        if alpha is not None
-    ]
-    return Fit(full, cord, partitions, marks)
+    return Fit(full, cord, partitions)
 
 
 def thresholds(cord: CordFit) -> dict[str, Any]:

@@ -1,33 +1,51 @@
 """How much memory an analysis will need, judged from headers before anything is allocated."""
 
 import math
+from bisect import bisect_right
 
 from cord_fmri.bids.plan import Analysis
 from cord_fmri.bids.runs import Run
+from cord_fmri.clustering.cord import fit_memory
+from cord_fmri.clustering.stable import MAX_VARIABLES
 from cord_fmri.errors import InputError
 from cord_fmri.signals.atlas import load_atlas
-from cord_fmri.signals.images import open_image
+from cord_fmri.signals.images import grid_of, open_image
+from cord_fmri.signals.regions import membership
 from cord_fmri.tables.text import require_content
 
 LIBRARIES_MB = 350
 # Copies alive at the peak: of the series while they are pooled, of the matrix while it is fitted.
-SERIES_COPIES, MATRIX_COPIES, VOLUME_COPIES = 12, 40, 4
+SERIES_COPIES, MATRIX_COPIES, VOLUME_COPIES = 10, 40, 4
 
 
 def process_megabytes(analysis: Analysis, allowed: int) -> int:
     """The peak of one process. An analysis that needs more than is allowed is refused."""
-    shapes = [_shape(run, analysis) for run in analysis.runs]
-    volumes, regions = sum(shape[0] for shape in shapes), max(shape[1] for shape in shapes)
-    values = SERIES_COPIES * volumes * regions + MATRIX_COPIES * regions**2
-    values += VOLUME_COPIES * max(shape[2] for shape in shapes)
-    needed = LIBRARIES_MB + math.ceil(8 * values / 2**20)
-    if needed > allowed:
+    lengths, widths, pieces = zip(*(_shape(run, analysis) for run in analysis.runs), strict=True)
+    volumes, count, voxelwise = sum(lengths), max(widths), analysis.atlas.kind == "voxels"
+    where = analysis.runs[0].source.data.path.parent
+
+    def megabytes(count: int) -> int:
+        fitting = fit_memory(volumes, count) if voxelwise else 8 * MATRIX_COPIES * count**2
+        arrays = 8 * (SERIES_COPIES * volumes * count + VOLUME_COPIES * max(pieces))
+        return LIBRARIES_MB + int(fitting + arrays) // 2**20
+
+    if count > MAX_VARIABLES and not voxelwise:
         raise InputError(
-            f"{analysis.runs[0].source.data.path.parent}: {regions:,} regions by {volumes:,} "
-            f"volumes need about {needed:,} MB of memory, and this job may use {allowed:,} MB. "
-            "Raise --mem-mb or the job's allowance, or use fewer regions or runs."
+            f"{where}: the atlas has {count:,} regions, past the limit of {MAX_VARIABLES:,}. "
+            "Use fewer, or --voxelwise with a mask."
         )
-    return needed
+    if megabytes(count) > allowed:
+        unit, most = (
+            "voxels" if voxelwise else "regions",
+            bisect_right(range(1, count), allowed, key=megabytes),
+        )
+        remedy = f"; {most:,} {unit} would fit" if most else ""
+        raise InputError(
+            f"{where}: {count:,} {unit} by {volumes:,} volumes need about {megabytes(count):,} MB "
+            f"of memory, and this job may use {allowed:,} MB{remedy}. Raise --mem-mb or the job's "
+            f"allowance, or use fewer {unit}."
+        )
+    return megabytes(count)
 
 
 def _shape(run: Run, analysis: Analysis) -> tuple[int, int, int]:
@@ -36,14 +54,16 @@ def _shape(run: Run, analysis: Analysis) -> tuple[int, int, int]:
     if run.extracted:
         require_content(path)
         with path.open("rb") as file:
-            head = file.read(2**21)
+            head = file.read(2**22)
         lines = head.splitlines() or [b""]
         row = max(lines[:10], key=len)
-        columns = (
-            1 + max(row.count(mark) for mark in b"\t,") if b";" not in row else row.count(b";") + 1
-        )
-        return len(lines) * run.source.data.size // max(len(head), 1), columns, 0
-    shape, regions = open_image(path).shape, len(load_atlas(analysis.atlas).rois)
-    if analysis.atlas.kind == "cifti":
-        return shape[0], regions, 2**20
-    return math.prod(shape[3:]), regions, math.prod(shape[:3])
+        # Commas part the columns only if nothing else does; they may be decimal marks.
+        marks = row.count(b"\t") or row.count(b";") or row.count(b",") or len(row.split())
+        return len(lines) * run.source.data.size // max(len(head), 1), marks + 1, 0
+    image, atlas = open_image(path), load_atlas(analysis.atlas)
+    if atlas.files.kind == "cifti":
+        return image.shape[0], len(atlas.rois), 2**20
+    rois = (
+        membership(atlas, grid_of(image, path))[0] if atlas.files.kind == "voxels" else atlas.rois
+    )
+    return math.prod(image.shape[3:]), len(rois), math.prod(image.shape[:3])

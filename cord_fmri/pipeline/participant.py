@@ -30,18 +30,25 @@ def Participant(
     )
     named = bool(query.selection.sessions)
     pooled = workflow.add(tasks.Pool(runs=whitened.whitened, cleaning=cleaning, all_needed=named))
-    correlated = workflow.add(
-        tasks.Correlate(method=clustering.correlation)
-        .split(sample=pooled.samples)
-        .combine("sample")
-    )
-    clustered = workflow.add(
-        tasks.Cluster(clustering=clustering)
-        .split(("sample", "matrix"), sample=pooled.samples, matrix=correlated.matrix)
-        .combine(["sample", "matrix"])
-    )
+    if query.regions.voxelwise:
+        clustered = workflow.add(
+            tasks.ClusterVoxels(clustering=clustering)
+            .split(sample=pooled.samples)
+            .combine("sample")
+        )
+    else:
+        correlated = workflow.add(
+            tasks.Correlate(method=clustering.correlation)
+            .split(sample=pooled.samples)
+            .combine("sample")
+        )
+        clustered = workflow.add(
+            tasks.Cluster(clustering=clustering)
+            .split(("sample", "matrix"), sample=pooled.samples, matrix=correlated.matrix)
+            .combine(["sample", "matrix"])
+        )
     scored = workflow.add(
-        tasks.Score(design=pooled.design, fits=clustered.fit, seed=clustering.random_seed)
+        tasks.Score(design=pooled.design, fits=clustered.fit, clustering=clustering)
     )
     written = workflow.add(
         tasks.Write(

@@ -13,6 +13,7 @@ from cord_fmri.pipeline import fitting
 from cord_fmri.pipeline.comparison import Comparison, compare
 from cord_fmri.pipeline.events import step_done
 from cord_fmri.pipeline.stored import Stored, store
+from cord_fmri.pipeline.voxelwise import cluster_voxels
 from cord_fmri.pipeline.writing import stage_analysis
 from cord_fmri.settings import Cleaning, Clustering, Selection
 from cord_fmri.signals import samples
@@ -86,9 +87,17 @@ def Cluster(sample: Stored, matrix: Stored, clustering: Clustering) -> Stored:
     return store(fit)
 
 
+@python.define(outputs=["fit"])
+def ClusterVoxels(sample: Stored, clustering: Clustering) -> Stored:
+    loaded = sample.load(Sample)
+    fit = cluster_voxels(loaded, clustering)
+    step_done("cluster", f"clustered the voxels of {loaded.label}")
+    return store(fit)
+
+
 @python.define(outputs=["comparison"])
-def Score(design: Stored, fits: list[Stored], seed: int) -> Stored:
-    comparison = compare(design.load(Design), [fit.load(fitting.Fit) for fit in fits], seed)
+def Score(design: Stored, fits: list[Stored], clustering: Clustering) -> Stored:
+    comparison = compare(design.load(Design), [fit.load(fitting.Fit) for fit in fits], clustering)
     step_done("score", "scored")
     return store(comparison)
 

@@ -154,7 +154,7 @@ def _write_sample(
     named = {}
     for method, found in fit.partitions.items():
         named[method] = name_clusters(found.labels, names, atlas_networks(rois), like.get(method))
-        networks = Networks(named[method], found.estimate, found.confidence, fit.R is None)
+        networks = Networks(named[method], found.estimate, found.confidence, found.clusters)
         writer.named(seg=method).described(**found.details).networks(networks, rois, image)
     return named
 

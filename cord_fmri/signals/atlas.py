@@ -40,6 +40,10 @@ class Atlas:
     places: NDArray[np.int32] | None = None  # for each voxel or vertex, its row of `rois`, or -1
     grid: Any = None  # a `Grid`, or CIFTI's brain models
 
+    @property
+    def source(self) -> Path | None:
+        return next((file.path for file in (self.files.image, self.files.table) if file), None)
+
 
 @lru_cache(maxsize=2)
 def load_atlas(files: AtlasFiles) -> Atlas:

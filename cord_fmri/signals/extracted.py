@@ -34,10 +34,9 @@ def read_series(path: Path, files: AtlasFiles) -> RawSeries:
     if set(names) <= set(known):
         values = pd.DataFrame(values, columns=names).reindex(columns=known).to_numpy(float)
     elif len(names) != len(known) or _reordered(names, known):
-        source = files.image or files.table
         raise InputError(
             f"The {len(names)} columns of {path} ({listing(names, 3)}) do not match the "
-            f"{len(known)} regions of {source and source.path} ({listing(known, 3)}). "
+            f"{len(known)} regions of {atlas.source} ({listing(known, 3)}). "
             "Give the --atlas that the series were extracted with."
         )
     elif not all(name.isdecimal() for name in names):

@@ -51,7 +51,7 @@ def membership(atlas: Atlas, grid: Grid) -> tuple[pd.DataFrame, Membership]:
         return atlas.rois, _spheres(centres, atlas.files.radius, grid)
     places = resampled(atlas.places + 1, atlas.grid, grid).ravel(order="F") - 1
     if atlas.files.kind == "voxels":
-        return _single_voxels(np.flatnonzero(places >= 0), grid)
+        return _single_voxels(np.flatnonzero(places >= 0), grid, atlas.source)
     members = from_places(grid, places, np.arange(len(places)), len(atlas.rois))
     return atlas.rois, replace(members, sizes=members.sizes / _share_in_view(atlas, grid))
 
@@ -114,13 +114,14 @@ def _share_in_view(atlas: Atlas, grid: Grid) -> Floats:
     return np.asarray(np.maximum(in_view, 1) / np.maximum(whole, 1))
 
 
-def _single_voxels(voxels: Integers, grid: Grid) -> tuple[pd.DataFrame, Membership]:
-    if len(voxels) > MAX_REGIONS:
+def _single_voxels(voxels: Integers, grid: Grid, mask: object) -> tuple[pd.DataFrame, Membership]:
+    if not 0 < len(voxels) <= MAX_REGIONS:
         raise InputError(
-            f"The mask covers {len(voxels):,} voxels of the run, past the limit of "
-            f"{MAX_REGIONS:,}. Use a smaller mask, or runs at a coarser resolution."
+            f"{mask} covers {len(voxels):,} voxels of the run; the limit is 1 to {MAX_REGIONS:,}. "
+            "Use another mask in the run's space, or runs at another resolution."
         )
     indices = np.column_stack(np.unravel_index(voxels, grid.shape, order="F"))
     table = pd.DataFrame(apply_affine(grid.affine, indices), columns=["x", "y", "z"])
-    rois = completed(table.assign(index=np.arange(1, len(voxels) + 1)))
+    names = [f"voxel {i} {j} {k}" for i, j, k in indices.tolist()]
+    rois = completed(table.assign(index=np.arange(1, len(voxels) + 1), name=names))
     return rois, Membership(grid, np.arange(len(voxels)), voxels, np.ones(len(voxels)))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy import fft
 
 from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.edges import edges
 
 # Their 18,336 correlations fix the spread to about 1%.
 SURROGATES = 192
@@ -42,7 +43,7 @@ def effective_size(
     `lag_one` before whitening, that are put through the same censoring, regression and filter.
     """
     null = whiten(_surrogates(times, removed, lag_one))
-    spread = np.mean(np.corrcoef(null.T)[np.triu_indices(null.shape[1], 1)] ** 2)
+    spread = np.mean(edges(np.asarray(np.corrcoef(null.T))) ** 2)
     size = _bartlett(null - null.mean(axis=0), times) / (spread * _bartlett(whitened, times))
     return float(np.clip(size, 1, max(1, len(times) - removed.shape[1])))
 
@@ -76,5 +77,5 @@ def _surrogates(times: Integers, removed: Floats, lag_one: float) -> Floats:
 
 def _fast_length(least: int) -> int:
     """The next multiple of a large power of two, which the FFT is quick at."""
-    step = 2 ** max(least.bit_length() - 3, 0)
+    step = 1 << max(least.bit_length() - 3, 0)
     return -(-least // step) * step

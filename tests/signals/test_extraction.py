@@ -12,7 +12,7 @@ from studies import AFFINE, CENTRES, NAMES, bold_data, only
 
 from cord_fmri import InputError, extract_timeseries
 
-pytestmark = pytest.mark.filterwarnings("ignore:boolean values for .standardize", "ignore:::nilearn")
+pytestmark = pytest.mark.filterwarnings("ignore:boolean values for", "ignore:::nilearn")
 
 
 def save(path, data, affine=AFFINE):
@@ -184,7 +184,8 @@ def test_cifti_parcels_are_matched_by_vertex_and_voxel(study):
     "text",
     [
         "x,y,z\n-12,-8,-8\n0,8,8\n12,8,8\n",
-        "\ufeffMy seeds\r\n\r\nROI;X;Y;Z\r\n1;-12,0;-8,0;-8,0\r\n2;0,0;8,0;8,0\r\n3;12,0;8,0;8,0\r\n;;;\r\n",
+        "\ufeffMy seeds\r\n\r\nROI;X;Y;Z\r\n1;-12,0;-8,0;-8,0\r\n"
+        "2;0,0;8,0;8,0\r\n3;12,0;8,0;8,0\r\n;;;\r\n",
         "-12 -8 -8\n0 8 8\n12 8 8\n",
         "Label\tMNI_z\tMNI_y\tMNI_x\nA\t-8\t-8\t-12\nB\t8\t8\t0\nA\t8\t8\t12\n",
     ],

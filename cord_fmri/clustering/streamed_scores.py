@@ -1,0 +1,52 @@
+"""The retest score for more variables than a dense matrix could hold, a strip of rows at a time."""
+
+import numpy as np
+
+from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.correlation import correlator
+
+_STRIP_VALUES = 2**22
+
+
+def squared_losses(X1: Floats, labels: Integers, X2: Floats, method: str) -> dict[str, float]:
+    """The squared loss of the block average ("CORD"), the raw matrix and the identity.
+
+    `X2` has the columns of `X1`, as NaN where the retest lacks one. The blocks are averaged over
+    all of `X1`; the losses are over the columns that both have.
+    """
+    order = np.argsort(labels, kind="stable")
+    labels, shared = labels[order], np.isfinite(X2[0, order])
+    first = correlator(X1[:, order], method)
+    second = correlator(np.nan_to_num(X2[:, order]), method)  # a constant correlates with nothing
+    sizes, shared_sizes = np.bincount(labels), np.bincount(labels, shared)
+    ends, p = np.cumsum(sizes), len(labels)
+    step = max(1, _STRIP_VALUES // p)
+    raw = identity = blocks = 0.0
+    carried = np.zeros((2, len(sizes)))  # the sums so far of a cluster that spans strips
+    for top in range(0, p, step):
+        rows = slice(top, min(top + step, p))
+        strips = np.array([source.tile(rows, slice(0, p)) for source in (first, second)])
+        strips[:, np.arange(strips.shape[1]), np.arange(top, rows.stop)] = 0
+        raw += shared[rows] @ (strips[0] - strips[1]) ** 2 @ shared
+        identity += np.vdot(strips[1], strips[1])
+        clusters, starts = np.unique(labels[rows], return_index=True)
+        sums = np.add.reduceat(np.add.reduceat(strips, starts, axis=1), ends - sizes, axis=2)
+        sums[:, 0] += carried
+        whole = ends[clusters] <= rows.stop
+        carried = sums[:, -1] * ~whole[-1]
+        means = sums[0, whole] / np.maximum(_entries(sizes, clusters[whole]), 1)
+        counted = _entries(shared_sizes, clusters[whole])
+        # |means - R2|^2 = |means|^2 - 2 <means, R2> + |R2|^2
+        blocks += np.sum(means * (counted * means - 2 * sums[1, whole]))
+    return {
+        "CORD": max(float(blocks + identity), 0),
+        "raw": float(raw),
+        "identity": float(identity),
+    }
+
+
+def _entries(sizes: Integers | Floats, clusters: Integers) -> Floats:
+    """The off-diagonal entries in each block of these clusters' rows."""
+    entries = np.outer(sizes[clusters], sizes).astype(float)
+    entries[np.arange(len(clusters)), clusters] -= sizes[clusters]
+    return entries
