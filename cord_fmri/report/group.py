@@ -1,13 +1,46 @@
-"""The group's page."""
+"""The group's page: one section for each analysis."""
 
 from pathlib import Path
+from typing import Any
 
-from cord_fmri.bids.group_results import all_group_results
+from cord_fmri.bids.group_results import GroupResults, all_group_results
+from cord_fmri.bids.results import METHODS
 from cord_fmri.errors import InputError
-from cord_fmri.report.page import write_page
+from cord_fmri.report import cohort
+from cord_fmri.report.choice import unit
+from cord_fmri.report.concerns import RULES
+from cord_fmri.report.group_figures import group_pictures
+from cord_fmri.report.group_summary import group_summary, method_means, subject_rows
+from cord_fmri.report.methods import describe
+from cord_fmri.report.page import save_figures, write_page
+from cord_fmri.report.sheet import house_style
+from cord_fmri.report.style import in_order
+from cord_fmri.report.tables import network_table, score_rows
 
 
 def write_group_report(out_dir: Path) -> None:
+    """Draw `group/figures/`, and then `group.html`, from the group level's written results."""
     if not (found := all_group_results(out_dir)):
-        raise InputError(f"{out_dir} has no group results. Run the group level.")
-    write_page(out_dir / "group.html", "scores.html", title="Group", analyses=found)
+        raise InputError(f"{out_dir} has no results of the group level. Run the group level.")
+    with house_style():
+        analyses = [_section(group) for group in found]
+    write_page(out_dir / "group.html", "group.html", "Group", analyses)
+
+
+def _section(group: GroupResults) -> dict[str, Any]:
+    subjects, reliability, scores = subject_rows(group), group.reliability(), group.scores
+    pictures = list(group_pictures(group))
+    return {
+        "name": group.name,
+        "record": group.record,
+        "unit": unit(group),
+        "summary": list(group_summary(group, subjects)),
+        "figures": save_figures(group.out_dir, "group", group.entities, pictures),
+        "scores": {one: score_rows(method_means(group, one)) for one in cohort.scopes(group)},
+        "networks": [network_table(one, "cohort", None, True) for one in group.sessions[:1]],
+        "reliability": [] if reliability is None else reliability.to_dict("records"),
+        "subjects": subjects,
+        "ours": in_order([one for one in scores["method"].unique() if one in METHODS]),
+        "rules": RULES,
+        "methods": describe(group.record, scores, reliability is not None),
+    }

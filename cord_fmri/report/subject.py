@@ -1,13 +1,57 @@
-"""A subject's page."""
+"""A subject's page: one section for each analysis."""
 
 from pathlib import Path
+from typing import Any
 
-from cord_fmri.bids.results import all_results
-from cord_fmri.errors import InputError
-from cord_fmri.report.page import write_page
+from cord_fmri.bids.results import Results, all_results
+from cord_fmri.errors import InputError, listing
+from cord_fmri.report.choice import is_voxelwise, unit
+from cord_fmri.report.concerns import RULES
+from cord_fmri.report.methods import describe
+from cord_fmri.report.page import save_figures, write_page
+from cord_fmri.report.sheet import house_style
+from cord_fmri.report.style import in_order
+from cord_fmri.report.subject_figures import subject_pictures
+from cord_fmri.report.summary import subject_summary, without_trivial_ari
+from cord_fmri.report.tables import network_table, score_rows
+
+_MOST_NAMES = 60
 
 
 def write_subject_report(out_dir: Path, subject: str) -> None:
+    """Draw `sub-X/figures/`, and then `sub-X.html`, from the subject's written results."""
     if not (found := all_results(out_dir, subject)):
         raise InputError(f"{out_dir} has no results of sub-{subject}. Run the participant level.")
-    write_page(out_dir / f"sub-{subject}.html", "scores.html", title=subject, analyses=found)
+    with house_style():
+        analyses = [_section(results) for results in found]
+    write_page(out_dir / f"sub-{subject}.html", "subject.html", f"sub-{subject}", analyses)
+
+
+def _section(results: Results) -> dict[str, Any]:
+    pictures, folder = list(subject_pictures(results)), f"sub-{results.subject}"
+    return {
+        "name": results.name,
+        "record": results.record,
+        "unit": unit(results),
+        "summary": list(subject_summary(results)),
+        "figures": save_figures(results.out_dir, folder, results.entities, pictures),
+        "scores": score_rows(without_trivial_ari(results.scores)) if results.retests else [],
+        "networks": [_networks(results, method) for method in in_order(results.samples[0].methods)],
+        "unusable": {} if is_voxelwise(results) else _unusable(results),
+        "rules": RULES,
+        "methods": describe(results.record, results.scores),
+    }
+
+
+def _networks(results: Results, method: str) -> dict[str, Any]:
+    whole = results.samples[0]
+    dice = results.dice() if whole is results.first else None
+    if dice is not None:
+        dice = dice[(dice["method"] == method) & (dice["retest"] == results.retests[0].label)]
+    return network_table(whole, method, dice, members=not is_voxelwise(results))
+
+
+def _unusable(results: Results) -> dict[str, str]:
+    nodes = {sample.label: sample.nodes() for sample in results.sessions}
+    lost = {label: table["name"][table["cluster"].isna()] for label, table in nodes.items()}
+    return {label: listing(names, _MOST_NAMES) for label, names in lost.items() if len(names)}

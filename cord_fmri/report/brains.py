@@ -1,0 +1,175 @@
+"""Networks on glass brains."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from cord_fmri.bids.results import Results, Sample
+from cord_fmri.clustering.agreement import dice, match_labels
+from cord_fmri.clustering.naming import ALONE, Groups
+from cord_fmri.report.choice import AnyResults, pick_method, pick_sample, samples_of
+from cord_fmri.report.glass import Glass, View
+from cord_fmri.report.style import (
+    GREY,
+    INK,
+    SHAPES,
+    Style,
+    canvas,
+    cluster_sizes,
+    networks_by_size,
+    plain,
+    title,
+)
+from cord_fmri.report.words import tally
+
+MOST_NAMED = 20
+MOST_PANELS = 24
+PANEL_COLUMNS = 4
+PANEL = (372, 250)
+SPAN = (420, 320)
+
+_THREE_VIEWS = (
+    View("side", (-1, 1), (82, 234), hemisphere=-1),
+    View("side", (1, 1), (112, 72), hemisphere=1),
+    View("top", (1.45, 1.45), (306, 182)),
+)
+_TWO_VIEWS = (View("side", (-1, 1), (82, 84)), View("top", (1, 1), (272, 110)))
+_OTHERS: dict[str, Style] = {
+    "Other clusters": {"marker": "o", "ms": 3, "mfc": "white", "mec": GREY, "mew": 0.6},
+    "Alone": {"marker": "o", "ms": 1.8, "mfc": ALONE, "mew": 0},
+    "Unusable": {"marker": "x", "ms": 3, "mec": INK, "mew": 0.6},
+}
+
+
+def plot_networks(
+    results: AnyResults,
+    method: str | None = None,
+    session: str | int | None = None,
+    *,
+    legend: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """A session's networks from the left, the right and above.
+
+    A network has the same colour and shape in every session.
+    """
+    sample = pick_sample(results, session)
+    method = pick_method(sample, method)
+    ax = canvas(ax, 7, 4)
+    styles = network_styles(results, method)
+    used = draw_networks(ax, sample, method, styles)
+    if legend:
+        ax.legend(**key(styles, used), loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small")
+    return ax
+
+
+def network_styles(results: AnyResults, method: str) -> dict[str, Style]:
+    """A marker for each of the largest networks of any session, by name."""
+    found = []
+    for place, sample in enumerate(one for one in samples_of(results) if method in one.methods):
+        groups = sample.groups(method)
+        sizes = cluster_sizes(groups)
+        found += [
+            (-sizes[one], place, groups.names[one], groups.colours[one])
+            for one in networks_by_size(groups)
+        ]
+    # While there is room for all of the first session's networks, none gives way to a later one's.
+    few = sum(place == 0 for _, place, _, _ in found) <= MOST_NAMED
+    colours: dict[str, str] = {}
+    for *_, name, colour in sorted(found, key=lambda one: (few and one[1] > 0, one)):
+        colours.setdefault(name, colour)
+    return {
+        name: _marker(rank, colours[name]) for rank, name in enumerate(list(colours)[:MOST_NAMED])
+    }
+
+
+def draw_networks(ax: Axes, sample: Sample, method: str, styles: dict[str, Style]) -> set[str]:
+    """Return the entries that the key needs."""
+    groups, glass = sample.groups(method), Glass(ax, sample, _THREE_VIEWS)
+    labels = groups.labels
+    alone = (labels >= 0) & (cluster_sizes(groups)[labels] == 1)
+    named = [one for one in networks_by_size(groups) if groups.names[one] in styles]
+    others = ((labels >= 0) & ~alone & ~np.isin(labels, named), alone, labels < 0)
+    layers = [
+        *zip(_OTHERS, others, _OTHERS.values(), strict=True),
+        *((groups.names[one], labels == one, styles[groups.names[one]]) for one in named),
+    ]
+    shrink = min(1, (300 / len(labels)) ** 0.4)
+    for _, chosen, style in layers:
+        glass.mark(glass.places(chosen), **style | {"ms": shrink * style["ms"]})
+    for letter, x, y in (("L", 4, 305), ("R", 4, 143), ("L", 215, 285), ("R", 390, 285)):
+        ax.text(x, y, letter, color=GREY, fontsize="small")
+    ax.set(xlim=(0, SPAN[0]), ylim=(0, SPAN[1]))
+    title(ax, f"{plain(sample.label)}: {tally(method, cluster_sizes(groups))}")
+    return {name for name, chosen, _ in layers if chosen.any()}
+
+
+def key(styles: dict[str, Style], used: set[str]) -> Style:
+    """Arguments for a legend."""
+    shown = [pair for pair in (*styles.items(), *_OTHERS.items()) if pair[0] in used]
+    return {
+        "handles": [Line2D([], [], linestyle="none", **style) for _, style in shown],
+        "labels": [f" {plain(name)}" for name, _ in shown],
+        "frameon": False,
+        "markerscale": 1.25,
+        "handletextpad": 0,
+        "columnspacing": 1,
+    }
+
+
+def plot_network_panels(
+    results: AnyResults,
+    method: str | None = None,
+    session: str | int | None = None,
+    *,
+    most: int = MOST_PANELS,
+    ax: Axes | None = None,
+) -> Axes:
+    """A glass brain for each of the `most` largest networks. Rings mark its match in the retest."""
+    sample = pick_sample(results, session)
+    method = pick_method(sample, method)
+    groups = sample.groups(method)
+    shown, sizes = networks_by_size(groups)[:most], cluster_sizes(groups)
+    rows = panel_rows(groups, most)
+    ax = canvas(ax, 10, 1.7 * rows)
+    cells = [divmod(place, PANEL_COLUMNS) for place in range(max(len(shown), 1))]
+    corners = [(column * PANEL[0], (rows - 1 - row) * PANEL[1]) for row, column in cells]
+    glass = Glass(ax, sample, _TWO_VIEWS, corners)
+    retest = matched_retest(results, sample, method)
+    later = retest.groups(method) if retest else None
+    if later:
+        matches, scores = (
+            match_labels(groups.labels, later.labels),
+            dice(groups.labels, later.labels),
+        )
+    for place, cluster in enumerate(shown):
+        about = f"{sizes[cluster]} regions"
+        if later and (match := matches[cluster]) >= 0:
+            rings = glass.places(later.labels == match, place)
+            glass.mark(rings, marker="o", ms=4.6, mfc="none", mec=INK, mew=0.4, zorder=3)
+            about += f", Dice {scores[cluster, match]:.2f}"
+        elif later:
+            about += ", no match"
+        dots = glass.places(groups.labels == cluster, place)
+        glass.mark(dots, marker="o", ms=3.1, mfc=groups.colours[cluster], mec=GREY, mew=0.2)
+        x, y = corners[place]
+        ax.text(x + 4, y + 215, plain(groups.names[cluster]), fontweight="bold")
+        ax.text(x + 4, y + 187, about, color=GREY, fontsize="small")
+    ax.set(xlim=(0, PANEL_COLUMNS * PANEL[0]), ylim=(0, rows * PANEL[1]))
+    return ax
+
+
+def panel_rows(groups: Groups, most: int) -> int:
+    return max(1, -(-len(networks_by_size(groups)[:most]) // PANEL_COLUMNS))
+
+
+def matched_retest(results: AnyResults, sample: Sample, method: str) -> Sample | None:
+    if isinstance(results, Results) and sample is results.first:
+        return next((one for one in results.retests[:1] if method in one.methods), None)
+    return None
+
+
+def _marker(rank: int, colour: str) -> Style:
+    shape = SHAPES[rank % len(SHAPES)]
+    size = {"s": 3.9, "D": 3.5, "*": 6.2, "o": 4.3}.get(shape, 4.8)
+    return {"marker": shape, "ms": size, "mfc": colour, "mec": INK, "mew": 0.25}

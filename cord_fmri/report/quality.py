@@ -1,0 +1,156 @@
+"""Charts of the data's quality."""
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from cord_fmri.bids.results import Results, Sample
+from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.errors import InputError
+from cord_fmri.report.choice import is_voxelwise, pick_method, pick_sample, unit
+from cord_fmri.report.heatmap import cluster_order
+from cord_fmri.report.style import (
+    GREY,
+    INK,
+    ORANGE,
+    Style,
+    chart,
+    key_above,
+    plain,
+    sample_look,
+    title,
+)
+
+_MOST_PIXELS = (300, 800)
+_MOST_CURVES = 5
+_DROPPED = {
+    "dummy": ("Dummy", "#56b4e9", 0.45),
+    "motion": ("Censored for motion", ORANGE, 1.0),
+    "missing": ("Missing", "#f0e442", 0.45),
+}
+
+
+def plot_carpet(
+    results: Results, session: str | int | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Head motion and dropped volumes above the denoised series, with the runs end to end."""
+    sample = pick_sample(results, session)
+    if not sample.runs:
+        raise InputError(f"{sample.label} is part of a session. Plot the whole session instead.")
+    tables = [run.volumes() for run in sample.runs]
+    volumes = pd.concat(tables, ignore_index=True)
+    ax = chart(ax, "Volume")
+    motion = volumes["framewise_displacement"].to_numpy(float)
+    # The carpet fills heights 0 to 1 and the trace lies above it, so one pair of axes holds both.
+    floor, height = (0.0, 1.0) if is_voxelwise(results) else (1.06, 0.45)
+    ticks: dict[float, str] = {}
+    if np.isfinite(motion).any():
+        threshold = results.settings["fd_thresh"]
+        top = max(np.ceil(10 * min(np.nanmax(motion), 3 * (threshold or 1))) / 10, threshold or 0.1)
+        ax.plot(floor + height * np.minimum(motion / top, 1), color=INK, lw=0.6, clip_on=False)
+        if threshold:
+            ax.axhline(floor + height * threshold / top, color=ORANGE, lw=0.6, linestyle="--")
+        ticks = {floor: "0", floor + height: f"{top:g}"}
+        _side_label(ax, floor + height / 2, "FD (mm)")
+    else:
+        height = 0.06
+    if not is_voxelwise(results):
+        _draw_carpet(ax, sample, len(volumes))
+    _mark_dropped(ax, volumes["status"], floor, height)
+    joins = np.cumsum([len(table) for table in tables])[:-1] - 0.5
+    ax.vlines(joins, 0, floor + height, colors="#0072b2", linewidths=1)
+    ax.set(xlim=(-0.5, len(volumes) - 0.5), ylim=(0, floor + height))
+    ax.set_yticks(list(ticks), list(ticks.values()))
+    ax.spines["left"].set(bounds=(floor, floor + height), visible=bool(ticks))
+    title(ax, plain(sample.label))
+    return ax
+
+
+def _draw_carpet(ax: Axes, sample: Sample, length: int) -> None:
+    order = cluster_order(sample.labels(pick_method(sample, None)))
+    runs = [_standardised(run.timeseries().to_numpy(float), order) for run in sample.runs]
+    values = np.vstack(runs).T
+    rows, columns = (
+        -(-size // most) for size, most in zip(values.shape, _MOST_PIXELS, strict=True)
+    )
+    shades = colormaps["gray"].resampled(12).with_extremes(bad="white")
+    shown, extent = values[::rows, ::columns], (-0.5, length - 0.5, 0, 1)
+    ax.imshow(
+        shown, shades, vmin=-2.5, vmax=2.5, extent=extent, aspect="auto", interpolation="none"
+    )
+    _side_label(ax, 0.5, "Regions")
+
+
+def _standardised(series: Floats, order: Integers) -> Floats:
+    chosen = series[:, order]
+    return np.asarray((chosen - np.nanmean(chosen, axis=0)) / np.nanstd(chosen, axis=0))
+
+
+def _side_label(ax: Axes, height: float, text: str) -> None:
+    place = {"ha": "right", "va": "center", "rotation": 90}
+    ax.text(-0.045, height, text, place, transform=ax.get_yaxis_transform())
+
+
+def _mark_dropped(ax: Axes, status: "pd.Series[str]", floor: float, height: float) -> None:
+    handles = []
+    for kind, (name, colour, share) in _DROPPED.items():
+        changes = np.flatnonzero(np.diff(status == kind, prepend=False, append=False)) - 0.5
+        if spans := [(start, stop - start) for start, stop in changes.reshape(-1, 2)]:
+            ax.broken_barh(spans, (floor, share * height), color=colour, alpha=0.55, lw=0, zorder=1)
+            label = f"{name}: {(status == kind).sum()}"
+            handles.append(Patch(color=colour, alpha=0.55, linewidth=0, label=label))
+    if handles:
+        place: Style = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderpad": 0, "ncols": 3}
+        ax.legend(handles=handles, frameon=False, fontsize="small", **place)
+
+
+def plot_autocorrelation(results: Results, *, ax: Axes | None = None) -> Axes:
+    """Mean autocorrelation before prewhitening (dashed) and after it (solid)."""
+    ax = chart(ax, "Lag (volumes)", "Autocorrelation")
+    ax.axhline(0, color=GREY, linewidth=0.6)
+    whitened = results.settings["prewhiten"] != "none"
+    for place, sample in enumerate(results.sessions[:_MOST_CURVES]):
+        name, colour, marker = sample_look(place, sample.label)
+        for when, dashes, face in (("Before", "--", "white"), ("After", "-", colour))[
+            : 1 + whitened
+        ]:
+            values = np.array(sample.record[f"Autocorrelation{when}"], dtype=float)
+            label = f"{name}, {when.lower()}" if whitened else name
+            style: Style = {
+                "ls": dashes,
+                "lw": 0.9,
+                "marker": marker,
+                "ms": 3,
+                "mfc": face,
+                "mew": 0.7,
+            }
+            ax.plot(np.arange(len(values)) + 1, values, color=colour, label=label, **style)
+    key_above(ax, min(len(results.sessions), 3))
+    return ax
+
+
+def plot_coverage(results: Results, *, ax: Axes | None = None) -> Axes:
+    """The share of each region that has signal, from the least covered to the most."""
+    if not has_coverage(results):
+        raise InputError("These series were extracted elsewhere, so their coverage is not known.")
+    ax = chart(ax, f"{unit(results).capitalize()}s, from the least covered", "Coverage")
+    for place, sample in enumerate(results.sessions[:_MOST_CURVES]):
+        values = np.sort(np.nan_to_num(_coverage(sample)))
+        name, colour, _ = sample_look(place, sample.label)
+        ranks, dashes = np.arange(len(values)) + 1, (0, (3, place)) if place else "-"
+        ax.plot(ranks, values, drawstyle="steps-mid", color=colour, lw=1.1, ls=dashes, label=name)
+    if least := results.settings["min_coverage"]:
+        ax.axhline(least, color=ORANGE, linewidth=0.7, linestyle=":", label="Least allowed")
+    ax.set_ylim(-0.03, 1.03)
+    key_above(ax, 3)
+    return ax
+
+
+def has_coverage(results: Results) -> bool:
+    return bool(np.isfinite(_coverage(results.sessions[0])).any())
+
+
+def _coverage(sample: Sample) -> Floats:
+    return sample.nodes()["coverage"].to_numpy(float)

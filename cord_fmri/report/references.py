@@ -1,0 +1,47 @@
+"""The works that a methods paragraph may cite, by the words that cite them."""
+
+from cord_fmri.bids.atlas_files import BUILT_IN
+from cord_fmri.bids.sidecars import read_json
+from cord_fmri.stamps import ATLAS_FOLDER
+
+_WORKS = {
+    "Behzadi et al., 2007": "Behzadi Y, Restom K, Liau J, Liu TT (2007). A component based noise "
+    "correction method (CompCor) for BOLD and perfusion based fMRI. NeuroImage 37:90-101.",
+    "Bridgeford et al., 2021": "Bridgeford EW et al. (2021). Eliminating accidental deviations to "
+    "minimize generalization error and maximize replicability: applications in connectomics and "
+    "genomics. PLoS Computational Biology 17:e1009279.",
+    "Bunea et al., 2015": "Bunea F, Giraud C, Luo X (2015). Community estimation in G-models via "
+    "CORD. arXiv:1508.01939.",
+    "Finn et al., 2015": "Finn ES et al. (2015). Functional connectome fingerprinting: identifying "
+    "individuals using patterns of brain connectivity. Nature Neuroscience 18:1664-1671.",
+    "Friston et al., 1996": "Friston KJ, Williams S, Howard R, Frackowiak RS, Turner R (1996). "
+    "Movement-related effects in fMRI time-series. Magnetic Resonance in Medicine 35:346-355.",
+    "Hubert and Arabie, 1985": "Hubert L, Arabie P (1985). Comparing partitions. Journal of "
+    "Classification 2:193-218.",
+    "Ledoit and Wolf, 2004": "Ledoit O, Wolf M (2004). A well-conditioned estimator for "
+    "large-dimensional covariance matrices. Journal of Multivariate Analysis 88:365-411.",
+    "Liu et al., 2012": "Liu H, Han F, Yuan M, Lafferty J, Wasserman L (2012). High-dimensional "
+    "semiparametric Gaussian copula graphical models. Annals of Statistics 40:2293-2326.",
+    "Power et al., 2012": "Power JD, Barnes KA, Snyder AZ, Schlaggar BL, Petersen SE (2012). "
+    "Spurious but systematic correlations in functional connectivity MRI networks arise from "
+    "subject motion. NeuroImage 59:2142-2154.",
+    "Satterthwaite et al., 2013": "Satterthwaite TD et al. (2013). An improved framework for "
+    "confound regression and filtering for control of motion artifact in the preprocessing of "
+    "resting-state functional connectivity data. NeuroImage 64:240-256.",
+    "Shrout and Fleiss, 1979": "Shrout PE, Fleiss JL (1979). Intraclass correlations: uses in "
+    "assessing rater reliability. Psychological Bulletin 86:420-428.",
+    "Ward, 1963": "Ward JH (1963). Hierarchical grouping to optimize an objective function. "
+    "Journal of the American Statistical Association 58:236-244.",
+}
+
+
+def atlas_work(name: str) -> dict[str, str]:
+    """A built-in atlas's paper, from the description that ships with it."""
+    if name not in BUILT_IN:
+        return {}
+    work = read_json(ATLAS_FOLDER / f"atlas-{name}_description.json")["ReferencesAndLinks"][0]
+    return {f"{work.split()[0]} et al., {work.partition('(')[2][:4]}": work}
+
+
+def cited_in(text: str, atlas: str) -> list[str]:
+    return sorted(work for words, work in (_WORKS | atlas_work(atlas)).items() if words in text)

@@ -1,0 +1,138 @@
+"""A subject's results in plain words, as pairs of a question and its answer."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from cord_fmri.bids.results import METHODS, Results
+from cord_fmri.report.choice import unit
+from cord_fmri.report.concerns import concerns
+from cord_fmri.report.style import in_order
+from cord_fmri.report.words import counted, joined, networks_of, phrase, sentence, tally
+
+AT_CORDS_COUNT = ("ward", "kmeans", "average")
+WITHIN = (
+    "Parts of one session agree more than two sessions do, so do not compare this with a "
+    "between-session score."
+)
+_DEGREES = ((0.9, "almost exactly"), (0.6, "largely"), (0.25, "partly"), (0.05, "only weakly"))
+
+
+def subject_summary(results: Results) -> Iterator[tuple[str, str]]:
+    yield "What was found", _found(results)
+    if results.retests:
+        scores = results.scores[results.scores["retest"] == results.retests[0].label]
+        scores = without_trivial_ari(scores).set_index("method")
+        yield "Did it come back?", _came_back(results, scores)
+        yield "Against baselines", against_baselines(scores)
+    else:
+        yield "Did it come back?", "This is not known: too little data was left to hold any out."
+    yield "Were the data good enough?", _data(results)
+
+
+def is_trivial(scores: pd.DataFrame) -> "pd.Series[bool]":
+    """One cluster, or nothing but singletons: such a partition repeats without meaning anything."""
+    return (scores["n_clusters"] == 1) | (scores["n_clusters"] == scores["n_singletons"])
+
+
+def without_trivial_ari(scores: pd.DataFrame) -> pd.DataFrame:
+    return scores.assign(ari=scores["ari"].mask(is_trivial(scores) | (scores["method"] == "atlas")))
+
+
+def _found(results: Results) -> str:
+    whole, noun = results.samples[0], unit(results)
+    usable = counted(whole.quality["usable_rois"], f"usable {noun}")
+    sentences: list[str] = []
+    for method in in_order(whole.methods):
+        sizes = whole.clusters(method)["size"].to_numpy()
+        who = {
+            "stable": "The stable method finds",
+            "CORD": "CORD, the published algorithm, finds",
+            "pooled": "Pooling with the other subjects gives",
+        }[method]
+        text = f"{who} {tally(method, sizes)}"
+        text += "" if sentences else f" among the {usable} of {whole.label}"
+        if len(sizes) > 1 and (share := sizes.max() / sizes.sum()) > 0.5:
+            text += f"; the largest holds {share:.0%} of the {noun}s"
+        sentences.append(f"{text}.")
+    return " ".join(sentences)
+
+
+def _came_back(results: Results, scores: pd.DataFrame) -> str:
+    first, retest, *others = (one.label for one in (results.first, *results.retests))
+    if results.record["Scope"] == "within-session":
+        text = (
+            f"There is no second session, so this is a within-session score, of {_part(first)} "
+            f"against {_part(retest)}. {WITHIN}"
+        )
+    else:
+        text = f"Each session was clustered on its own, and {first} is compared with {retest}."
+    for method in in_order([one for one in scores.index if one in METHODS]):
+        text += f" {_agreement(method, scores['ari'][method], is_trivial(scores)[method])}"
+    return text + (f" The table also has {joined(map(_part, others))}." if others else "")
+
+
+def _part(label: str) -> str:
+    return f"the {label}" if label.endswith(" half") else label
+
+
+def _agreement(method: str, ari: float, trivial: bool) -> str:
+    subject = f"The {networks_of(method)}"
+    if trivial:
+        return f"{subject} are a single group or all singletons, so their agreement means nothing."
+    if np.isnan(ari):
+        return f"{subject} could not be compared."
+    degree = next((words for least, words in _DEGREES if round(ari, 2) >= least), None)
+    verdict = f"came back {degree}" if degree else "did not come back"
+    return f"{subject} {verdict} (ARI {ari:.2f})."
+
+
+def against_baselines(scores: pd.DataFrame) -> str:
+    """`scores` has a row a method. Values are compared as they are printed."""
+    ratios, aris = (
+        {str(method): float(f"{value:.2f}") for method, value in scores[name].dropna().items()}
+        for name in ("error_ratio", "ari")
+    )
+    ours = in_order([one for one in ratios if one in METHODS])
+    if not ours:
+        return "The two samples have the same correlations, so there is no error to compare."
+    sentences = ["An error ratio under 1 predicts the retest better than the raw matrix does."]
+    baselines = {name: ratio for name, ratio in ratios.items() if name not in METHODS}
+    for method in ours:
+        own = ratios[method]
+        better = {name: ratio for name, ratio in baselines.items() if ratio < own}
+        tied = [phrase(name) for name, ratio in baselines.items() if ratio == own]
+        text = f"{sentence(phrase(method))} scores {own:.2f}"
+        if better:
+            text += f" and is beaten by {_listed(better)}"
+        elif baselines:
+            text += f", level with {joined(tied)}" if tied else ", better than every baseline"
+        sentences.append(f"{text}.")
+    if rivals := [one for one in AT_CORDS_COUNT if one in ratios]:
+        text = f"{sentence(joined(map(phrase, rivals)))} used CORD's number of clusters"
+        steadier = {one: aris[one] for one in rivals if aris.get(one, -1) > aris.get("CORD", 1)}
+        more = f"; the ARI is higher than CORD's for {_listed(steadier, -1)}" if steadier else ""
+        sentences.append(f"{text}{more}.")
+    return " ".join(sentences)
+
+
+def _listed(values: Mapping[str, float], sign: int = 1) -> str:
+    best_first = sorted(values, key=lambda name: sign * values[name])
+    return joined(f"{phrase(name)} ({values[name]:.2f})" for name in best_first)
+
+
+def _data(results: Results) -> str:
+    regions = len(results.samples[0].labels())
+    judged = results.sessions + [one for one in [results.first] if one not in results.sessions]
+    found = {one.label: concerns(one.quality, regions) for one in judged}
+    if worries := [f"{_part(label)} has {joined(some)}" for label, some in found.items() if some]:
+        text = f"Take care: {'; '.join(worries)}."
+    else:
+        kept = joined(f"{one.quality['minutes_kept']:.1f}" for one in results.sessions)
+        text = f"Nothing falls short of the rules of thumb, with {kept} minutes kept."
+    if any(pd.isna(one.quality["mean_fd"]) for one in results.sessions):
+        text += " Head motion is not known, so it was not checked."
+    if skipped := results.record["Skipped"]:
+        text += f" Skipped, for the reasons under Data quality: {joined(skipped)}."
+    return text
