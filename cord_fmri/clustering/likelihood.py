@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from cord_fmri.clustering.arrays import Flags, Floats, Integers
+from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.assignment import (
     membership,
     reassign,
@@ -20,8 +20,8 @@ from cord_fmri.clustering.assignment import (
 from cord_fmri.clustering.blocks import block_means
 
 SMALLEST_VARIANCE = 1e-4
-# Halves of an even spread lie the root of 12 standard deviations apart; a gap is twice that.
-CLEAR_GAP = 2 * 12**0.5
+# Three standard deviations each side of a boundary. Halves of an even spread lie 3.5 apart.
+CLEAR_GAP = 6.0
 
 
 def block_partition(R: Floats, n: float, n_clusters: int | None = None) -> Integers:
@@ -100,11 +100,11 @@ def _merge_deviance(sums: Floats, sizes: Floats) -> Floats:
 
 
 def _merge_slices(R: Floats, labels: Integers, n: float) -> Integers:
-    """Join disjoint pairs of clusters that follow one signal and have no clear gap between them.
+    """Join disjoint pairs of clusters that neither their signals nor their members set apart.
 
     Given enough samples, the likelihood slices a network whose members differ a little in strength.
     """
-    gaps = np.where(_one_signal(R, labels, n), _gaps(block_costs(R, labels), labels), np.inf)
+    gaps = np.hypot(_signal_gaps(R, labels, n), _member_gaps(block_costs(R, labels), labels))
     np.fill_diagonal(gaps, np.inf)
     while gaps.min() < CLEAR_GAP:
         a, b = np.unravel_index(gaps.argmin(), gaps.shape)
@@ -113,17 +113,18 @@ def _merge_slices(R: Floats, labels: Integers, n: float) -> Integers:
     return renumber(labels)
 
 
-def _one_signal(R: Floats, labels: Integers, n: float) -> Flags:
-    """Pairs of clusters whose means, scaled to equal signal, differ by just their own noise."""
+def _signal_gaps(R: Floats, labels: Integers, n: float) -> Floats:
+    """How far each two clusters are from one signal at two strengths, in standard errors."""
     blocks = block_means(R, labels)
     within = np.maximum(np.diag(blocks), SMALLEST_VARIANCE)
     noise = (1 / within - 1) / np.bincount(labels)
     apart = 2 - 2 * blocks / np.sqrt(np.outer(within, within))
+    # The variance of the difference of their scaled means, over what noise alone would give.
     ratio = np.maximum(1 + apart / (noise + noise[:, None]), SMALLEST_VARIANCE)
-    return np.asarray(np.abs(np.log(ratio)) < 3 * np.sqrt(2 / n))  # three standard errors
+    return np.asarray(np.log(ratio) / np.sqrt(2 / n))
 
 
-def _gaps(costs: Floats, labels: Integers) -> Floats:
+def _member_gaps(costs: Floats, labels: Integers) -> Floats:
     """How far apart each two clusters lie, in standard deviations of the score between them."""
     G = membership(labels)
     sizes = G.sum(axis=0)

@@ -67,16 +67,23 @@ def choose(first: Structure, second: Structure) -> Choice:
     def gain_over(rival: Floats) -> float:
         """How much better the blend predicts, in standard errors."""
         gains = (rival - held_out) ** 2 - (blend @ soft - held_out) ** 2
-        # Edges that share a variable are dependent, so the error is taken over variables.
-        p = len(first.R)
-        by_variable = from_edges(gains.reshape(2, -1).mean(axis=0), p).sum(axis=1) - 1
-        return float(by_variable.mean() * np.sqrt(p / 2) / (by_variable.std() + 1e-9))
+        return _standard_errors(gains.reshape(2, -1).mean(axis=0), len(first.R))
 
     if gain_over(blocks @ hard[1:]) <= CLEAR_GAIN:
         return Choice(True, _weights(hard, held_out))
     # The raw edges come in only as far as their gain is clear (a positive-part Stein factor).
     doubt = (CLEAR_GAIN / max(gain_over(smoothed @ soft[1:]), CLEAR_GAIN)) ** 2
     return Choice(False, (1 - doubt) * blend + doubt * np.append(0, smoothed))
+
+
+def _standard_errors(values: Floats, p: int) -> float:
+    """The mean of a value over the edges, in standard errors.
+
+    Edges that share a variable are dependent, which adds the spread between variables.
+    """
+    by_variable = (from_edges(values, p).sum(axis=1) - 1) / (p - 1)
+    variance = 2 * by_variable.var() / p + np.mean(values**2) / len(values)
+    return float(values.mean() / np.sqrt(variance + 1e-24))
 
 
 def _weights(patterns: Floats, target: Floats) -> Floats:

@@ -1,0 +1,59 @@
+"""StableCORD beside three Kendall matrices in R, and pooling as the cohort grows."""
+
+import shutil
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from harness import Result, command, seconds
+from threadpoolctl import threadpool_limits
+
+from cord_fmri import StableCORD
+from cord_fmri.clustering.arrays import Floats
+from cord_fmri.clustering.gmodels import sample, talk_model
+from cord_fmri.clustering.pooling import Cohort, fit_pooled
+from cord_fmri.clustering.stable import fit_stable
+
+# Timed inside R, so its start-up and the reading of the table are not counted against it.
+KENDALL_IN_R = """
+X <- as.matrix(read.table(commandArgs(TRUE)[1])); invisible(pcaPP::cor.fk(X[, 1:2]))
+cat(system.time(for (i in 1:3) pcaPP::cor.fk(X))[["elapsed"]])
+"""
+
+
+def gradients(n: int, p: int, seed: int = 0) -> Floats:
+    """Series that vary smoothly over a cube, which like a brain follow no exact G-model."""
+    places = np.random.default_rng(0).random((p, 3))
+    closeness = np.exp(-4 * np.linalg.norm(places - places[:, None], axis=2))
+    white = np.random.default_rng(seed).standard_normal((n, p))
+    return np.asarray(white @ np.linalg.cholesky(closeness + 0.3 * np.eye(p)).T)
+
+
+def three_kendalls(X: Floats, scratch: Path) -> float | None:
+    if not shutil.which("Rscript"):
+        return None
+    np.savetxt(scratch / "stable.txt", X)
+    return float(command(["Rscript", "-e", KENDALL_IN_R, scratch / "stable.txt"])[2])
+
+
+def pool(subjects: list[tuple[Floats, Floats, float]]) -> None:
+    cohort = Cohort(len(subjects[0][0]))
+    for subject in subjects:
+        cohort.add(*subject)
+    for subject in subjects:
+        fit_pooled(cohort, *subject)
+
+
+def measure(scratch: Path) -> Iterator[Result]:
+    with threadpool_limits(1):
+        for p in (264, 1000):
+            tables = {"blocks": sample(talk_model("block", p), 300), "gradients": gradients(300, p)}
+            peer = three_kendalls(tables["blocks"], scratch)
+            for name, X in tables.items():
+                ours = seconds(partial(StableCORD().fit, X))
+                yield Result(f"StableCORD, 300 x {p:,}, {name}", ours, "3 x pcaPP::cor.fk", peer)
+        fits = [fit_stable(gradients(300, 264, seed)) for seed in range(10)]
+        for copies in (2, 20):
+            subjects = [(fit.matrix, fit.estimate, 300.0) for fit in fits] * copies
+            yield Result(f"Pooling {len(subjects)} subjects", seconds(partial(pool, subjects), 1))

@@ -1,0 +1,145 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from uneven_models import draw, error, gradient
+
+from cord_fmri.clustering.agreement import adjusted_rand
+from cord_fmri.clustering.edges import edges
+from cord_fmri.clustering.gmodels import sample, talk_model
+from cord_fmri.clustering.pooling import Cohort, fit_pooled
+from cord_fmri.clustering.scoring import spread_matrix
+from cord_fmri.clustering.stable import fit_stable
+
+P = 60
+
+
+def evidence(X, missing=()):
+    kept = ~np.isin(np.arange(X.shape[1]), missing)
+    fit = fit_stable(X[:, kept])
+    return spread_matrix(fit.matrix, kept), spread_matrix(fit.estimate, kept), len(X)
+
+
+def person(index, n=80, session=0, missing=()):
+    return evidence(draw(gradient(P, index), n, [index, session]), missing)
+
+
+def gathered(subjects, n_clusters=None):
+    cohort = Cohort(len(subjects[0][0]), n_clusters)
+    for subject in subjects:
+        cohort.add(*subject)
+    return cohort
+
+
+def pooled(subjects):
+    cohort = gathered(subjects)
+    return [fit_pooled(cohort, *subject) for subject in subjects]
+
+
+PEOPLE = [person(index) for index in range(12)]
+
+
+@pytest.mark.parametrize(("size", "ceiling"), [(2, 0.95), (3, 0.9), (12, 0.75)])
+def test_pooling_brings_estimates_nearer_to_each_persons_truth(size, ceiling):
+    fits, truths = pooled(PEOPLE[:size]), [gradient(P, index) for index in range(size)]
+    alone = sum(map(error, (subject[1] for subject in PEOPLE), truths))
+    assert sum(map(error, (fit.estimate for fit in fits), truths)) < ceiling * alone
+
+
+def test_pooled_networks_come_back_better_and_stay_personal():
+    first = [fit.labels for fit in pooled(PEOPLE)]
+    second = [fit.labels for fit in pooled([person(index, session=1) for index in range(12)])]
+    alone = [
+        adjusted_rand(*(fit_stable(draw(gradient(P, i), 80, [i, s])).labels for s in (0, 1)))
+        for i in range(12)
+    ]
+    scores = np.array([[adjusted_rand(a, b) for b in second] for a in first])
+    assert np.diag(scores).mean() > np.mean(alone)
+    assert np.diag(scores).mean() > scores[~np.eye(12, dtype=bool)].mean() + 0.01
+
+
+def test_the_sums_give_what_leaving_each_subject_out_gives():
+    subjects = [person(index, missing=[index, 59] if index else []) for index in range(4)]
+    cohort = gathered(subjects)
+    matrices = np.array([subject[0] for subject in subjects])
+    assert_allclose(cohort.mean(), np.nanmean(matrices, axis=0))
+    products, reach = np.zeros((2, 2)), 0
+    for index, (R, estimate, _) in enumerate(subjects):
+        rest = np.ma.masked_invalid(np.delete(matrices, index, axis=0)).mean(axis=0).filled(np.nan)
+        known = np.isfinite(R + rest)
+        assert_allclose(cohort.without(R)[0][known], rest[known], atol=1e-12)
+        r, e, m = (edges(np.where(known, matrix, 0)) for matrix in (R, estimate, rest))
+        products += np.array([e, m]) @ np.array([e, m]).T
+        reach += (r - e) @ m
+    own, lent = np.linalg.solve(products, [0, reach])
+    assert (cohort.summary.borrowed, cohort.summary.lent) == pytest.approx((-own, lent))
+
+
+def test_missing_variables_stay_missing_and_unshared_ones_keep_their_own_estimate():
+    subjects = [person(0, missing=[0, 1]), person(1, missing=[0, 2]), person(2, missing=[0, 2])]
+    fit = pooled(subjects)[0]
+    assert_array_equal(np.flatnonzero(fit.labels < 0), [0, 1])
+    assert_array_equal(np.flatnonzero(np.isnan(fit.confidence)), [0, 1])
+    assert_array_equal(np.isnan(fit.estimate), np.isnan(subjects[0][0]))
+    assert_allclose(fit.estimate[2], subjects[0][1][2])
+    assert np.abs(fit.estimate[3, 4:] - subjects[0][1][3, 4:]).min() > 0
+    assert_array_equal(np.flatnonzero(gathered(subjects).networks() < 0), [0])
+
+
+def test_a_subject_alone_borrows_nothing():
+    (fit,) = pooled(PEOPLE[:1])
+    assert fit.weight == 0
+    assert_allclose(fit.estimate, PEOPLE[0][1])
+
+
+def test_longer_scans_borrow_less():
+    short, usual, long = pooled([person(20, n=40), PEOPLE[0], person(21, n=4000), *PEOPLE[1:]])[:3]
+    assert 1 > short.weight > usual.weight > 0.1 > long.weight
+
+
+def test_unrelated_subjects_lend_almost_nothing():
+    orders = [np.random.default_rng(seed).permutation(P) for seed in range(6)]
+    subjects = [evidence(draw(gradient(P), 80, i)[:, order]) for i, order in enumerate(orders)]
+    for fit, subject in zip(pooled(subjects), subjects, strict=True):
+        assert np.abs(fit.estimate - subject[1]).mean() < 0.01
+
+
+def test_a_g_model_cohort_keeps_its_blocks_and_one_persons_difference():
+    model = talk_model("negative", P, 4)
+    scans = [sample(model, 400, seed) for seed in range(6)]
+    order = np.r_[P - 1, 1 : P - 1, 0]
+    scans[0] = scans[0][:, order]
+    subjects = [evidence(X) for X in scans]
+    fits = pooled(subjects)
+    assert adjusted_rand(gathered(subjects[1:]).networks(), model.labels) == 1
+    assert adjusted_rand(fits[0].labels, model.labels[order]) == 1
+    assert adjusted_rand(fits[1].labels, model.labels) == 1
+
+
+def test_n_clusters_holds_for_the_cohort_and_its_subjects():
+    cohort = gathered(PEOPLE, n_clusters=4)
+    assert set(cohort.networks()) == set(fit_pooled(cohort, *PEOPLE[0]).labels) == {0, 1, 2, 3}
+
+
+def test_a_cohort_does_not_grow_and_forgets_its_networks_when_added_to():
+    small, large = gathered(PEOPLE[:2]), gathered(PEOPLE * 5)
+    assert len(pickle.dumps(large)) == len(pickle.dumps(small))
+    early = small.summary
+    small.add(*PEOPLE[2])
+    assert small.summary.lent == gathered(PEOPLE[:3]).summary.lent != early.lent
+
+
+def test_bad_input_is_refused():
+    R, estimate, n = PEOPLE[0]
+    with pytest.raises(ValueError, match="no subjects"):
+        Cohort(P).networks()
+    with pytest.raises(ValueError, match="5 x 5"):
+        Cohort(5).add(R, estimate, n)
+    with pytest.raises(ValueError, match="positive"):
+        Cohort(P).add(R, estimate, 0)
+    partial = person(1, missing=[3])
+    with pytest.raises(ValueError, match="complete"):
+        Cohort(P).add(R, partial[1], n)
+    with pytest.raises(ValueError, match="not added"):
+        fit_pooled(gathered([partial]), R, estimate, n)
