@@ -9,7 +9,6 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 from isal import igzip
-from nibabel.cifti2.cifti2_axes import LabelAxis
 from numpy.typing import NDArray
 
 from cord_fmri.atomic import atomic_path
@@ -19,7 +18,7 @@ from cord_fmri.bids.sidecars import write_json
 from cord_fmri.clustering.agreement import dice, overlap
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.naming import Groups, known_groups
-from cord_fmri.signals.cifti import read_dlabel
+from cord_fmri.signals.cifti import Grayordinates, dlabel_bytes, read_dlabel
 from cord_fmri.signals.images import Grid, read_volume
 from cord_fmri.tables.writing import write_matrix, write_table
 
@@ -33,7 +32,7 @@ _CLUSTER_COLUMNS = {
 @dataclass(frozen=True)
 class RegionImage:
     rows: NDArray[np.int32]  # for each voxel or grayordinate, its region's row from 1; else 0
-    grid: Any  # a `Grid`, or CIFTI's brain models
+    grid: Grid | Grayordinates
 
 
 @dataclass(frozen=True)
@@ -142,11 +141,4 @@ def _encoded(image: RegionImage, table: pd.DataFrame) -> bytes:
         volume.header.set_xyzt_units("mm")
         volume.header.set_intent("label")
         return igzip.compress(volume.to_bytes(), 1, mtime=0)
-    keys = {0: ("???", (0.0, 0.0, 0.0, 0.0))}
-    for key, (name, colour) in enumerate(zip(table["name"], table["color"], strict=True), 1):
-        red, green, blue = (byte / 255 for byte in bytes.fromhex(colour[1:]))
-        keys[key] = (name, (red, green, blue, 1.0))
-    axes = (LabelAxis(["labels"], [keys]), image.grid)
-    labelled = nib.Cifti2Image(image.rows[None].astype(np.float32), axes)
-    labelled.nifti_header.set_intent("ConnDenseLabel")
-    return bytes(labelled.to_bytes())
+    return dlabel_bytes(image.rows, image.grid, table["name"].tolist(), table["color"].tolist())

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from pydra.compose import python, workflow
+from pydra.compose import workflow
 
 from cord_fmri.bids import publishing
 from cord_fmri.bids.output_folder import CACHE
@@ -12,11 +12,12 @@ from cord_fmri.clustering.arrays import Floats
 from cord_fmri.group.cohorts import Gathered, Occasion, Study, gather
 from cord_fmri.group.pooled import Contribution, cohort_clusters, pool_subject
 from cord_fmri.group.writing import stage_group
+from cord_fmri.pipeline.define import define_task, define_workflow
 from cord_fmri.pipeline.stored import Stored, store
 from cord_fmri.pipeline.submit import submit
 
 
-@python.define(outputs=["sums"])
+@define_task("sums")
 def Gather(study: Stored, occasion: int) -> Stored:
     loaded = study.load(Study)
     gathered = gather(loaded, loaded.occasions()[occasion])
@@ -24,7 +25,7 @@ def Gather(study: Stored, occasion: int) -> Stored:
     return store(gathered)
 
 
-@python.define(outputs=["contributions"])
+@define_task("contributions")
 def PoolSubjects(study: Stored, sums: list[Stored], batch: int, batches: int) -> Stored:
     loaded, contributions = study.load(Study), []
     cohorts = _cohorts(loaded, sums)
@@ -38,7 +39,7 @@ def PoolSubjects(study: Stored, sums: list[Stored], batch: int, batches: int) ->
     return store(contributions)
 
 
-@python.define(outputs=["staged"])
+@define_task("staged")
 def Summarise(study: Stored, sums: list[Stored], batches: list[Stored], staging: Path) -> Path:
     loaded = study.load(Study)
     found: dict[str, Contribution] = {}
@@ -54,7 +55,7 @@ def Summarise(study: Stored, sums: list[Stored], batches: list[Stored], staging:
     return staging
 
 
-@workflow.define(outputs=["staged"])
+@define_workflow("staged")
 def Group(study: Stored, occasions: int, batches: int, staging: Path) -> Path:
     sums = []
     if occasions:

@@ -9,6 +9,7 @@ from cord_fmri.clustering.cord import fit_memory
 from cord_fmri.clustering.stable import MAX_VARIABLES
 from cord_fmri.errors import InputError
 from cord_fmri.signals.atlas import load_atlas
+from cord_fmri.signals.cifti import open_series
 from cord_fmri.signals.images import grid_of, open_image
 from cord_fmri.signals.regions import membership
 from cord_fmri.tables.text import require_content
@@ -60,9 +61,10 @@ def _shape(run: Run, analysis: Analysis) -> tuple[int, int, int]:
         # Commas part the columns only if nothing else does; they may be decimal marks.
         marks = row.count(b"\t") or row.count(b";") or row.count(b",") or len(row.split())
         return len(lines) * run.source.data.size // max(len(head), 1), marks + 1, 0
-    image, atlas = open_image(path), load_atlas(analysis.atlas)
+    atlas = load_atlas(analysis.atlas)
     if atlas.files.kind == "cifti":
-        return image.shape[0], len(atlas.rois), 2**20
+        return open_series(path)[0].shape[4], len(atlas.rois), 2**20
+    image = open_image(path)
     rois = (
         membership(atlas, grid_of(image, path))[0] if atlas.files.kind == "voxels" else atlas.rois
     )

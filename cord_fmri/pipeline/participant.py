@@ -6,11 +6,12 @@ from pydra.compose import workflow
 
 from cord_fmri.bids.plan import Query
 from cord_fmri.pipeline import tasks
+from cord_fmri.pipeline.define import define_workflow
 from cord_fmri.pipeline.stored import Stored
 from cord_fmri.settings import Cleaning, Clustering
 
 
-@workflow.define(outputs=["staged", "raw"])
+@define_workflow("staged", "raw")
 def Participant(
     query: Query, name: str, cleaning: Cleaning, clustering: Clustering, staging: Path, attempt: str
 ) -> tuple[Path, list[Stored]]:

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from pydra.compose import python
 
 from cord_fmri.bids.atlas_files import AtlasFiles
 from cord_fmri.bids.plan import Analysis, Query, plan_subject
@@ -11,6 +10,7 @@ from cord_fmri.bids.runs import Run, Source
 from cord_fmri.errors import InputError
 from cord_fmri.pipeline import fitting
 from cord_fmri.pipeline.comparison import Comparison, compare
+from cord_fmri.pipeline.define import define_task
 from cord_fmri.pipeline.events import step_done
 from cord_fmri.pipeline.stored import Stored, store
 from cord_fmri.pipeline.voxelwise import cluster_voxels
@@ -24,7 +24,7 @@ from cord_fmri.signals.extraction import RawSeries, extract
 from cord_fmri.signals.samples import CleanRun, Design, Sample
 
 
-@python.define(outputs=["analysis", "atlas", "runs", "sources"])
+@define_task("analysis", "atlas", "runs", "sources")
 def FindRuns(
     query: Query, name: str, attempt: str
 ) -> tuple[Analysis, AtlasFiles, list[Run], list[Source]]:
@@ -37,7 +37,7 @@ def FindRuns(
     raise InputError(plan.refused.get(name, f"{query.root} has no runs for {name}."))
 
 
-@python.define(outputs=["raw"])
+@define_task("raw")
 def Extract(source: Source, atlas: AtlasFiles) -> Stored:
     path = source.data.path
     if source.extracted:
@@ -48,7 +48,7 @@ def Extract(source: Source, atlas: AtlasFiles) -> Stored:
     return store(raw)
 
 
-@python.define(outputs=["denoised"])
+@define_task("denoised")
 def Denoise(run: Run, raw: Stored, cleaning: Cleaning) -> Stored:
     series = raw.load(RawSeries)
     recording = prepare_extracted(run, series) if run.extracted else prepare(run, series, cleaning)
@@ -58,20 +58,20 @@ def Denoise(run: Run, raw: Stored, cleaning: Cleaning) -> Stored:
     return store(clean)
 
 
-@python.define(outputs=["whitened"])
+@define_task("whitened")
 def Prewhiten(denoised: Stored, mode: str) -> Stored:
     clean = samples.whitened_run(denoised.load(CleanRun), mode)
     step_done("prewhiten", f"whitened {clean.recording.run.source.data.path.name}")
     return store(clean)
 
 
-@python.define(outputs=["design", "samples"])
+@define_task("design", "samples")
 def Pool(runs: list[Stored], cleaning: Cleaning, all_needed: bool) -> tuple[Stored, list[Stored]]:
     design = samples.arrange([run.load(CleanRun) for run in runs], cleaning, all_needed)
     return store(design), [store(one, f"sample{i}") for i, one in enumerate(design.samples)]
 
 
-@python.define(outputs=["matrix"])
+@define_task("matrix")
 def Correlate(sample: Stored, method: str) -> Stored:
     loaded = sample.load(Sample)
     matrix = fitting.correlate(loaded, method)
@@ -79,7 +79,7 @@ def Correlate(sample: Stored, method: str) -> Stored:
     return store(matrix)
 
 
-@python.define(outputs=["fit"])
+@define_task("fit")
 def Cluster(sample: Stored, matrix: Stored, clustering: Clustering) -> Stored:
     loaded = sample.load(Sample)
     fit = fitting.cluster(loaded, matrix.load(np.ndarray), clustering)
@@ -87,7 +87,7 @@ def Cluster(sample: Stored, matrix: Stored, clustering: Clustering) -> Stored:
     return store(fit)
 
 
-@python.define(outputs=["fit"])
+@define_task("fit")
 def ClusterVoxels(sample: Stored, clustering: Clustering) -> Stored:
     loaded = sample.load(Sample)
     fit = cluster_voxels(loaded, clustering)
@@ -95,14 +95,14 @@ def ClusterVoxels(sample: Stored, clustering: Clustering) -> Stored:
     return store(fit)
 
 
-@python.define(outputs=["comparison"])
+@define_task("comparison")
 def Score(design: Stored, fits: list[Stored], clustering: Clustering) -> Stored:
     comparison = compare(design.load(Design), [fit.load(fitting.Fit) for fit in fits], clustering)
     step_done("score", "scored")
     return store(comparison)
 
 
-@python.define(outputs=["staged"])
+@define_task("staged")
 def Write(
     analysis: Analysis,
     design: Stored,

@@ -38,7 +38,7 @@ class Atlas:
     files: AtlasFiles
     rois: pd.DataFrame
     places: NDArray[np.int32] | None = None  # for each voxel or vertex, its row of `rois`, or -1
-    grid: Any = None  # a `Grid`, or CIFTI's brain models
+    grid: Any = None  # a `Grid` or `Grayordinates`, with `places`
 
     @property
     def source(self) -> Path | None:

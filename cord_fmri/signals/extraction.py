@@ -17,7 +17,7 @@ from cord_fmri.errors import InputError
 from cord_fmri.settings import Regions
 from cord_fmri.signals import images
 from cord_fmri.signals.atlas import Atlas, load_atlas
-from cord_fmri.signals.cifti import locate_grayordinates, series_models
+from cord_fmri.signals.cifti import locate_grayordinates, open_series
 from cord_fmri.signals.regions import Membership, from_places, membership, resampled
 
 _CIFTI_VALUES_AT_ONCE = 2**20
@@ -49,10 +49,10 @@ def extract_timeseries(
 
 
 def extract(bold: Any, atlas: Atlas, mask: Any = None) -> RawSeries:
+    if atlas.files.kind == "cifti":
+        return _extract_cifti(bold, atlas)
     on_disk = isinstance(bold, Path)
     image, name = (images.open_image(bold), bold) if on_disk else (bold, "The image")
-    if atlas.files.kind == "cifti":
-        return _extract_cifti(image, bold, atlas)
     grid = images.grid_of(image, name)
     if math.prod(image.shape[3:]) < 2 or math.prod(image.shape[4:]) > 1:
         raise InputError(
@@ -117,14 +117,15 @@ def _stream_means(
     return means, members, flags
 
 
-def _extract_cifti(image: Any, path: Any, atlas: Atlas) -> RawSeries:
+def _extract_cifti(path: Any, atlas: Atlas) -> RawSeries:
     """CIFTI stores each grayordinate's whole series together, so the pieces are of space."""
     from scipy.sparse import csr_array
 
     if not isinstance(path, Path):
         raise InputError("Give a CIFTI run as the path of its .dtseries.nii file.")
     assert atlas.places is not None
-    models, (count, width) = series_models(image, path), image.shape
+    image, models = open_series(path)
+    count, width = image.shape[4:]
     found = locate_grayordinates(atlas.grid, models, path)
     members = from_places(models, atlas.places, found, len(atlas.rois))
     region_of = np.full(width, -1)

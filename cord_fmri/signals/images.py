@@ -4,7 +4,7 @@ import logging
 import math
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,20 +34,20 @@ class Grid:
         return self.shape == other.shape and np.allclose(self.affine, other.affine, atol=1e-4)
 
 
-def open_image(path: Path) -> Any:
+def open_image(path: Path, load: Callable[[Path], Any] = nib.load) -> Any:
     """Load an image's header, and check that the file could hold what it promises."""
     require_content(path)
     # nibabel's header and XML parsers raise many kinds of error on damaged files.
     with _damage_explained(path, Exception), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
-        image: Any = nib.load(path)
+        image: Any = load(path)
         data = image.dataobj
         promised = math.prod(data.shape) * data.dtype.itemsize + data.offset
     if data.dtype.kind not in "iuf":
         raise InputError(f"{path} holds {data.dtype} values. Give an image of real numbers.")
     room = path.stat().st_size * (_MOST_DEFLATION if _is_gzip(path) else 1)
-    if not isinstance(image, nib.Cifti2Image):
+    if len(data.shape) < 6:  # CIFTI has its own limit
         _check_limits(data.shape, path)
     if min(data.shape, default=0) < 1 or data.offset < 0 or promised > room:
         raise _damaged(path, f"it is too short for its shape, {data.shape}")

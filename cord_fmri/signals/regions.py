@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from cord_fmri.clustering.arrays import Flags, Floats, Integers
 from cord_fmri.errors import InputError
 from cord_fmri.signals.atlas import MAX_REGIONS, Atlas, completed
+from cord_fmri.signals.cifti import Grayordinates
 from cord_fmri.signals.images import Grid
 
 MAX_SPHERE_VOXELS = 50_000_000
@@ -25,7 +26,7 @@ MNI_2MM = Grid(
 class Membership:
     """Pairs of a region and one of its voxels, sorted by region. Regions may overlap."""
 
-    grid: Any  # a `Grid`, or CIFTI's brain models
+    grid: Grid | Grayordinates
     regions: Integers
     voxels: Integers  # positions in a volume as it is stored
     sizes: Floats  # voxels that each region would have if nothing were cut off
@@ -38,8 +39,7 @@ class Membership:
 
     def region_map(self) -> NDArray[np.int32]:
         """Each voxel's region, from 1, or 0. Where regions overlap, the later one shows."""
-        size = math.prod(self.grid.shape) if isinstance(self.grid, Grid) else len(self.grid)
-        rows = np.zeros(size, dtype=np.int32)
+        rows = np.zeros(math.prod(self.grid.shape), dtype=np.int32)
         np.maximum.at(rows, self.voxels, self.regions.astype(np.int32) + 1)
         return rows
 
