@@ -2,17 +2,16 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from cord_fmri.bids.results import Results, Sample
 from cord_fmri.clustering.agreement import dice, match_labels
-from cord_fmri.clustering.naming import ALONE, Groups
-from cord_fmri.report.choice import AnyResults, pick_method, pick_sample, samples_of
+from cord_fmri.clustering.naming import Groups
+from cord_fmri.report.choice import AnyResults, pick_method, pick_sample
 from cord_fmri.report.glass import Glass, View
+from cord_fmri.report.markers import OTHERS, key, network_styles
 from cord_fmri.report.style import (
     GREY,
     INK,
-    SHAPES,
     Style,
     canvas,
     cluster_sizes,
@@ -22,7 +21,6 @@ from cord_fmri.report.style import (
 )
 from cord_fmri.report.words import tally
 
-MOST_NAMED = 20
 MOST_PANELS = 24
 PANEL_COLUMNS = 4
 PANEL = (372, 250)
@@ -34,11 +32,12 @@ _THREE_VIEWS = (
     View("top", (1.45, 1.45), (306, 182)),
 )
 _TWO_VIEWS = (View("side", (-1, 1), (82, 84)), View("top", (1, 1), (272, 110)))
-_OTHERS: dict[str, Style] = {
-    "Other clusters": {"marker": "o", "ms": 3, "mfc": "white", "mec": GREY, "mew": 0.6},
-    "Alone": {"marker": "o", "ms": 1.8, "mfc": ALONE, "mew": 0},
-    "Unusable": {"marker": "x", "ms": 3, "mec": INK, "mew": 0.6},
-}
+# A region that is in a network only in the retest, only in the first sample, or in both.
+_FATES: tuple[Style, ...] = (
+    {"marker": "+", "ms": 3, "mec": "#555555", "mew": 0.5},
+    {"marker": "^", "ms": 3.2, "mec": INK, "mew": 0.25},
+    {"marker": "o", "ms": 3.8, "mec": INK, "mew": 0.25},
+)
 
 
 def plot_networks(
@@ -63,26 +62,6 @@ def plot_networks(
     return ax
 
 
-def network_styles(results: AnyResults, method: str) -> dict[str, Style]:
-    """A marker for each of the largest networks of any session, by name."""
-    found = []
-    for place, sample in enumerate(one for one in samples_of(results) if method in one.methods):
-        groups = sample.groups(method)
-        sizes = cluster_sizes(groups)
-        found += [
-            (-sizes[one], place, groups.names[one], groups.colours[one])
-            for one in networks_by_size(groups)
-        ]
-    # While there is room for all of the first session's networks, none gives way to a later one's.
-    few = sum(place == 0 for _, place, _, _ in found) <= MOST_NAMED
-    colours: dict[str, str] = {}
-    for *_, name, colour in sorted(found, key=lambda one: (few and one[1] > 0, one)):
-        colours.setdefault(name, colour)
-    return {
-        name: _marker(rank, colours[name]) for rank, name in enumerate(list(colours)[:MOST_NAMED])
-    }
-
-
 def draw_networks(ax: Axes, sample: Sample, method: str, styles: dict[str, Style]) -> set[str]:
     """Return the entries that the key needs."""
     groups, glass = sample.groups(method), Glass(ax, sample, _THREE_VIEWS)
@@ -91,7 +70,7 @@ def draw_networks(ax: Axes, sample: Sample, method: str, styles: dict[str, Style
     named = [one for one in networks_by_size(groups) if groups.names[one] in styles]
     others = ((labels >= 0) & ~alone & ~np.isin(labels, named), alone, labels < 0)
     layers = [
-        *zip(_OTHERS, others, _OTHERS.values(), strict=True),
+        *zip(OTHERS, others, OTHERS.values(), strict=True),
         *((groups.names[one], labels == one, styles[groups.names[one]]) for one in named),
     ]
     shrink = min(1, (300 / len(labels)) ** 0.4)
@@ -104,19 +83,6 @@ def draw_networks(ax: Axes, sample: Sample, method: str, styles: dict[str, Style
     return {name for name, chosen, _ in layers if chosen.any()}
 
 
-def key(styles: dict[str, Style], used: set[str]) -> Style:
-    """Arguments for a legend."""
-    shown = [pair for pair in (*styles.items(), *_OTHERS.items()) if pair[0] in used]
-    return {
-        "handles": [Line2D([], [], linestyle="none", **style) for _, style in shown],
-        "labels": [f" {plain(name)}" for name, _ in shown],
-        "frameon": False,
-        "markerscale": 1.25,
-        "handletextpad": 0,
-        "columnspacing": 1,
-    }
-
-
 def plot_network_panels(
     results: AnyResults,
     method: str | None = None,
@@ -125,7 +91,7 @@ def plot_network_panels(
     most: int = MOST_PANELS,
     ax: Axes | None = None,
 ) -> Axes:
-    """A glass brain for each of the `most` largest networks. Rings mark its match in the retest."""
+    """A glass brain for each of the `most` largest networks, with its match in the retest."""
     sample = pick_sample(results, session)
     method = pick_method(sample, method)
     groups = sample.groups(method)
@@ -143,18 +109,22 @@ def plot_network_panels(
             dice(groups.labels, later.labels),
         )
     for place, cluster in enumerate(shown):
-        about = f"{sizes[cluster]} regions"
+        about, own = f"{sizes[cluster]} regions", groups.labels == cluster
+        again = own
         if later and (match := matches[cluster]) >= 0:
-            rings = glass.places(later.labels == match, place)
-            glass.mark(rings, marker="o", ms=4.6, mfc="none", mec=INK, mew=0.4, zorder=3)
-            about += f", Dice {scores[cluster, match]:.2f}"
+            again, about = later.labels == match, f"{about}, Dice {scores[cluster, match]:.2f}"
         elif later:
-            about += ", no match"
-        dots = glass.places(groups.labels == cluster, place)
-        glass.mark(dots, marker="o", ms=3.1, mfc=groups.colours[cluster], mec=GREY, mew=0.2)
+            again, about = np.zeros_like(own), f"{about}, no match"
+        for chosen, style in zip((again & ~own, own & ~again, own & again), _FATES, strict=True):
+            glass.mark(glass.places(chosen, place), **{"mfc": groups.colours[cluster]} | style)
         x, y = corners[place]
         ax.text(x + 4, y + 215, plain(groups.names[cluster]), fontweight="bold")
         ax.text(x + 4, y + 187, about, color=GREY, fontsize="small")
+    if retest:
+        names = [f"Only in {plain(one.label)}" for one in (retest, sample)] + ["In both"]
+        fates = {name: {"mfc": GREY} | style for name, style in zip(names, _FATES, strict=True)}
+        below: Style = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 0}
+        ax.legend(**key(fates, set(names)), ncols=3, reverse=True, **below)
     ax.set(xlim=(0, PANEL_COLUMNS * PANEL[0]), ylim=(0, rows * PANEL[1]))
     return ax
 
@@ -167,9 +137,3 @@ def matched_retest(results: AnyResults, sample: Sample, method: str) -> Sample |
     if isinstance(results, Results) and sample is results.first:
         return next((one for one in results.retests[:1] if method in one.methods), None)
     return None
-
-
-def _marker(rank: int, colour: str) -> Style:
-    shape = SHAPES[rank % len(SHAPES)]
-    size = {"s": 3.9, "D": 3.5, "*": 6.2, "o": 4.3}.get(shape, 4.8)
-    return {"marker": shape, "ms": size, "mfc": colour, "mec": INK, "mew": 0.25}

@@ -76,12 +76,12 @@ def plot_comparisons(
         raise InputError(f"{measure} has no comparison of {method}. {suggestion('', known)}")
     table = table[table["method"] == method].set_index("against")
     others = in_order(table.index.tolist())
-    side = "right" if measure == "ari" else "left"
-    ax = chart(ax, f"Difference in {'ARI' if measure == 'ari' else 'error ratio'} ({side} wins)")
+    name, colour, marker = look(method)
+    what, side = ("ARI", "above") if measure == "ari" else ("Error ratio", "below")
+    ax = chart(ax, f"{what} ({side} 0 favours {name})")
     name_rows(ax, [look(other).name for other in others])
     rule_rows(ax, len(others))
     gaps, low, high = table.loc[others, ["difference", "ci_low", "ci_high"]].to_numpy(float).T
-    name, colour, marker = look(method)
     ax.hlines(range(len(others)), low, high, colors=colour, linewidths=1.1)
     ax.plot(gaps, range(len(others)), marker, ms=3.5, color=colour)
     ax.axvline(0, color=GREY, linewidth=0.6, linestyle="--")

@@ -1,5 +1,6 @@
 """A cohort's results in plain words, and its subjects with what stands out about each."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,7 @@ from cord_fmri.bids.results import METHODS
 from cord_fmri.report import cohort
 from cord_fmri.report.concerns import concerns
 from cord_fmri.report.style import in_order, look
-from cord_fmri.report.summary import WITHIN, against_baselines, is_trivial, without_trivial_ari
+from cord_fmri.report.summary import ARI, WITHIN, against_baselines, is_trivial, without_trivial_ari
 from cord_fmri.report.tables import Rows
 from cord_fmri.report.words import counted, joined, networks_of, tally
 
@@ -19,27 +20,31 @@ from cord_fmri.report.words import counted, joined, networks_of, tally
 _FAR, _MAD_TO_SD = 3.5, 1.4826
 _FEWEST = 5
 _LEAST_GAP = 0.05  # or the slightest difference would stand out in a uniform cohort
-_QUALITY = ("minutes_kept", "mean_fd", "volumes_kept", "dropped_motion", "usable_rois")
 
 
-def group_summary(group: GroupResults, subjects: Rows) -> Iterator[tuple[str, str]]:
+def group_summary(group: GroupResults, subjects: Rows) -> Iterator[tuple[str, list[str]]]:
     found = [
         f"{tally('cohort', one.clusters('cohort')['size'].to_numpy())} in {one.label} "
         f"({counted(one.record['Subjects'], 'subject')})"
         for one in group.sessions
     ]
     text = f"The cohort has {counted(len(subjects), 'subject')}."
-    yield "What was found", text + (f" Its mean matrix has {joined(found)}." if found else "")
+    yield "What was found", [text, f"Its mean matrix has {joined(found)}."] if found else [text]
     for scope in cohort.scopes(group):
         means = method_means(group, scope).set_index("method")
-        yield f"Did it come back? ({scope})", _came_back(means, scope)
+        yield "Did it come back?", [_came_back(means, scope), ARI]
         yield "Against baselines, on average", against_baselines(means)
     if not cohort.scopes(group):
-        yield "Did it come back?", "This is not known: no subject has a retest."
+        yield "Did it come back?", ["This is not known: no subject has a retest."]
     if (table := group.reliability()) is not None and (table["measure"] == "ari_gap").any():
         yield "Are the networks individual?", _individual(table)
     flagged = sum(bool(row["flags"]) for row in subjects)
-    yield "Who needs a look?", f"The table of subjects flags {flagged:,} of {len(subjects):,}."
+    lines = [
+        f"Take care: {count:,} of the {len(subjects):,} subjects have {kind} in a scored sample."
+        for kind, count in _common_concerns(subjects).items()
+    ]
+    lines.append(f"The table below flags {counted(flagged, 'subject')} for a closer look.")
+    yield "Were the data good enough?", lines
 
 
 def method_means(group: GroupResults, scope: str) -> pd.DataFrame:
@@ -56,11 +61,11 @@ def _came_back(means: pd.DataFrame, scope: str) -> str:
         ari, lost = means["ari"][method], means["subjects"][method] - means["with_ari"][method]
         text = f"{'unknown' if np.isnan(ari) else f'{ari:.2f}'} for the {networks_of(method)}"
         parts.append(text + (f" (leaving out {lost} for whom it means nothing)" if lost else ""))
-    text = f"Over {counted(count, 'subject')}, the mean ARI with the retest is {joined(parts)}."
+    text = f"Over {counted(count, 'subject')}, the mean {scope} ARI is {joined(parts)}."
     return f"{text} {WITHIN}" if scope == "within-session" else text
 
 
-def _individual(table: pd.DataFrame) -> str:
+def _individual(table: pd.DataFrame) -> list[str]:
     values = table.set_index(["method", "measure"])
     sentences = []
     for method in in_order([one for one in table["method"] if one in METHODS]):
@@ -72,7 +77,7 @@ def _individual(table: pd.DataFrame) -> str:
             f"The {networks_of(method)} are {verdict} more like a subject's own retest than other "
             f"people's (ARI {same:.2f} against {other:.2f})."
         )
-    return " ".join(sentences)
+    return sentences
 
 
 def subject_rows(group: GroupResults) -> Rows:
@@ -89,9 +94,12 @@ def subject_rows(group: GroupResults) -> Rows:
             rows[row["participant_id"]]["flags"].append(f"trivial {networks_of(row['method'])}")
     most = int(scores["usable_rois"].max())
     for name, row in rows.items():
-        retest = {one: row[f"retest_{one}"] for one in (*_QUALITY, "n_effective")}
-        row["flags"] += concerns(row, most) + [f"retest: {one}" for one in concerns(retest, most)]
+        retest = {one: row[f"retest_{one}"] for one in row if f"retest_{one}" in row}
+        row["concerns"] = concerns(row, most) | concerns(retest, most)
         row["linked"] = (group.out_dir / f"{name}.html").exists()
+    common = _common_concerns(list(rows.values()))
+    for row in rows.values():
+        row["flags"] += [kind for kind in row["concerns"] if kind not in common]
     for name, flag in _outliers(scores[scores["method"].isin(METHODS)]):
         rows[name]["flags"].insert(0, flag)
     return list(rows.values())
@@ -107,3 +115,9 @@ def _outliers(scores: pd.DataFrame) -> Iterator[tuple[str, str]]:
                 for subject, gap in gaps[gaps.abs() > limit].items():
                     side = "high" if gap > 0 else "low"
                     yield str(subject), f"outlier: {side} {name} ({look(str(method)).name})"
+
+
+def _common_concerns(subjects: Rows) -> dict[str, int]:
+    """What most of a cohort share is a fact about the study, and singles nobody out."""
+    counts = Counter(kind for row in subjects for kind in row["concerns"])
+    return {kind: count for kind, count in counts.items() if count > max(len(subjects) / 2, 1)}

@@ -11,9 +11,9 @@ from cord_fmri.clustering.agreement import overlap
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.clustering.naming import Groups
 from cord_fmri.errors import InputError
-from cord_fmri.report.brains import MOST_NAMED
 from cord_fmri.report.choice import AnyResults, is_voxelwise, pick_method, pick_sample
 from cord_fmri.report.heatmap import cluster_order, draw_matrix
+from cord_fmri.report.markers import MOST_NAMED
 from cord_fmri.report.style import (
     INK,
     canvas,
@@ -63,15 +63,16 @@ def estimate_name(method: str) -> str:
 
 def between_clusters(sample: Sample, method: str) -> tuple[Floats, Groups]:
     groups = sample.groups(method)
-    shown = np.argsort(-cluster_sizes(groups), kind="stable")[:MOST_CLUSTERS]
+    count = min(len(networks_by_size(groups)) or len(groups.names), MOST_CLUSTERS)
+    shown = np.argsort(-cluster_sizes(groups), kind="stable")[:count]
     names, colours = ([of[one] for one in shown] for of in (groups.names, groups.colours))
-    values = sample.estimate(method).to_numpy(float)[np.ix_(shown, shown)]
+    values = sample.estimate(method).loc[names, names].to_numpy(float)
     return values, Groups(np.arange(len(shown)), names, colours)
 
 
 def colour_limit(values: Floats) -> float:
-    """A round number that few entries off the diagonal pass."""
-    known = np.abs(values[np.isfinite(values) & ~np.eye(len(values), dtype=bool)])
+    """A round number that few entries pass, apart from a diagonal of ones."""
+    known = np.abs(values[np.abs(values) < 1])
     return float(np.clip(np.ceil(10 * np.quantile(known, 0.99)) / 10, 0.2, 1)) if len(known) else 1
 
 

@@ -152,7 +152,7 @@ def _scoring(scopes: Collection[str], methods: Collection[str]) -> Iterator[str]
     yield (
         "The error ratio is the squared Frobenius distance from an estimate to the retest's "
         "matrix, over that from the sample matrix. Partitions were compared by the adjusted Rand "
-        "index (Hubert and Arabie, 1985). The retest played no part in any fit."
+        "index (Hubert and Arabie, 1985). The retest played no part in the estimates."
     )
     named = {one: phrase(one) + _CITED.get(one, "") for one in methods}
     others = [named[one] for one in ("atlas", "ledoit-wolf", "identity") if one in named]

@@ -9,12 +9,14 @@ from cord_fmri.clustering.arrays import Floats
 from cord_fmri.report import brains, matrices
 from cord_fmri.report.choice import AnyResults, samples_of
 from cord_fmri.report.glass import has_places
+from cord_fmri.report.markers import key, network_styles
 from cord_fmri.report.sheet import WIDTH, Picture, Sheet
 from cord_fmri.report.slices import COLUMNS, plot_slices
 from cord_fmri.report.style import Style, networks_by_size, plain, title
-from cord_fmri.report.words import networks_of, sentence
+from cord_fmri.report.words import joined, networks_of, sentence
 
 _SIDE_BY_SIDE = 4
+_MOST_PIXELS = 540
 
 
 def shown_samples(
@@ -22,29 +24,39 @@ def shown_samples(
 ) -> Iterator[tuple[dict[str, str], list[Sample]]]:
     """The samples that have this method, a figureful at a time, with entities to name each."""
     samples = [one for one in samples_of(results) if method in one.methods]
-    for page, start in enumerate(range(0, len(samples), _SIDE_BY_SIDE), 1):
-        more = {"desc": f"page{page}"} if page > 1 else {}
-        yield {"seg": method, **more}, samples[start : start + _SIDE_BY_SIDE]
+    parts = [one for one in samples if "desc" in one.entities]
+    sessions = [one for one in samples if one not in parts]
+    pages = [
+        some[start : start + _SIDE_BY_SIDE]
+        for some in (sessions, parts)
+        for start in range(0, len(some), _SIDE_BY_SIDE)
+    ]
+    for number, page in enumerate(pages, 1):
+        yield {"seg": method} | ({"desc": f"page{number}"} if number > 1 else {}), page
+
+
+def _heading(method: str, samples: list[Sample]) -> str:
+    return sentence(f"{networks_of(method)}: {joined(one.label for one in samples)}")
 
 
 def brain_pictures(results: AnyResults, method: str) -> Iterator[Picture]:
     first = samples_of(results)[0]
     if not has_places(first):
         return
-    styles = brains.network_styles(results, method)
+    styles = network_styles(results, method)
     caption = (
         "Each hemisphere from its side, and both from above. A network that was matched between "
-        "sessions keeps its colour and shape. “Alone” marks a region that joined no other."
+        "sessions keeps its colour and shape. A singleton is a region that joined no other."
     )
     for entities, samples in shown_samples(results, method):
         svg = networks_sheet(samples, method, styles).svg()
-        yield Picture("networks", "networks", entities, sentence(networks_of(method)), caption, svg)
+        yield Picture("networks", "networks", entities, _heading(method, samples), caption, svg)
 
 
 def networks_sheet(samples: list[Sample], method: str, styles: dict[str, Style]) -> Sheet:
     width, rows = WIDTH / 2 - 0.1, -(-len(samples) // 2)
     height = width * brains.SPAN[1] / brains.SPAN[0]
-    sheet = Sheet(rows * (height + 0.25) + 0.2 + 0.135 * -(-(len(styles) + 3) // 4))
+    sheet = Sheet(rows * (height + 0.25) + 0.1 + 0.135 * -(-(len(styles) + 3) // 4))
     used: set[str] = set()
     for place, sample in enumerate(samples):
         row, column = divmod(place, 2)
@@ -53,7 +65,7 @@ def networks_sheet(samples: list[Sample], method: str, styles: dict[str, Style])
         used |= brains.draw_networks(ax, sample, method, styles)
     top = 1 - rows * (height + 0.25) / sheet.height
     place_key: Style = {"loc": "upper center", "bbox_to_anchor": (0.5, top), "labelspacing": 0.4}
-    sheet.figure.legend(**brains.key(styles, used), ncols=4, **place_key)
+    sheet.figure.legend(**key(styles, used), ncols=4, **place_key)
     return sheet
 
 
@@ -63,15 +75,15 @@ def panel_pictures(results: AnyResults, method: str, most: int) -> Iterator[Pict
     if not has_places(first) or not (count := len(networks_by_size(groups))):
         return
     cell = WIDTH / brains.PANEL_COLUMNS * brains.PANEL[1] / brains.PANEL[0]
-    sheet = Sheet(cell * brains.panel_rows(groups, most))
-    ax = sheet.axes(0, 0, WIDTH, sheet.height)
+    sheet = Sheet(cell * brains.panel_rows(groups, most) + 0.2)
+    ax = sheet.axes(0, 0, WIDTH, sheet.height - 0.2)
     brains.plot_network_panels(results, method, most=most, ax=ax)
     caption = f"The {f'{most} largest of the {count} ' * (count > most)}networks of {first.label}, "
     caption += "from the left and from above."
     if later := brains.matched_retest(results, first, method):
         caption += (
-            f" Rings are the regions of the matching network in {later.label}, so a ringed dot "
-            "came back. Dice's coefficient is 1 when the two are the same."
+            f" Each is compared with its one-to-one match in {later.label}: Dice's coefficient is "
+            "1 when the two have the same regions, and 0 when they share none."
         )
     heading = f"{sentence(networks_of(method))}, one by one"
     yield Picture("networks", "panels", {"seg": method}, heading, caption, sheet.svg())
@@ -90,7 +102,9 @@ def slice_pictures(results: AnyResults, method: str) -> Iterator[Picture]:
             for row, sample in enumerate(samples):
                 ax = sheet.axes(0.05, 0.22 + row * (height + 0.25), WIDTH - 0.1, height)
                 plot_slices(results, method, sample.label, ax=ax)
-            yield Picture("networks", "slices", entities, "CORD clusters", caption, sheet.svg())
+            yield Picture(
+                "networks", "slices", entities, _heading(method, samples), caption, sheet.svg()
+            )
 
 
 def overlap_pictures(results: AnyResults, methods: Sequence[str]) -> Iterator[Picture]:
@@ -120,11 +134,12 @@ def matrix_picture(first: Sample, method: str, raw: dict[str, Floats]) -> Pictur
     for column, (name, matrix) in enumerate(panels):
         ax = sheet.axes(1.15 + 1.84 * column, 0.24, 1.78, 1.78)
         image = matrices.draw_correlations(ax, matrix, groups, limit, named=not column)
+        _coarsen(image)
         title(ax, plain(name))
     _colour_bar(sheet, image, 1.17 + 1.84 * len(panels), 0.6, limit)
     caption = (
-        f"Correlations of the prewhitened series, with the regions of every panel in the order of "
-        f"the networks of {label}. Regions that are alone come last; grey is an unusable region."
+        f"Correlations, with the regions of every panel in the order of the networks of {label}. "
+        "Singletons come last, and a grey stripe is a region that the later sample cannot use."
     )
     heading = f"Matrices in the order of the {networks_of(method)}"
     return Picture("matrices", "matrices", {"seg": method}, heading, caption, sheet.svg())
@@ -145,6 +160,14 @@ def cluster_matrix_picture(samples: Sequence[Sample]) -> Picture:
     )
     heading = "Correlations between clusters"
     return Picture("matrices", "matrices", {"seg": "CORD"}, heading, caption, sheet.svg())
+
+
+def _coarsen(image: AxesImage) -> None:
+    """Keep no more pixels and shades than print can show."""
+    values = image.get_array()
+    assert values is not None
+    step = -(-len(values) // _MOST_PIXELS)
+    image.set(data=values[::step, ::step], cmap=image.cmap.resampled(63))
 
 
 def _colour_bar(sheet: Sheet, image: AxesImage, left: float, top: float, limit: float) -> None:

@@ -42,6 +42,11 @@ def save_figures(
     return shown
 
 
+def prepare(*templates: str) -> None:
+    for name in templates:
+        _TEMPLATES.get_template(name)
+
+
 def write_page(path: Path, template: str, title: str, analyses: list[dict[str, Any]]) -> None:
     """Each analysis lists its `figures`, the most important first."""
 

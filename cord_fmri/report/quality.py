@@ -14,6 +14,7 @@ from cord_fmri.report.heatmap import cluster_order
 from cord_fmri.report.style import (
     GREY,
     INK,
+    MOST_CURVES,
     ORANGE,
     Style,
     chart,
@@ -24,7 +25,6 @@ from cord_fmri.report.style import (
 )
 
 _MOST_PIXELS = (300, 800)
-_MOST_CURVES = 5
 _DROPPED = {
     "dummy": ("Dummy", "#56b4e9", 0.45),
     "motion": ("Censored for motion", ORANGE, 1.0),
@@ -111,7 +111,7 @@ def plot_autocorrelation(results: Results, *, ax: Axes | None = None) -> Axes:
     ax = chart(ax, "Lag (volumes)", "Autocorrelation")
     ax.axhline(0, color=GREY, linewidth=0.6)
     whitened = results.settings["prewhiten"] != "none"
-    for place, sample in enumerate(results.sessions[:_MOST_CURVES]):
+    for place, sample in enumerate(results.sessions[:MOST_CURVES]):
         name, colour, marker = sample_look(place, sample.label)
         for when, dashes, face in (("Before", "--", "white"), ("After", "-", colour))[
             : 1 + whitened
@@ -136,7 +136,7 @@ def plot_coverage(results: Results, *, ax: Axes | None = None) -> Axes:
     if not has_coverage(results):
         raise InputError("These series were extracted elsewhere, so their coverage is not known.")
     ax = chart(ax, f"{unit(results).capitalize()}s, from the least covered", "Coverage")
-    for place, sample in enumerate(results.sessions[:_MOST_CURVES]):
+    for place, sample in enumerate(results.sessions[:MOST_CURVES]):
         values = np.sort(np.nan_to_num(_coverage(sample)))
         name, colour, _ = sample_look(place, sample.label)
         ranks, dashes = np.arange(len(values)) + 1, (0, (3, place)) if place else "-"

@@ -11,6 +11,7 @@ from cord_fmri.report.choice import pick_method, pick_retest, pick_sample, unit
 from cord_fmri.report.style import (
     GREY,
     INK,
+    MOST_CURVES,
     ORANGE,
     Style,
     chart,
@@ -123,6 +124,8 @@ def plot_crossvalidation(
     alpha, loss, error = table[["alpha", "loss", "error"]].to_numpy(float).T
     ax.fill_between(alpha, loss - error, loss + error, color=ORANGE, alpha=0.2, linewidth=0)
     ax.plot(alpha, loss, color=ORANGE, linewidth=1.4, label="Loss ± standard error")
+    ax.ticklabel_format(axis="y", scilimits=(-3, 4), useOffset=False)
+    ax.yaxis.get_offset_text().set(x=-0.01, ha="right", fontsize="small")
     details = sample.details("CORD")
     marks = {"theory": details["AlphaTheory"], "cv": details["AlphaCrossValidated"]}
     for which, value in marks.items():
@@ -168,7 +171,7 @@ def plot_sizes(results: Results, method: str | None = None, *, ax: Axes | None =
     """The size of each cluster against its rank, for each session."""
     ax = chart(ax, "Cluster, from the largest", f"{unit(results).capitalize()}s")
     count = largest = 2
-    for place, sample in enumerate(results.samples):
+    for place, sample in enumerate(results.samples[:MOST_CURVES]):
         sizes = np.sort(cluster_sizes(sample.groups(pick_method(sample, method))))[::-1]
         ranks = np.unique(np.geomspace(1, len(sizes), 60).round().astype(int))
         name, colour, marker = sample_look(place, sample.label)

@@ -1,6 +1,7 @@
 """A figure of a journal's page width, laid out in inches and written as compact SVG."""
 
 import base64
+import gc
 import io
 import re
 import warnings
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -52,7 +54,7 @@ class Sheet:
     def svg(self) -> bytes:
         buffer = io.StringIO()
         undated = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        self.figure.savefig(buffer, format="svg", metadata=undated)
+        FigureCanvasSVG(self.figure).print_svg(buffer, metadata=undated)  # type: ignore[no-untyped-call]
         # Split at the text elements, which hold users' words and must stay as they are.
         markup = buffer.getvalue()
         parts = re.split(r"(<text .*?</text>)", markup[markup.index("<svg") :])
@@ -67,7 +69,11 @@ def house_style() -> Iterator[None]:
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw the text
-        yield
+        gc.freeze()  # or the collector would search the loaded libraries again and again
+        try:
+            yield
+        finally:
+            gc.unfreeze()
 
 
 def _compact(markup: str) -> str:

@@ -13,7 +13,7 @@ from cord_fmri.errors import InputError
 from cord_fmri.report.anatomy import in_mni, template
 from cord_fmri.report.choice import AnyResults, pick_method, pick_sample
 from cord_fmri.report.glass import centres
-from cord_fmri.report.style import GREY, INK, canvas, plain, title
+from cord_fmri.report.style import GREY, INK, canvas, lightness, plain, title
 from cord_fmri.report.words import tally
 
 COLUMNS = 6
@@ -57,9 +57,11 @@ def plot_slices(
             ax.imshow(picture, extent=(left, left + 1, top + 1, top), interpolation="none")
             ax.add_patch(Rectangle((left, top), 1, 1, fill=False, ec="#c8c8c8", lw=0.4))
             ax.text(left, top + 1.09, f"{letter} = {level:.0f}", color=GREY, fontsize="small")
+            if not column:
+                ax.text(0.03, top + 0.11, "P" if letter == "x" else "L", color=GREY)
             for label, (y, x) in _largest(labels).items():
                 if isinstance(number := numbers[label - 1], str):
-                    ink = INK if colours[label] @ (0.3, 0.59, 0.11) > 0.5 else "white"
+                    ink = INK if lightness(clusters["color"][label - 1]) > 0.5 else "white"
                     place = {"ha": "center", "va": "center_baseline", "fontsize": "x-small"}
                     ax.text(left + x, top + y, number, place, color=ink, fontweight="bold")
     ax.set(xlim=(0, COLUMNS * (1 + _GAP) - _GAP), ylim=(1.14 * len(cuts), 0))

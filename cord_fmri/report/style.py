@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.ticker import MaxNLocator
 
 from cord_fmri.clustering.arrays import Floats, Integers
@@ -14,6 +15,7 @@ Style = dict[str, Any]
 INK, GREY, FAINT = "#1a1a1a", "#6b6b6b", "#e3e3e3"
 BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
 SHAPES = "os^DvPX<>p*"
+MOST_CURVES = 5  # sessions on one chart
 
 
 class Look(NamedTuple):
@@ -59,6 +61,10 @@ def networks_by_size(groups: Groups) -> Integers:
 
 def cluster_sizes(groups: Groups) -> Integers:
     return np.bincount(groups.labels[groups.labels >= 0], minlength=len(groups.names))
+
+
+def lightness(colour: str) -> float:
+    return float(np.dot(to_rgb(colour), (0.3, 0.59, 0.11)))
 
 
 def plain(text: object, most: int = 28) -> str:

@@ -1,14 +1,18 @@
 """A subject's page: one section for each analysis."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cord_fmri.bids.results import Results, all_results
+import pandas as pd
+
+from cord_fmri.bids.results import Results, Sample, all_results
 from cord_fmri.errors import InputError, listing
+from cord_fmri.report.anatomy import outline
 from cord_fmri.report.choice import is_voxelwise, unit
 from cord_fmri.report.concerns import RULES
 from cord_fmri.report.methods import describe
-from cord_fmri.report.page import save_figures, write_page
+from cord_fmri.report.page import prepare, save_figures, write_page
 from cord_fmri.report.sheet import house_style
 from cord_fmri.report.style import in_order
 from cord_fmri.report.subject_figures import subject_pictures
@@ -16,6 +20,24 @@ from cord_fmri.report.summary import subject_summary, without_trivial_ari
 from cord_fmri.report.tables import network_table, score_rows
 
 _MOST_NAMES = 60
+
+
+# Done on import, so that the processes forked for a cohort's subjects share the work.
+prepare("subject.html", "page.html", "parts.html")
+outline("side")
+outline("top")
+
+
+@dataclass(frozen=True)
+class _ReadOnce(Sample):
+    """Figures ask for the same few tables about a hundred times."""
+
+    tables: dict[object, pd.DataFrame] = field(default_factory=dict, compare=False)
+
+    def table(self, suffix: str, **more: str) -> pd.DataFrame:
+        if (key := (suffix, *more.items())) not in self.tables:
+            self.tables[key] = super().table(suffix, **more)
+        return self.tables[key].copy()
 
 
 def write_subject_report(out_dir: Path, subject: str) -> None:
@@ -28,6 +50,7 @@ def write_subject_report(out_dir: Path, subject: str) -> None:
 
 
 def _section(results: Results) -> dict[str, Any]:
+    results.samples[:] = [_ReadOnce(**vars(sample)) for sample in results.samples]
     pictures, folder = list(subject_pictures(results)), f"sub-{results.subject}"
     return {
         "name": results.name,

@@ -10,7 +10,7 @@ from cord_fmri.report import quality, scores
 from cord_fmri.report.brains import MOST_PANELS
 from cord_fmri.report.choice import is_voxelwise
 from cord_fmri.report.sheet import Picture, Sheet
-from cord_fmri.report.style import in_order, networks_by_size
+from cord_fmri.report.style import MOST_CURVES, in_order, networks_by_size
 
 
 def subject_pictures(results: Results) -> Iterator[Picture]:
@@ -78,8 +78,9 @@ def _threshold(results: Results) -> Iterator[Picture]:
     elif results.retests:
         scores.plot_loss(results, ax=panel())
         captions.append(
-            "Each method's loss on the retest at each number of clusters, with the numbers that "
-            "CORD's two thresholds give. The retest only scores: it chose nothing."
+            "Each method's loss (the Frobenius distance from its estimate to the retest's matrix) "
+            "at each number of clusters, with the numbers that CORD's two thresholds give. "
+            "The retest only scores: it chose nothing."
         )
     if results.first.crossvalidation() is not None:
         scores.plot_crossvalidation(results, results.first.label, ax=panel())
@@ -99,6 +100,8 @@ def _signal(results: Results) -> Picture:
         "Mean autocorrelation of the denoised series. Prewhitening brings it near 0, unless the "
         "series were low-pass filtered; the effective sample size allows for what is left."
     )
+    if len(results.sessions) > MOST_CURVES:
+        caption += f" The first {MOST_CURVES} sessions are shown."
     if quality.has_coverage(results) and not is_voxelwise(results):
         quality.plot_coverage(results, ax=sheet.axes(4.2, 0.5, 2.9, 1.45))
         heading += " and coverage"
@@ -108,7 +111,9 @@ def _signal(results: Results) -> Picture:
 
 def _carpets(results: Results) -> Iterator[Picture]:
     for sample in results.sessions:
-        has_motion = bool(sample.runs[0].volumes()["framewise_displacement"].count() > 0)
+        has_motion = any(run.volumes()["framewise_displacement"].count() for run in sample.runs)
+        if is_voxelwise(results) and not has_motion:
+            continue
         height = 0.8 if is_voxelwise(results) else 1.6 if has_motion else 1.2
         sheet = Sheet(height + 0.62)
         quality.plot_carpet(results, sample.label, ax=sheet.axes(0.6, 0.24, 6.5, height))

@@ -1,4 +1,4 @@
-"""A subject's results in plain words, as pairs of a question and its answer."""
+"""A subject's results in plain words, as questions, each with the lines of its answer."""
 
 from collections.abc import Iterator, Mapping
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.bids.results import METHODS, Results
+from cord_fmri.errors import listing
 from cord_fmri.report.choice import unit
 from cord_fmri.report.concerns import concerns
 from cord_fmri.report.style import in_order
@@ -16,19 +17,20 @@ WITHIN = (
     "Parts of one session agree more than two sessions do, so do not compare this with a "
     "between-session score."
 )
+ARI = "An adjusted Rand index (ARI) of 1 is the same partition, and 0 is chance."
 _DEGREES = ((0.9, "almost exactly"), (0.6, "largely"), (0.25, "partly"), (0.05, "only weakly"))
 
 
-def subject_summary(results: Results) -> Iterator[tuple[str, str]]:
+def subject_summary(results: Results) -> Iterator[tuple[str, list[str]]]:
     yield "What was found", _found(results)
     if results.retests:
         scores = results.scores[results.scores["retest"] == results.retests[0].label]
         scores = without_trivial_ari(scores).set_index("method")
-        yield "Did it come back?", _came_back(results, scores)
-        yield "Against baselines", against_baselines(scores)
+        yield "Did it come back?", list(_came_back(results, scores))
+        yield "Against baselines", against_baselines(scores, _part(results.retests[0].label))
     else:
-        yield "Did it come back?", "This is not known: too little data was left to hold any out."
-    yield "Were the data good enough?", _data(results)
+        yield "Did it come back?", ["This is not known: too little data was left to hold any out."]
+    yield "Were the data good enough?", [_data(results)]
 
 
 def is_trivial(scores: pd.DataFrame) -> "pd.Series[bool]":
@@ -40,7 +42,7 @@ def without_trivial_ari(scores: pd.DataFrame) -> pd.DataFrame:
     return scores.assign(ari=scores["ari"].mask(is_trivial(scores) | (scores["method"] == "atlas")))
 
 
-def _found(results: Results) -> str:
+def _found(results: Results) -> list[str]:
     whole, noun = results.samples[0], unit(results)
     usable = counted(whole.quality["usable_rois"], f"usable {noun}")
     sentences: list[str] = []
@@ -56,21 +58,31 @@ def _found(results: Results) -> str:
         if len(sizes) > 1 and (share := sizes.max() / sizes.sum()) > 0.5:
             text += f"; the largest holds {share:.0%} of the {noun}s"
         sentences.append(f"{text}.")
-    return " ".join(sentences)
+    if asked := results.settings["n_clusters"]:
+        sentences.append(f"The data did not choose the number: --n-clusters asked for {asked}.")
+    return sentences
 
 
-def _came_back(results: Results, scores: pd.DataFrame) -> str:
-    first, retest, *others = (one.label for one in (results.first, *results.retests))
+def _came_back(results: Results, scores: pd.DataFrame) -> Iterator[str]:
+    labels = [one.label for one in (results.first, *results.retests)]
+    first, retest, *others = map(_part, labels)
     if results.record["Scope"] == "within-session":
-        text = (
-            f"There is no second session, so this is a within-session score, of {_part(first)} "
-            f"against {_part(retest)}. {WITHIN}"
+        yield (
+            f"There is no second session, so this is a within-session score, of {first} against "
+            f"{retest}. {WITHIN} {ARI}"
         )
     else:
-        text = f"Each session was clustered on its own, and {first} is compared with {retest}."
+        yield f"{first} and {retest} were each clustered on their own, then compared. {ARI}"
     for method in in_order([one for one in scores.index if one in METHODS]):
-        text += f" {_agreement(method, scores['ari'][method], is_trivial(scores)[method])}"
-    return text + (f" The table also has {joined(map(_part, others))}." if others else "")
+        text = _agreement(method, scores["ari"][method], is_trivial(scores)[method])
+        if results.first is not results.samples[0]:
+            text += f" There were {scores['n_clusters'][method]:,.0f} in {first}."
+        table = without_trivial_ari(results.scores)
+        later = table["ari"][(table["method"] == method) & table["retest"].isin(labels[2:])]
+        if later.count():
+            span = " to ".join(dict.fromkeys(f"{ari:z.2f}" for ari in (later.min(), later.max())))
+            text += f" Against {listing(others, 4)}, the ARI is {span}."
+        yield text
 
 
 def _part(label: str) -> str:
@@ -85,10 +97,11 @@ def _agreement(method: str, ari: float, trivial: bool) -> str:
         return f"{subject} could not be compared."
     degree = next((words for least, words in _DEGREES if round(ari, 2) >= least), None)
     verdict = f"came back {degree}" if degree else "did not come back"
-    return f"{subject} {verdict} (ARI {ari:.2f})."
+    shared = " Part of that is the cohort's agreement, not the subject's." * (method == "pooled")
+    return f"{subject} {verdict} (ARI {ari:z.2f}).{shared}"
 
 
-def against_baselines(scores: pd.DataFrame) -> str:
+def against_baselines(scores: pd.DataFrame, retest: str = "the retest") -> list[str]:
     """`scores` has a row a method. Values are compared as they are printed."""
     ratios, aris = (
         {str(method): float(f"{value:.2f}") for method, value in scores[name].dropna().items()}
@@ -96,8 +109,8 @@ def against_baselines(scores: pd.DataFrame) -> str:
     )
     ours = in_order([one for one in ratios if one in METHODS])
     if not ours:
-        return "The two samples have the same correlations, so there is no error to compare."
-    sentences = ["An error ratio under 1 predicts the retest better than the raw matrix does."]
+        return ["The two samples have the same correlations, so there is no error to compare."]
+    sentences = [f"An error ratio under 1 predicts {retest} better than the raw matrix does."]
     baselines = {name: ratio for name, ratio in ratios.items() if name not in METHODS}
     for method in ours:
         own = ratios[method]
@@ -106,18 +119,23 @@ def against_baselines(scores: pd.DataFrame) -> str:
         text = f"{sentence(phrase(method))} scores {own:.2f}"
         if better:
             text += f" and is beaten by {_listed(better)}"
-        elif baselines:
-            text += f", level with {joined(tied)}" if tied else ", better than every baseline"
+        elif tied:
+            text += f", level with {joined(tied)}"
+        else:
+            few = len(baselines) < 3
+            text += f", better than {joined(map(phrase, baselines)) if few else 'every baseline'}"
         sentences.append(f"{text}.")
     if rivals := [one for one in AT_CORDS_COUNT if one in ratios]:
         text = f"{sentence(joined(map(phrase, rivals)))} used CORD's number of clusters"
         steadier = {one: aris[one] for one in rivals if aris.get(one, -1) > aris.get("CORD", 1)}
         more = f"; the ARI is higher than CORD's for {_listed(steadier, -1)}" if steadier else ""
         sentences.append(f"{text}{more}.")
-    return " ".join(sentences)
+    return sentences
 
 
 def _listed(values: Mapping[str, float], sign: int = 1) -> str:
+    if len(set(values.values())) == 1 < len(values):
+        return f"{joined(map(phrase, values))} (each {max(values.values()):.2f})"
     best_first = sorted(values, key=lambda name: sign * values[name])
     return joined(f"{phrase(name)} ({values[name]:.2f})" for name in best_first)
 
@@ -126,13 +144,16 @@ def _data(results: Results) -> str:
     regions = len(results.samples[0].labels())
     judged = results.sessions + [one for one in [results.first] if one not in results.sessions]
     found = {one.label: concerns(one.quality, regions) for one in judged}
-    if worries := [f"{_part(label)} has {joined(some)}" for label, some in found.items() if some]:
-        text = f"Take care: {'; '.join(worries)}."
+    if worries := [
+        f"{_part(label)} has {joined(some.values())}" for label, some in found.items() if some
+    ]:
+        more = f"; and so on for {len(worries) - 4} more" * (len(worries) > 4)
+        text = f"Take care: {'; '.join(worries[:4])}{more}."
     else:
-        kept = joined(f"{one.quality['minutes_kept']:.1f}" for one in results.sessions)
-        text = f"Nothing falls short of the rules of thumb, with {kept} minutes kept."
+        kept = min(one.quality["minutes_kept"] for one in results.sessions)
+        text = f"Yes, by the rules of thumb below; at least {kept:.1f} minutes a session were kept."
     if any(pd.isna(one.quality["mean_fd"]) for one in results.sessions):
         text += " Head motion is not known, so it was not checked."
     if skipped := results.record["Skipped"]:
-        text += f" Skipped, for the reasons under Data quality: {joined(skipped)}."
+        text += f" Skipped, for the reasons under Data quality: {listing(skipped, 4)}."
     return text

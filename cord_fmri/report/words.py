@@ -39,7 +39,8 @@ def tally(method: str, sizes: Integers) -> str:
 
 def joined(items: Iterable[str]) -> str:
     *rest, last = items
-    return f"{', '.join(rest)} and {last}" if rest else last
+    comma = "," if len(rest) > 1 and any(" and " in item for item in rest) else ""
+    return f"{', '.join(rest)}{comma} and {last}" if rest else last
 
 
 def sentence(text: str) -> str:

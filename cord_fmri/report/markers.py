@@ -1,0 +1,71 @@
+"""A shape for each network, so that colour is never all that tells two apart."""
+
+from matplotlib.lines import Line2D
+
+from cord_fmri.clustering.naming import ALONE
+from cord_fmri.report.choice import AnyResults, samples_of
+from cord_fmri.report.style import (
+    GREY,
+    INK,
+    SHAPES,
+    Style,
+    cluster_sizes,
+    lightness,
+    networks_by_size,
+    plain,
+)
+
+MOST_NAMED = 20
+OTHERS: dict[str, Style] = {
+    "Other clusters": {"marker": "o", "ms": 3, "mfc": "white", "mec": GREY, "mew": 0.6},
+    "Singleton": {"marker": "o", "ms": 1.8, "mfc": ALONE, "mew": 0},
+    "Unusable": {"marker": "x", "ms": 3, "mec": INK, "mew": 0.6},
+}
+
+
+def network_styles(results: AnyResults, method: str) -> dict[str, Style]:
+    """A marker for each of the largest networks of any session, by name."""
+    found = []
+    for place, sample in enumerate(one for one in samples_of(results) if method in one.methods):
+        groups = sample.groups(method)
+        sizes = cluster_sizes(groups)
+        found += [
+            (-sizes[one], place, groups.names[one], groups.colours[one])
+            for one in networks_by_size(groups)
+        ]
+    # While there is room for all of the first session's networks, none gives way to a later one's.
+    few = sum(place == 0 for _, place, _, _ in found) <= MOST_NAMED
+    colours: dict[str, str] = {}
+    for *_, name, colour in sorted(found, key=lambda one: (few and one[1] > 0, one)):
+        colours.setdefault(name, colour)
+    return _markers(dict(list(colours.items())[:MOST_NAMED]))
+
+
+def _markers(colours: dict[str, str]) -> dict[str, Style]:
+    """Networks that must share a shape differ in lightness, which every reader can see."""
+    taken: dict[str, list[float]] = {shape: [] for shape in SHAPES}
+    styles: dict[str, Style] = {}
+    for name, colour in colours.items():
+        light = lightness(colour)
+        gaps = {
+            shape: min((abs(light - other) for other in others), default=2)
+            for shape, others in taken.items()
+        }
+        shape = max(gaps, key=gaps.__getitem__)
+        taken[shape].append(light)
+        size = {"s": 3.9, "D": 3.5, "*": 6.2, "o": 4.3}.get(shape, 4.8)
+        styles[name] = {"marker": shape, "ms": size, "mfc": colour, "mec": INK, "mew": 0.25}
+    return styles
+
+
+def key(styles: dict[str, Style], used: set[str]) -> Style:
+    """Arguments for a legend."""
+    shown = [pair for pair in (*styles.items(), *OTHERS.items()) if pair[0] in used]
+    return {
+        "handles": [Line2D([], [], linestyle="none", **style) for _, style in shown],
+        "labels": [f" {plain(name)}" for name, _ in shown],
+        "frameon": False,
+        "markerscale": 1.25,
+        "handletextpad": 0,
+        "columnspacing": 1,
+    }
