@@ -1,11 +1,14 @@
 """Full-size inputs for the benchmarks, generated once in the scratch folder."""
 
 import gzip
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
+from isal import igzip
 from nibabel.cifti2.cifti2_axes import BrainModelAxis, LabelAxis, SeriesAxis
 from scipy.spatial import KDTree
 
@@ -17,6 +20,7 @@ from cord_fmri.settings import Regions
 from cord_fmri.signals.atlas import load_atlas
 from cord_fmri.signals.images import Grid
 from cord_fmri.signals.regions import membership
+from cord_fmri.tables.reading import read_table
 from cord_fmri.tables.writing import write_table
 
 # fMRIPrep's MNI152NLin2009cAsym at 2 mm.
@@ -35,6 +39,26 @@ def full_size_study(
                     lambda session: _write_run(folder, session, volumes, dtype, ending), (1, 2)
                 )
             )
+        write_json(folder / "dataset_description.json", {"Name": "Benchmark"})
+    return folder
+
+
+def longer_study(scratch: Path, times: int) -> Path:
+    """The full-size study with its volumes repeated, as further members of each gzip file."""
+    source, folder = full_size_study(scratch), scratch / f"study-{times}-times"
+    if not (folder / "dataset_description.json").exists():
+        shutil.copytree(
+            source, folder, ignore=lambda *_: ["dataset_description.json"], dirs_exist_ok=True
+        )
+        for path in folder.rglob("*_timeseries.tsv"):
+            write_table(path, pd.concat([read_table(path)] * times).fillna(0))
+        for path in bold_files(folder):
+            header = nib.load(path).header
+            header.set_data_shape((*GRID.shape, header.get_data_shape()[3] * times))
+            header.set_data_offset(352)
+            volumes = igzip.compress(igzip.decompress(path.read_bytes())[352:], 1)
+            with path.open("wb") as file:
+                file.writelines([gzip.compress(header.binaryblock + bytes(4)), *[volumes] * times])
         write_json(folder / "dataset_description.json", {"Name": "Benchmark"})
     return folder
 

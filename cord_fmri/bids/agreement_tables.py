@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cord_fmri.clustering.agreement import dice, match_labels, roi_agreement
+from cord_fmri.clustering.agreement import match_clusters, roi_agreement
 from cord_fmri.clustering.naming import Groups
 
 DESCRIPTIONS = {
@@ -16,9 +16,8 @@ def agreement_tables(
     method: str, retest: str, first: Groups, later: Groups, rois: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
     """Tables by their file suffix. Only regions that both samples can use are compared."""
-    matches = match_labels(first.labels, later.labels)
+    matches, scores = match_clusters(first.labels, later.labels)
     clusters = np.arange(len(matches))
-    scores = np.where(matches >= 0, dice(first.labels, later.labels)[clusters, matches], 0.0)
     compared = np.isin(clusters, first.labels[later.labels >= 0])
     by_cluster = {
         "cluster": clusters + 1,

@@ -73,9 +73,11 @@ class Writer:
         write_matrix(self.path("timeseries.tsv"), values, names)
         self.sidecar("timeseries", description)
 
-    def matrix(self, values: Floats, names: Sequence[str], description: str) -> None:
-        write_matrix(self.path("relmat.tsv"), values, names, names)
-        self.sidecar("relmat", description)
+    def matrix(
+        self, values: Floats, names: Sequence[str], description: str, suffix: str = "relmat"
+    ) -> None:
+        write_matrix(self.path(f"{suffix}.tsv"), values, names, names)
+        self.sidecar(suffix, description)
 
     def segmentation(self, table: pd.DataFrame, image: RegionImage | None, about: str) -> None:
         """`image.rows` count the rows of `table`."""

@@ -17,7 +17,7 @@ DESCRIPTION = "dataset_description.json"
 _NOT_YET_BIDS = (
     *("*.html", "figures", "logs", "group", "*_timeseries.*", "*_relmat.*", "*_nodes.*"),
     *("*_reproducibility.*", "*_volumes.*", "*_loss.*", "*_crossvalidation.*", "*_agreement.*"),
-    *("*_dice.*", "*_dseg.dlabel.*"),
+    *("*_dice.*", "*_unshrunk.*", "*_dseg.dlabel.*"),
 )
 _README = """\
 Brain networks found by cord_fmri, and how well they predict a second scan.

@@ -27,7 +27,7 @@ from cord_fmri.clustering.arrays import Integers
 from cord_fmri.clustering.naming import Groups
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.tables.reading import read_table
-from cord_fmri.tables.written import read_written
+from cord_fmri.tables.written import read_written, read_written_matrix
 
 METHODS = ("CORD", "stable", "pooled")
 STATISTICS = {"kendall": "kendall", "pearson": "pearsoncorrelation"}
@@ -49,6 +49,9 @@ class Files:
 
     def table(self, suffix: str, **more: str) -> pd.DataFrame:
         return read_written(self.path(f"{suffix}.tsv", **more))
+
+    def matrix(self, suffix: str, **more: str) -> pd.DataFrame:
+        return read_written_matrix(self.path(f"{suffix}.tsv", **more))
 
     def optional_table(self, suffix: str, **more: str) -> pd.DataFrame | None:
         return self.table(suffix, **more) if self.path(f"{suffix}.tsv", **more).exists() else None
@@ -90,10 +93,10 @@ class Sample(Files):
         return [method for method in known if self.path("nodes.tsv", seg=method).exists()]
 
     def correlation(self) -> pd.DataFrame:
-        return self.table("relmat", stat=self.statistic).set_index("Node")
+        return self.matrix("relmat", stat=self.statistic)
 
     def estimate(self, method: str = "CORD") -> pd.DataFrame:
-        return self.table("relmat", seg=self._known(method)).set_index("Node")
+        return self.matrix("relmat", seg=self._known(method))
 
     def nodes(self, method: str = "CORD") -> pd.DataFrame:
         """A row a region, as in the file: `cluster` counts from 1."""

@@ -8,7 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from cord_fmri.clustering.agreement import dice, match_labels, overlap
+from cord_fmri.clustering.agreement import match_clusters, overlap
 from cord_fmri.clustering.arrays import Integers
 
 # Okabe and Ito's colours, then Paul Tol's muted ones: both are made for colour-blind readers.
@@ -58,10 +58,10 @@ def name_clusters(
     names, colours = [""] * len(sizes), [ALONE] * len(sizes)
     taken = set(like.names) if like else set()
     if like:
-        scores = dice(labels, like.labels)
-        for cluster, match in enumerate(match_labels(labels, like.labels)):
+        matches, scores = match_clusters(labels, like.labels)
+        for cluster, match in enumerate(matches):
             inherits = match >= 0 and sizes[cluster] > 1 and like.colours[match] != ALONE
-            if inherits and scores[cluster, match] >= SAME_CLUSTER:
+            if inherits and scores[cluster] >= SAME_CLUSTER:
                 names[cluster], colours[cluster] = like.names[match], like.colours[match]
     shared = overlap(labels, known.labels) if known else np.zeros((len(sizes), 0), dtype=int)
     for variable in np.flatnonzero((labels >= 0) & (sizes[labels] == 1)).tolist():

@@ -35,12 +35,11 @@ def fit_stable(
     n_effective: float | None = None,
     R: Floats | None = None,
     unwhitened: ArrayLike | None = None,
-    seed: int = 0,
 ) -> StableFit:
     """Cluster the columns of `X`, whose rows are in time order, and estimate their correlations.
 
     `R` is `correlation(X, method)`, if already known. `unwhitened` is `X` before whitening; its
-    Pearson matrix is then averaged with `R`. Nothing is random, so `seed` changes nothing.
+    Pearson matrix is then averaged with `R`.
     """
     X = as_samples(X)
     n, p = X.shape

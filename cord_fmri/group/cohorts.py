@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cord_fmri.bids.atlas_files import is_path, resolve_atlas, simplified
 from cord_fmri.bids.dataset import choose_subjects
 from cord_fmri.bids.names import analysis_entities, natural_order, same_label
@@ -65,6 +67,7 @@ class Gathered:
     """One occasion's sums over the subjects."""
 
     cohort: Cohort
+    mean: Floats  # of the plain correlation matrices
     names: list[str]
     example: Member  # the subject with the most usable regions, whose image the cohort's uses
 
@@ -105,17 +108,21 @@ def gather(study: Study, occasion: Occasion) -> Gathered:
         regions, R, estimate, size = read_evidence(sample)
         if cohort is None:
             cohort, names = Cohort(len(regions), study.settings["n_clusters"]), regions
+            total, count = np.zeros((2, *R.shape))
         check_regions(regions, names, sample)
         cohort.add(R, estimate, size)
+        plain = sample.correlation().to_numpy()
+        total += np.nan_to_num(plain)
+        count += np.isfinite(plain)
         if sample.quality["usable_rois"] > most[0]:
             most = (sample.quality["usable_rois"], member)
     assert cohort is not None
-    return Gathered(cohort, names, most[1])
+    return Gathered(cohort, total / np.where(count, count, np.nan), names, most[1])
 
 
 def read_evidence(sample: Sample) -> tuple[list[str], Floats, Floats, float]:
     """The regions' names, and what pooling takes: matrix, stable estimate and sample size."""
-    R, estimate = sample.correlation(), sample.estimate("stable")
+    R, estimate = sample.matrix("unshrunk", seg="stable"), sample.estimate("stable")
     size = float(sample.quality["n_effective"])
     return R.index.tolist(), R.to_numpy(float), estimate.to_numpy(float), size
 

@@ -67,10 +67,9 @@ def pool_subject(
         matrices, pooled = {}, {}
         for sample, occasion in zip(results.samples, member.occasions, strict=True):
             if occasion in cohorts:
-                _, R, estimate, size = read_evidence(sample)
-                matrices[sample.label], cohort = R, cohorts[occasion].cohort
-                if cohort.n_subjects > 1:
-                    fit = fit_pooled(cohort, R, estimate, size)
+                matrices[sample.label] = sample.correlation().to_numpy()
+                if (cohort := cohorts[occasion].cohort).n_subjects > 1:
+                    fit = fit_pooled(cohort, *read_evidence(sample)[1:])
                     rois = sample.regions()
                     known, names = atlas_networks(rois), rois["name"].tolist()
                     named = name_clusters(fit.labels, names, known, clusters[occasion])
@@ -92,7 +91,7 @@ def pool_subject(
 
 def _writer(staging: Path, study: Study, sample: Sample) -> Writer:
     own = [
-        sample.path("relmat.tsv", stat=sample.statistic),
+        sample.path("unshrunk.tsv", seg="stable"),
         sample.path("relmat.tsv", seg="stable"),
     ]
     return (

@@ -35,7 +35,7 @@ def stage_group(
         if occasion[1]:
             continue
         gathered, entities = cohorts[occasion], {"ses": occasion[0]} if occasion[0] else {}
-        session, mean = writer.named(**entities), gathered.cohort.mean()
+        session, mean = writer.named(**entities), gathered.mean
         statistic = STATISTICS[study.settings["correlation"]]
         about = "Each correlation's mean over the subjects who have it."
         session.named(stat=statistic).matrix(mean, gathered.names, about)

@@ -25,6 +25,7 @@ class Partition:
     estimate: Floats
     details: dict[str, Any]
     confidence: Floats | None = None
+    unshrunk: Floats | None = None  # what the estimate was shrunk from, if that is not R
     clusters: Integers | None = None  # for voxels, `estimate` is between these clusters
 
 
@@ -71,7 +72,7 @@ def cluster(sample: Sample, R: Floats, options: Clustering) -> Fit:
     }
     with explained_by(sample):
         cord = fit_cord(X, alpha=options.alpha, path=True, **shared)
-        stable = fit_stable(X, unwhitened=sample.series(False), seed=options.random_seed, **shared)
+        stable = fit_stable(X, unwhitened=sample.series(False), **shared)
     full, labels = spread_matrix(R, usable), spread_labels(cord.labels, usable)
     confidence = np.full(len(usable), np.nan)
     confidence[usable] = stable.confidence
@@ -82,6 +83,7 @@ def cluster(sample: Sample, R: Floats, options: Clustering) -> Fit:
             spread_matrix(stable.estimate, usable),
             {"Shrinkage": stable.shrinkage},
             confidence,
+            unshrunk=spread_matrix(stable.matrix, usable),
         ),
     }
     return Fit(full, cord, partitions)

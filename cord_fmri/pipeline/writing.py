@@ -156,6 +156,9 @@ def _write_sample(
         named[method] = name_clusters(found.labels, names, atlas_networks(rois), like.get(method))
         networks = Networks(named[method], found.estimate, found.confidence, found.clusters)
         writer.named(seg=method).described(**found.details).networks(networks, rois, image)
+        if found.unshrunk is not None:
+            about = "The mean of the whitened matrix and Pearson's before whitening."
+            writer.named(seg=method).matrix(found.unshrunk, names, about, "unshrunk")
     return named
 
 

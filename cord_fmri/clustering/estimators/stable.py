@@ -16,8 +16,6 @@ class StableCORD(ColumnClusterer):
     correlation : "kendall" or "pearson"
     n_clusters : int, optional
         Chosen from the data unless given.
-    random_state : int
-        Changes nothing, as no step is random.
 
     Attributes
     ----------
@@ -31,12 +29,9 @@ class StableCORD(ColumnClusterer):
         From 0, for the sample matrix, to 1, for its mean correlation alone.
     """
 
-    def __init__(
-        self, correlation: str = "kendall", n_clusters: int | None = None, random_state: int = 0
-    ) -> None:
+    def __init__(self, correlation: str = "kendall", n_clusters: int | None = None) -> None:
         self.correlation = correlation
         self.n_clusters = n_clusters
-        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         fit = fit_stable(
