@@ -1,0 +1,65 @@
+"""Starting and stopping the command as a process, and looking at what it left."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from cord_fmri.cli.app import main
+
+ROOT = Path(__file__).resolve().parents[2]
+COMMAND = [sys.executable, "-m", "cord_fmri"]
+
+
+def forked(arguments, prepare=None):
+    """Start the command in a process group of its own, with the libraries already imported."""
+
+    def run():
+        os.setpgid(0, 0)
+        if prepare:
+            prepare()
+        sys.exit(main(arguments))
+
+    process = multiprocessing.get_context("fork").Process(target=run)
+    process.start()
+    os.setpgid(process.pid, process.pid)
+    return process
+
+
+def succeed(*words, **options):
+    """Run a program that must exit with 0, and return all that it printed."""
+    done = attempt(*words, **options)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def attempt(*words, timeout=600, **options):
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.run(list(map(str, words)), text=True, timeout=timeout, **streams, **options)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+def results(out):
+    """The bytes of every file outside the cache, hidden drafts included."""
+    paths = [path.relative_to(out) for path in out.rglob("*") if path.is_file()]
+    return {path: (out / path).read_bytes() for path in paths if path.parts[0] != ".cache"}
+
+
+def assert_nothing_partial(out, *clean):
+    """Each file is as a clean run wrote it, and each record has all the files of its own run."""
+    found = {path: data for path, data in results(out).items() if ".draft-" not in path.name}
+    for path, data in found.items():
+        assert any(one.get(path) == data for one in clean), path
+        if path.name.endswith("_reproducibility.json"):
+            (whole,) = (one for one in clean if one.get(path) == data)
+            tables = [name for name in whole if name.parts[0] == path.parts[0]]
+            assert all(found.get(name) == whole[name] for name in tables if "func" in name.parts)
