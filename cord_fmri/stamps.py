@@ -49,6 +49,10 @@ def library_versions() -> dict[str, str]:
 @cache
 def code_stamp() -> str:
     """Changes with any edit to the package or its atlases, and with any library's version."""
-    sources = [*Path(__file__).parent.rglob("*.py"), *ATLAS_FOLDER.glob("*.tsv")]
-    content = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
+    package = Path(__file__).parent
+    sources = sorted([*package.rglob("*.py"), *package.glob("report/templates/*.*")])
+    # An installed package has its atlases inside it and a checkout beside it; both stamp alike.
+    sources = [path for path in sources if path.parent != ATLAS_FOLDER]
+    sources += sorted(ATLAS_FOLDER.glob("*.tsv"))
+    content = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
     return digest(content.hexdigest(), sys.version_info[:2], library_versions())

@@ -16,9 +16,9 @@ def main(argv: list[str] | None = None) -> int:
     try:
         settings = to_settings(arguments)
         if arguments.analysis_level == "group":
-            from cord_fmri.cli.group import group_level
+            from cord_fmri.cli.group_job import run_group_level
 
-            return group_level(settings, arguments)
+            return run_group_level(settings, arguments)
         return _reports(settings) if arguments.reports_only else _participant(settings, arguments)
     except KeyboardInterrupt:
         print("\nInterrupted. Run the same command again to resume.", file=sys.stderr)

@@ -1,6 +1,8 @@
 """The command line of `cord_fmri`, and the settings that it makes."""
 
 import argparse
+import shlex
+import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal
@@ -128,7 +130,11 @@ def build_parser() -> argparse.ArgumentParser:
         help="memory to stay within (default: what this process may use)",
     )
     add("-w", "--work-dir", type=Path, help="the cache for reruns (default: OUT_DIR/.cache)")
-    add("--worker", **_one_of(("cf", "slurm", "sge")), help="who runs subjects (default: cf, here)")
+    add(
+        "--worker",
+        **_one_of(("cf", "slurm", "sge")),
+        help="cf runs here (default); slurm and sge submit a job a subject, or one for the group",
+    )
     add("--worker-args", metavar="TEXT", help="options for sbatch or qsub, as one quoted text")
     add("--no-reports", action="store_true", help="write no pages or figures")
     add("--reports-only", action="store_true", help="redraw the pages from written results")
@@ -139,7 +145,13 @@ def build_parser() -> argparse.ArgumentParser:
 
 def parse(argv: list[str] | None) -> argparse.Namespace:
     parser = build_parser()
-    arguments = parser.parse_args(argv)
+    arguments = parser.parse_args(_bind_worker_args(sys.argv[1:] if argv is None else argv))
+    if arguments.worker_args and arguments.worker in (None, "cf"):
+        parser.error("--worker-args needs --worker slurm or --worker sge")
+    try:
+        shlex.split(arguments.worker_args or "")
+    except ValueError as error:
+        parser.error(f"--worker-args cannot be split as a shell would: {error}")
     if arguments.alpha is not None and arguments.n_clusters is not None:
         parser.error("--alpha and --n-clusters both set the threshold; give only one")
     if arguments.reports_only and (arguments.no_reports or arguments.dry_run):
@@ -180,6 +192,13 @@ def to_settings(arguments: argparse.Namespace) -> Settings:
         selection,
         *map(part, (Regions, Cleaning, Clustering, Running)),
     )
+
+
+def _bind_worker_args(words: list[str]) -> list[str]:
+    """The scheduler's options start with a hyphen, and would be taken for ours."""
+    rest = iter(words)
+    names = ("--worker-args", "--worker_args")
+    return [f"{word}={next(rest, '')}" if word in names else word for word in rest]
 
 
 def _absolute(path: Path) -> Path:

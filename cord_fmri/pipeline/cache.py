@@ -8,7 +8,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from cord_fmri.bids.output_folder import CACHE
+from cord_fmri.pipeline.stored import Stored
+from cord_fmri.settings import Settings
 from cord_fmri.stamps import code_stamp
+
+
+def work_folder(settings: Settings) -> Path:
+    return settings.running.work_dir or settings.out_dir / CACHE
 
 
 @contextmanager
@@ -31,10 +38,19 @@ def prune(folder: Path, kept: Collection[Path]) -> None:
 
 
 def _succeeded(folder: Path) -> bool:
+    from pydra.utils.general import attrs_values
+
     try:
         with (folder / "_result.pklz").open("rb") as file:
             result = pickle.load(file)
-    except Exception:  # a pickle that was cut short can fail in any way
+        # A moved cache would still refer to files in its old place.
+        if result.errored or result.cache_dir != folder:
+            return False
+        # A crash of the machine can cut a file short, and a purge of scratch space remove it.
+        for output in attrs_values(result.outputs).values():
+            for value in output if isinstance(output, list) else [output]:
+                if isinstance(value, Stored):
+                    value.load(object)
+    except Exception:  # a damaged pickle can fail in any way
         return False
-    # A moved cache would still refer to files in its old place.
-    return not result.errored and result.outputs is not None and result.cache_dir == folder
+    return True

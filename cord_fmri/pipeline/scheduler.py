@@ -1,37 +1,24 @@
-"""Running subjects side by side, each in a process of its own, within the CPUs and memory.
+"""Turning subjects into jobs, sized for this machine or bound for a batch system."""
 
-A process a subject keeps memory flat over any number of them, and confines a crash to one.
-"""
-
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
-from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Any
 
 from cord_fmri.bids.filters import NoMatchError
 from cord_fmri.bids.plan import Plan, Query, plan_subject
 from cord_fmri.pipeline.allowance import allowed_cpus, allowed_megabytes
-from cord_fmri.pipeline.events import Listener, Outcome
-from cord_fmri.pipeline.processes import CONTEXT, become_worker
+from cord_fmri.pipeline.events import Listener, Note, Outcome, step_done
+from cord_fmri.pipeline.jobs import Job, run_jobs
 from cord_fmri.pipeline.subject import (
-    KILLED,
     explained,
     needs_report,
     pending,
     process_subject,
     redraw,
+    tidy_after_death,
 )
 from cord_fmri.settings import Settings
-
-
-@dataclass(frozen=True)
-class Job:
-    subject: str
-    work: Callable[[], Outcome]
-    cpus: int = 1
-    megabytes: int = 0
 
 
 def budget(settings: Settings) -> tuple[int, int]:
@@ -57,59 +44,62 @@ def planned(settings: Settings, query: Query) -> Plan | Outcome:
 
 
 def run_subjects(settings: Settings, root: Path, subjects: Sequence[str], listen: Listener) -> None:
-    cpus, megabytes = budget(settings)
-
-    def jobs() -> Iterator[Job | Outcome]:
+    def jobs(make: Callable[[Query, Plan], Job | Outcome]) -> Iterator[Job | Outcome]:
         for subject in subjects:
             query = subject_query(settings, root, subject)
             plan = planned(settings, query)
-            if isinstance(plan, Plan):
-                yield _sized_job(settings, query, plan, max(1, cpus // len(subjects)), megabytes)
-            else:
-                yield plan
+            yield make(query, plan) if isinstance(plan, Plan) else plan
 
-    run_jobs(jobs(), cpus, megabytes, listen)
+    if is_local(settings):
+        cpus, megabytes = budget(settings)
+        share = max(1, cpus // len(subjects))
+        run_jobs(jobs(partial(_sized_job, settings, share, megabytes)), cpus, megabytes, listen)
+    else:
+        from cord_fmri.pipeline.remote import run_remotely
+
+        run_remotely(settings, jobs(partial(_batch_job, settings)), listen)
 
 
 def redraw_reports(settings: Settings, subjects: Sequence[str], listen: Listener) -> None:
     from cord_fmri.pipeline.memory import LIBRARIES_MB
 
-    preload_reports()
     jobs = (Job(one, partial(redraw, settings, one), 1, LIBRARIES_MB) for one in subjects)
-    run_jobs(jobs, *budget(settings), listen)
+    if is_local(settings):
+        preload_reports()
+        run_jobs(jobs, *budget(settings), listen)
+    else:
+        from cord_fmri.pipeline.remote import run_remotely
+
+        run_remotely(settings, jobs, listen)
 
 
-def run_jobs(jobs: Iterable[Job | Outcome], cpus: int, megabytes: int, listen: Listener) -> None:
-    running: dict[Connection, tuple[Job, Any]] = {}
-
-    def has_room(job: Job) -> bool:
-        together = [job, *(other for other, _ in running.values())]
-        return (
-            sum(one.cpus for one in together) <= cpus
-            and sum(one.megabytes for one in together) <= megabytes
-        )
-
-    try:
-        for job in jobs:
-            if isinstance(job, Outcome):
-                listen(job.subject, job)
-                continue
-            while running and not has_room(job):
-                _collect(running, listen)
-            receiver, sender = CONTEXT.Pipe(duplex=False)
-            process = CONTEXT.Process(target=_work, args=(job, sender))
-            process.start()
-            sender.close()
-            running[receiver] = job, process
-        while running:
-            _collect(running, listen)
-    finally:
-        for _, process in running.values():
-            process.kill()
-            process.join()
+def is_local(settings: Settings) -> bool:
+    return settings.running.worker == "cf"
 
 
-def _sized_job(settings: Settings, query: Query, plan: Plan, share: int, allowed: int) -> Job:
+def _batch_job(settings: Settings, query: Query, plan: Plan) -> Job | Outcome:
+    """A subject with nothing left to compute is not worth a place in the queue."""
+    if not (pending(settings, plan) or (plan.analyses and needs_report(settings, query.subject))):
+        return process_subject(settings, query, plan, 1)
+    local = replace(settings, running=replace(settings.running, worker="cf"))
+    work = partial(_run_on_node, local, query)
+    return Job(query.subject, work, tidy=partial(tidy_after_death, settings, plan))
+
+
+def _run_on_node(settings: Settings, query: Query) -> Outcome:
+    outcomes = []
+
+    def relay(_: str, event: Note | Outcome) -> None:
+        if isinstance(event, Note):
+            step_done(event.step, event.text)
+        else:
+            outcomes.append(event)
+
+    run_subjects(settings, query.root, [query.subject], relay)
+    return outcomes[0]
+
+
+def _sized_job(settings: Settings, share: int, allowed: int, query: Query, plan: Plan) -> Job:
     cpus, peak = 1, 0
     for analysis in pending(settings, plan):
         from cord_fmri.pipeline.memory import process_megabytes
@@ -130,7 +120,8 @@ def _sized_job(settings: Settings, query: Query, plan: Plan, share: int, allowed
         preload_reports(settings.running.reports)
     processes = cpus + (cpus > 1)  # a pool's workers, and the process that waits for them
     work = partial(process_subject, settings, query, plan, cpus)
-    return Job(query.subject, work, cpus, peak * processes)
+    tidy = partial(tidy_after_death, settings, plan)
+    return Job(query.subject, work, cpus, peak * processes, tidy)
 
 
 @cache
@@ -140,32 +131,15 @@ def _preload_analysis() -> None:
 
     import cord_fmri.pipeline.participant
     import cord_fmri.pipeline.submit  # noqa: F401
+    from cord_fmri.clustering.baselines import kmeans
     from cord_fmri.clustering.cord import fit_cord
+    from cord_fmri.clustering.stable import fit_stable
 
-    fit_cord(np.random.default_rng(0).standard_normal((40, 6)), path=True)
+    X = np.random.default_rng(0).standard_normal((40, 6))
+    fit_cord(X, path=True)
+    kmeans(fit_stable(X).estimate, 2)
 
 
 def preload_reports(wanted: bool = True) -> None:
     if wanted:
         import cord_fmri.report.subject  # noqa: F401
-
-
-def _work(job: Job, sender: Connection) -> None:
-    become_worker(sender.send)
-    sender.send(job.work())
-
-
-def _collect(running: dict[Connection, tuple[Job, Any]], listen: Listener) -> None:
-    """Pass on what has arrived, waiting if nothing has."""
-    ready = wait(list(running))
-    for receiver in [receiver for receiver in running if receiver in ready]:
-        job, process = running[receiver]
-        try:
-            message = receiver.recv()
-        except (EOFError, OSError):
-            message = Outcome(job.subject, errors=[KILLED])
-        if isinstance(message, Outcome):
-            del running[receiver]
-            receiver.close()
-            process.join()
-        listen(job.subject, message)

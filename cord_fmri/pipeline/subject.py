@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cord_fmri.bids import provenance, publishing
-from cord_fmri.bids.output_folder import CACHE, describe_atlas
+from cord_fmri.bids.output_folder import describe_atlas
 from cord_fmri.bids.plan import Analysis, Plan, Query
 from cord_fmri.errors import InputError
-from cord_fmri.pipeline.cache import analysis_cache, prune
+from cord_fmri.pipeline.cache import analysis_cache, prune, work_folder
 from cord_fmri.pipeline.events import Outcome, step_done
 from cord_fmri.settings import Settings
 
@@ -43,8 +43,7 @@ def process_subject(settings: Settings, query: Query, plan: Plan, nprocs: int) -
         for analysis in work:
             with explained(outcome):
                 _analyse(settings, query, analysis, staging / analysis.name, nprocs)
-        for name in [*plan.refused, *(analysis.name for analysis in pending(settings, plan))]:
-            _retire(settings, name, outcome)
+        _retire_unfinished(settings, plan, outcome)
         if needs_report(settings, query.subject) and publishing.records(out_dir, query.subject):
             with explained(outcome):
                 draw_report(settings, query.subject)
@@ -56,6 +55,12 @@ def process_subject(settings: Settings, query: Query, plan: Plan, nprocs: int) -
         report = report_path(settings, query.subject)
         outcome.location = report if report.exists() else report.with_suffix("")
     return outcome
+
+
+def tidy_after_death(settings: Settings, plan: Plan, outcome: Outcome) -> None:
+    """Do for a killed process what it would have done after any other failure."""
+    with explained(outcome), publishing.subject_lock(settings.out_dir, outcome.subject):
+        _retire_unfinished(settings, plan, outcome)
 
 
 def redraw(settings: Settings, subject: str) -> Outcome:
@@ -117,8 +122,7 @@ def _analyse(
         staging=staging,
         attempt=uuid.uuid4().hex,
     )
-    work_dir = settings.running.work_dir or settings.out_dir / CACHE
-    with analysis_cache(work_dir, query.subject, analysis.name) as cache:
+    with analysis_cache(work_folder(settings), query.subject, analysis.name) as cache:
         outputs = submit(workflow, cache, nprocs)
         describe_atlas(
             settings.out_dir, analysis.atlas.name, provenance.atlas_description(analysis.atlas)
@@ -131,6 +135,11 @@ def _analyse(
 def _current_record(settings: Settings, analysis: Analysis) -> Path | None:
     fingerprint = provenance.fingerprint(analysis, settings.cleaning, settings.clustering)
     return publishing.current_record(settings.out_dir, analysis.subject, analysis.name, fingerprint)
+
+
+def _retire_unfinished(settings: Settings, plan: Plan, outcome: Outcome) -> None:
+    for name in [*plan.refused, *(analysis.name for analysis in pending(settings, plan))]:
+        _retire(settings, name, outcome)
 
 
 def _retire(settings: Settings, name: str, outcome: Outcome) -> None:

@@ -30,11 +30,14 @@ class _Pool(ProcessPoolExecutor):
         return next((error for error in errors if error), None)
 
 
-def submit(task: Any, cache: Path, nprocs: int = 1) -> Any:
-    """Run a task or workflow on `nprocs` local processes; return its outputs or raise its error."""
-    cache.mkdir(parents=True, exist_ok=True)
+def open_submitter(cache: Path, worker: Any) -> Any:
     os.environ["NO_ET"] = "1"  # or Pydra would report its use over the network
     os.environ["PYDRA_HASH_CACHE"] = str(cache.absolute() / "hashes")  # HOME may be read-only
+    return Submitter(cache_root=cache, worker=worker)
+
+
+def submit(task: Any, cache: Path, nprocs: int = 1) -> Any:
+    """Run a task or workflow on `nprocs` local processes; return its outputs or raise its error."""
     worker: Any = "debug"
     pool = None
     if nprocs > 1:
@@ -43,7 +46,7 @@ def submit(task: Any, cache: Path, nprocs: int = 1) -> Any:
         worker.pool = pool = _Pool(nprocs)
     try:
         # A failed task leaves Pydra in the task's folder.
-        with chdir(cache), Submitter(cache_root=Path.cwd(), worker=worker) as submitter:
+        with open_submitter(cache, worker) as submitter, chdir(cache):
             return submitter(task, raise_errors=True).outputs
     except Exception as error:
         raise (pool and pool.first_error()) or error from None
