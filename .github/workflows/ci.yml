@@ -1,0 +1,44 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  tests:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.13"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+          cache: pip
+      - run: ./run-tests
+      - name: Style and types
+        if: matrix.python == '3.11'
+        run: |
+          .ci/install test,lint
+          .venv/bin/ruff check .
+          .venv/bin/ruff format --check .
+          .venv/bin/mypy
+
+  image:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - run: docker build -f containers/Dockerfile -t cord_fmri .
+      - name: Run the demo as an ordinary user, with a read-only root and no network
+        run: |
+          mkdir demo
+          docker run --rm --read-only --network none --user "$(id -u):$(id -g)" \
+            --volume "$PWD/demo:/demo" --entrypoint cord_demo cord_fmri /demo

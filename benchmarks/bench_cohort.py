@@ -1,0 +1,49 @@
+"""A thousand subjects of extracted series beside a hundred: time a subject, and peak memory."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import Result, command
+
+from cord_fmri.bids.sidecars import write_json
+from cord_fmri.tables.writing import write_table
+
+APP = Path(sys.executable).with_name("cord_fmri")
+NETWORKS, VOLUMES = np.repeat(np.arange(4), 5), 150
+
+
+def cohort(scratch: Path, subjects: int) -> Path:
+    """Two sessions a subject, of 20 regions in four networks."""
+    folder = scratch / f"cohort-{subjects}"
+    if not (folder / "dataset_description.json").exists():
+        rng = np.random.default_rng(0)
+        for subject in (f"sub-{number:04d}" for number in range(1, subjects + 1)):
+            for session in ("ses-1", "ses-2"):
+                series = rng.standard_normal((VOLUMES, 4))[:, NETWORKS]
+                table = pd.DataFrame(series + rng.standard_normal(series.shape)).add_prefix("roi")
+                name = f"{subject}_{session}_task-rest_atlas-Toy_stat-mean_timeseries.tsv"
+                write_table(path := folder / subject / session / "func" / name, table)
+                write_json(path.with_suffix(".json"), {"RepetitionTime": 2.0})
+        write_json(folder / "dataset_description.json", {"Name": "Benchmark"})
+    return folder
+
+
+def measure(scratch: Path) -> Iterator[Result]:
+    out, few = scratch / "cohort-out", {}
+    for count in (100, 1000):
+        shutil.rmtree(out, ignore_errors=True)
+        for work, level in (
+            ("First run", "participant"),
+            ("Unchanged rerun", "participant"),
+            ("Group level", "group"),
+        ):
+            seconds, peak, _ = command([APP, cohort(scratch, count), out, level, "--no-reports"])
+            if count == 100:
+                few[work] = f"of 100 ({peak:.0f} MB)", seconds / count
+            else:
+                yield Result(f"{work}, a subject of 1,000", seconds / count, *few[work], peak)
+    shutil.rmtree(out)

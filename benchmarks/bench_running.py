@@ -1,0 +1,44 @@
+"""Start-up beside NumPy's, reruns beside the first run, and one subject of a large dataset."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import inputs
+from bench_cohort import APP, cohort
+from harness import Result, command
+
+
+def quickest(*arguments: object, repeats: int = 9) -> float:
+    return min(command(arguments)[0] for _ in range(repeats))
+
+
+def first_run(data: Path, out: Path, *options: object) -> tuple[float, float]:
+    shutil.rmtree(out, ignore_errors=True)
+    return command([APP, data, out, "participant", *options])[:2]
+
+
+def measure(scratch: Path) -> Iterator[Result]:
+    numpy = quickest(sys.executable, "-c", "import numpy")
+    for work, arguments in (
+        ("import cord_fmri", [sys.executable, "-c", "import cord_fmri"]),
+        ("cord_fmri --help", [APP, "--help"]),
+        ("cord_cluster --help", [APP.with_name("cord_cluster"), "--help"]),
+    ):
+        yield Result(work, quickest(*arguments), "import numpy", numpy)
+
+    out, chosen = scratch / "running-out", ("--participant-label", "0001", "--no-reports")
+    alone, among = (
+        min(first_run(cohort(scratch, count), out, *chosen) for _ in range(3))
+        for count in (1, 1000)
+    )
+    yield Result("One subject of 1,000", among[0], "a dataset of one", alone[0], among[1])
+
+    study = inputs.full_size_study(scratch)
+    first, peak = first_run(study, out, "--nprocs", 1)
+    yield Result("First run, two full-size sessions, one CPU", first, megabytes=peak)
+    for work, options in (("Unchanged rerun", []), ("Rerun with --alpha", ["--alpha", "theory"])):
+        again, peak, _ = command([APP, study, out, "participant", "--nprocs", 1, *options])
+        yield Result(work, again, "the first run", first, peak)
+    shutil.rmtree(out)
