@@ -1,12 +1,12 @@
 """StableCORD beside three Kendall matrices in R, and pooling as the cohort grows."""
 
-import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import Result, command, seconds
+from bench_cord import cor_fk_seconds
+from harness import Result, seconds
 from threadpoolctl import threadpool_limits
 
 from cord_fmri import StableCORD
@@ -15,12 +15,6 @@ from cord_fmri.clustering.gmodels import sample, talk_model
 from cord_fmri.clustering.pooling import Cohort, fit_pooled
 from cord_fmri.clustering.stable import fit_stable
 
-# Timed inside R, so its start-up and the reading of the table are not counted against it.
-KENDALL_IN_R = """
-X <- as.matrix(read.table(commandArgs(TRUE)[1])); invisible(pcaPP::cor.fk(X[, 1:2]))
-cat(system.time(for (i in 1:3) pcaPP::cor.fk(X))[["elapsed"]])
-"""
-
 
 def gradients(n: int, p: int, seed: int = 0) -> Floats:
     """Series that vary smoothly over a cube, which like a brain follow no exact G-model."""
@@ -28,13 +22,6 @@ def gradients(n: int, p: int, seed: int = 0) -> Floats:
     closeness = np.exp(-4 * np.linalg.norm(places - places[:, None], axis=2))
     white = np.random.default_rng(seed).standard_normal((n, p))
     return np.asarray(white @ np.linalg.cholesky(closeness + 0.3 * np.eye(p)).T)
-
-
-def three_kendalls(X: Floats, scratch: Path) -> float | None:
-    if not shutil.which("Rscript"):
-        return None
-    np.savetxt(scratch / "stable.txt", X)
-    return float(command(["Rscript", "-e", KENDALL_IN_R, scratch / "stable.txt"])[2])
 
 
 def pool(subjects: list[tuple[Floats, Floats, float]]) -> None:
@@ -49,7 +36,8 @@ def measure(scratch: Path) -> Iterator[Result]:
     with threadpool_limits(1):
         for p in (264, 1000):
             tables = {"blocks": sample(talk_model("block", p), 300), "gradients": gradients(300, p)}
-            peer = three_kendalls(tables["blocks"], scratch)
+            once = cor_fk_seconds(tables["blocks"], scratch)
+            peer = once and 3 * once
             for name, X in tables.items():
                 ours = seconds(partial(StableCORD().fit, X))
                 yield Result(f"StableCORD, 300 x {p:,}, {name}", ours, "3 x pcaPP::cor.fk", peer)

@@ -86,3 +86,8 @@ def find_label(wanted: str, labels: list[str]) -> str | None:
         return wanted
     alike = {label for label in labels if same_label(wanted, label)}
     return alike.pop() if len(alike) == 1 else None
+
+
+def column_name(heading: str) -> str:
+    """A heading as BIDS spells it: `Acq Time` is `acq_time`."""
+    return re.sub(r"[\s-]+", "_", heading.lower())

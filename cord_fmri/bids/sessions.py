@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
-from cord_fmri.bids.names import natural_order
+from cord_fmri.bids.names import column_name, natural_order
 from cord_fmri.errors import InputError
 
 _EARLY = ("base", "bl", "pre", "test", "first", "initial", "before")
@@ -30,7 +30,7 @@ def _recorded_times(folder: Path) -> Iterator[tuple[str, str, Path]]:
     for path in [*folder.glob("sub-*_sessions.tsv"), *folder.glob("ses-*/sub-*_scans.tsv")]:
         from cord_fmri.tables.reading import read_table  # late: pandas is slow to import
 
-        table = read_table(path, header=True).rename(columns=str.lower)
+        table = read_table(path, header=True).rename(columns=column_name)
         if "acq_time" not in table:
             continue
         if path.parent != folder:

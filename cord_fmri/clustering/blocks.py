@@ -1,7 +1,7 @@
 """Averaging a correlation matrix over the blocks of a partition.
 
-The `streamed_` functions start from the data and see the matrix a tile at a time, so they suit
-more variables than a dense matrix could hold.
+`streamed_block_means` starts from the data and sees the matrix a tile at a time, so it suits more
+variables than a dense matrix could hold.
 """
 
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.correlation import Correlator, Tile, correlator, tiles
+from cord_fmri.clustering.correlation import Tile, correlator, tiles
 from cord_fmri.clustering.lanes import kernel, read_only
 from cord_fmri.clustering.validation import as_samples, as_symmetric, require_memory
 
@@ -38,7 +38,7 @@ def block_loss(R_fit: ArrayLike, labels: ArrayLike, R_test: ArrayLike) -> float:
     """The squared Frobenius norm of `block_average(R_fit, labels) - R_test`."""
     means = block_means(R_fit, labels)
     test = as_symmetric(R_test, "correlation matrix")
-    off_diagonal = _misfit(read_only(test), 0, 0, _codes(labels, len(test)), means)
+    off_diagonal = _misfit(read_only(test), _codes(labels, len(test)), means)
     return off_diagonal + float(np.sum((1 - np.diag(test)) ** 2))
 
 
@@ -47,33 +47,8 @@ def streamed_block_means(
 ) -> Floats:
     """`block_means(correlation(X, method), labels)`."""
     source = correlator(as_samples(X), method)
-    return _streamed_means(source, _codes(labels, len(source.series)), threads)
-
-
-def streamed_losses(
-    X_fit: ArrayLike,
-    labels: ArrayLike,
-    X_test: ArrayLike,
-    method: str = "kendall",
-    threads: int = 1,
-) -> tuple[float, float]:
-    """`block_loss` between the two tables' correlations, and the same for the raw matrix."""
-    fit, test = (correlator(as_samples(X), method) for X in (X_fit, X_test))
-    p = len(fit.series)
-    if len(test.series) != p:
-        raise ValueError(f"One table has {p} variables and the other {len(test.series)}.")
-    codes = _codes(labels, p)
-    means = _streamed_means(fit, codes, threads)
-
-    def both_losses(rows: slice, columns: slice) -> Floats:
-        held_out = test.tile(rows, columns)
-        change = fit.tile(rows, columns) - held_out
-        raw = 2 * np.sum((np.triu(change, 1) if rows == columns else change) ** 2)
-        loss = _misfit(read_only(held_out), rows.start, columns.start, codes, means)
-        return np.array([loss, raw])
-
-    loss, raw = np.sum([part for _, _, part in tiles(both_losses, p, threads)], axis=0)
-    return float(loss), float(raw)
+    p = len(source.series)
+    return _means(tiles(source.tile, p, threads), _codes(labels, p))
 
 
 def _codes(labels: ArrayLike, p: int) -> Integers:
@@ -87,10 +62,6 @@ def _codes(labels: ArrayLike, p: int) -> Integers:
 
 def _whole(R: Floats) -> Tile:
     return slice(0, len(R)), slice(0, len(R)), R
-
-
-def _streamed_means(source: Correlator, codes: Integers, threads: int) -> Floats:
-    return _means(tiles(source.tile, len(codes), threads), codes)
 
 
 def _means(parts: Iterable[Tile], codes: Integers) -> Floats:
@@ -122,12 +93,12 @@ def _sums_to_means(sums: Floats, sizes: Integers) -> None:
 
 
 @kernel
-def _misfit(tile: Floats, top: int, left: int, codes: Integers, means: Floats) -> float:
+def _misfit(R: Floats, codes: Integers, means: Floats) -> float:
     """Squared differences of the entries above the diagonal, and of their mirror images."""
     total = 0.0
-    for i in range(len(tile)):
-        row, row_total = means[codes[top + i]], 0.0
-        for j in range(max(top + i + 1 - left, 0), tile.shape[1]):
-            row_total += (row[codes[left + j]] - tile[i, j]) ** 2
+    for i in range(len(R)):
+        row, row_total = means[codes[i]], 0.0
+        for j in range(i + 1, len(R)):
+            row_total += (row[codes[j]] - R[i, j]) ** 2
         total += row_total
     return 2 * total

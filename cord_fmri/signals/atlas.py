@@ -127,6 +127,9 @@ def _read_rois(path: Path, needs_coordinates: bool) -> pd.DataFrame:
         rois[column] = (
             cells.map("{:.15g}".format, na_action="ignore") if cells.dtype == float else cells
         )
+    if "network" in rois:  # "default" and "Default" are one network
+        networks = rois["network"].astype(object)
+        rois["network"] = networks.groupby(networks.map(str.casefold, "ignore")).transform("first")
     if located:
         centres = numbers(raw, [found[axis] for axis in "xyz"], path)
         if needs_coordinates and (wrong := ~(np.abs(centres) < _FURTHEST).all(axis=1)).any():

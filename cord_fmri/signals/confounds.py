@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cord_fmri.bids.names import column_name
 from cord_fmri.bids.sidecars import read_json
 from cord_fmri.clustering.arrays import Flags, Floats
 from cord_fmri.errors import InputError, listing
@@ -41,7 +42,7 @@ class Confounds:
     def __init__(self, path: Path, sidecar: Path | None, volumes: int) -> None:
         self.path, self.sidecar = path, sidecar
         self.table = read_table(path, header=True)
-        self.headings = {name.lower(): name for name in self.table.columns}
+        self.headings = {column_name(name): name for name in self.table.columns}
         if len(self.table) != volumes:
             raise InputError(
                 f"{path} has {len(self.table)} rows, but its run has {volumes} volumes. If volumes "

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.bids.atlas_files import AtlasFiles
+from cord_fmri.bids.names import column_name
 from cord_fmri.bids.runs import Run
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.errors import InputError, listing
@@ -73,6 +74,6 @@ def _reordered(names: list[str], known: list[str]) -> bool:
 
 
 def _column(path: Path) -> Floats:
-    table = read_table(path, header=True).rename(columns=str.lower)
+    table = read_table(path, header=True).rename(columns=column_name)
     name = next((name for name in (f"{FD}_filtered", FD) if name in table), FD)
     return numbers(table, [name], path)[:, 0]

@@ -75,7 +75,7 @@ def test_acquisition_times_come_before_names(study, capsys, times, table):
     subject = study.data / "sub-01"
     if table == "sessions":
         rows = "".join(f"ses-{i}\t{time}\n" for i, time in enumerate(times, 1))
-        (subject / "sub-01_sessions.tsv").write_text(f"session_id\tacq_time\n{rows}")
+        (subject / "sub-01_sessions.tsv").write_text(f"Session ID\tAcq Time\n{rows}")
     for i, time in enumerate(times if table == "scans" else (), 1):
         text = f"filename\tacq_time\nanat/x.nii\tn/a\nfunc/y.nii\t{time}\n"
         (subject / f"ses-{i}" / f"sub-01_ses-{i}_scans.tsv").write_text(text)

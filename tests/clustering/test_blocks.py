@@ -8,7 +8,6 @@ from cord_fmri.clustering.blocks import (
     block_loss,
     block_means,
     streamed_block_means,
-    streamed_losses,
 )
 
 
@@ -31,15 +30,11 @@ def test_means_are_in_label_order_and_missing_within_a_singleton():
 
 @pytest.mark.parametrize("method", ["kendall", "pearson"])
 def test_streaming_gives_the_dense_results_on_any_threads(method):
-    first, second = planted(30, 1100, 3)[0], planted(40, 1100, 3, seed=1)[0]
-    R1, R2 = correlation(first, method), correlation(second, method)
+    X = planted(30, 1100, 3)[0]
     labels = np.random.default_rng(0).integers(500, size=1100)
-    assert_allclose(
-        streamed_block_means(first, labels, method), block_means(R1, labels), atol=1e-14
-    )
-    losses = streamed_losses(first, labels, second, method)
-    assert losses == pytest.approx((block_loss(R1, labels, R2), np.sum((R1 - R2) ** 2)))
-    assert streamed_losses(first, labels, second, method, threads=3) == losses
+    means = streamed_block_means(X, labels, method)
+    assert_allclose(means, block_means(correlation(X, method), labels), atol=1e-14)
+    np.testing.assert_array_equal(streamed_block_means(X, labels, method, threads=3), means)
 
 
 def test_sizes_that_do_not_match_are_refused():
@@ -49,5 +44,3 @@ def test_sizes_that_do_not_match_are_refused():
         block_average(np.eye(3), [0, 1, np.nan])
     with pytest.raises(ValueError, match="a label for each of 4 variables"):
         block_loss(np.eye(3), [0, 1, 1], np.eye(4))
-    with pytest.raises(ValueError, match="3 variables and the other 4"):
-        streamed_losses(np.eye(3), [0, 1, 1], np.eye(4))
