@@ -5,6 +5,7 @@ figure, and returns the axes. `method` is "stable" by default, or "CORD" or "poo
 a session's label, by default the first.
 """
 
+import re
 from typing import Any
 
 import numpy as np
@@ -63,13 +64,16 @@ def view_networks(
     groups = sample.groups(method)
     if is_voxelwise(results):
         scale = {"vmin": 0, "vmax": len(groups.names), "symmetric_cmap": False, "colorbar": False}
-        return plotting.view_img(
+        view = plotting.view_img(
             sample.image(method),
             cmap=ListedColormap(["white", *groups.colours]),
             resampling_interpolation="nearest",
             **scale,
         )
-    points = required_centres(sample)
-    shown = (groups.labels >= 0) & np.isfinite(points).all(axis=1)
-    colours = [groups.colours[label] for label in groups.labels[shown]]
-    return plotting.view_markers(points[shown], colours, marker_size=8)
+    else:
+        points = required_centres(sample)
+        shown = (groups.labels >= 0) & np.isfinite(points).all(axis=1)
+        colours = [groups.colours[label] for label in groups.labels[shown]]
+        view = plotting.view_markers(points[shown], colours, marker_size=8)
+    view.html = re.sub(r'<link rel="icon"[^>]*>', "", view.html)  # it would be fetched from the web
+    return view

@@ -54,7 +54,7 @@ def plot_networks(
     """
     sample = pick_sample(results, session)
     method = pick_method(sample, method)
-    ax = canvas(ax, 7, 4)
+    ax = canvas(ax, 7.5, 4)
     styles = network_styles(results, method)
     used = draw_networks(ax, sample, method, styles)
     if legend:
@@ -97,7 +97,7 @@ def plot_network_panels(
     groups = sample.groups(method)
     shown, sizes = networks_by_size(groups)[:most], cluster_sizes(groups)
     rows = panel_rows(groups, most)
-    ax = canvas(ax, 10, 1.7 * rows)
+    ax = canvas(ax, 10.4, 1.73 * rows + 0.4)
     cells = [divmod(place, PANEL_COLUMNS) for place in range(max(len(shown), 1))]
     corners = [(column * PANEL[0], (rows - 1 - row) * PANEL[1]) for row, column in cells]
     glass = Glass(ax, sample, _TWO_VIEWS, corners)

@@ -20,7 +20,8 @@ from cord_fmri.report.style import (
     spread,
     title,
 )
-from cord_fmri.report.summary import without_trivial_ari
+from cord_fmri.report.summary import is_trivial, without_trivial_ari
+from cord_fmri.report.words import counted
 
 _MOST_DOTS = 100
 
@@ -35,6 +36,17 @@ def subject_means(group: GroupResults, scope: str | None) -> pd.DataFrame:
     scores = scores[scores["scope"] == _scope(group, scope)]
     numbers = scores.groupby(["participant_id", "method"], sort=False).mean(numeric_only=True)
     return numbers.reset_index()
+
+
+def trivial_warning(group: GroupResults) -> list[str]:
+    """For what the group level computed from every partition."""
+    scores = group.scores
+    count = scores["participant_id"][is_trivial(scores) & (scores["method"] != "atlas")].nunique()
+    text = (
+        f"The ARIs here count the trivial partitions of {counted(count, 'subject')} (one cluster, "
+        "or only singletons), which always agree with themselves."
+    )
+    return [text] if count else []
 
 
 def plot_cohort_scores(
@@ -124,6 +136,7 @@ def plot_quality(group: GroupResults, scope: str | None = None, *, ax: Axes | No
         own, (name, colour, marker) = table[table["method"] == method], look(method)
         size = 3.6 if len(own) <= _MOST_DOTS else 2
         ax.plot(own[column], own["ari"], marker, ms=size, mew=0, c=colour, alpha=0.75, label=name)
+    ax.axhline(0, color=GREY, linewidth=0.6, linestyle="--")
     key_above(ax, 3)
     return ax
 

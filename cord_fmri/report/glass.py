@@ -50,7 +50,7 @@ class Glass:
         return np.asarray(shown + self.corners[corner])
 
     def mark(self, places: Floats, **style: Any) -> None:
-        self.ax.plot(*places.T, linestyle="none", clip_on=False, **style)
+        self.ax.plot(*places.T, linestyle="none", clip_on=False, in_layout=False, **style)
 
     def _draw_outlines(self) -> None:
         for view in self.views:
@@ -67,6 +67,7 @@ class Glass:
                     edgecolors=colour,
                     linewidths=width,
                     clip_on=False,
+                    in_layout=False,
                 )
                 self.ax.add_collection(copies, autolim=False)
 

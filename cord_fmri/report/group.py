@@ -1,5 +1,6 @@
 """The group's page: one section for each analysis."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,28 @@ from cord_fmri.report.sheet import house_style
 from cord_fmri.report.style import in_order
 from cord_fmri.report.tables import network_table, score_rows
 
+_MOST_SESSIONS = 8
+
 
 def write_group_report(out_dir: Path) -> None:
     """Draw `group/figures/`, and then `group.html`, from the group level's written results."""
     if not (found := all_group_results(out_dir)):
         raise InputError(f"{out_dir} has no results of the group level. Run the group level.")
     with house_style():
-        analyses = [_section(group) for group in found]
+        analyses = [_section(_main_sessions(group)) for group in found]
     write_page(out_dir / "group.html", "group.html", "Group", analyses)
+
+
+def _main_sessions(group: GroupResults) -> GroupResults:
+    """Time and the page's length must not grow with a long study's sessions."""
+    sessions = group.record["Sessions"]
+    if len(sessions) <= _MOST_SESSIONS:
+        return group
+    largest = sorted(sessions, key=lambda session: -session["Subjects"])[:_MOST_SESSIONS]
+    note = f"Of {len(sessions):,} sessions, the {_MOST_SESSIONS} with most subjects are drawn."
+    shown = [session for session in sessions if session in largest]
+    notes = [note, *group.record["Notes"]]
+    return replace(group, record=group.record | {"Sessions": shown, "Notes": notes})
 
 
 def _section(group: GroupResults) -> dict[str, Any]:

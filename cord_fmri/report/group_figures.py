@@ -52,6 +52,7 @@ def _comparisons(group: GroupResults, scope: str) -> Iterator[Picture]:
     caption = (
         "Mean differences within subjects, with 95% intervals, not corrected for their number."
     )
+    caption = " ".join([caption, *cohort.trivial_warning(group)])
     heading = f"Paired comparisons, {scope}"
     yield Picture("scores", "comparisons", _named(scope), heading, caption, sheet.svg())
 

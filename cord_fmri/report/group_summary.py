@@ -10,9 +10,17 @@ import pandas as pd
 from cord_fmri.bids.group_results import GroupResults
 from cord_fmri.bids.results import METHODS
 from cord_fmri.report import cohort
+from cord_fmri.report.choice import is_voxelwise
 from cord_fmri.report.concerns import concerns
 from cord_fmri.report.style import in_order, look
-from cord_fmri.report.summary import ARI, WITHIN, against_baselines, is_trivial, without_trivial_ari
+from cord_fmri.report.summary import (
+    ARI,
+    SMOOTH,
+    WITHIN,
+    against_baselines,
+    is_trivial,
+    without_trivial_ari,
+)
 from cord_fmri.report.tables import Rows
 from cord_fmri.report.words import counted, joined, networks_of, tally
 
@@ -32,18 +40,19 @@ def group_summary(group: GroupResults, subjects: Rows) -> Iterator[tuple[str, li
     yield "What was found", [text, f"Its mean matrix has {joined(found)}."] if found else [text]
     for scope in cohort.scopes(group):
         means = method_means(group, scope).set_index("method")
-        yield "Did it come back?", [_came_back(means, scope), ARI]
+        yield "Did it come back?", [_came_back(means, scope), ARI, *[SMOOTH] * is_voxelwise(group)]
         yield "Against baselines, on average", against_baselines(means)
     if not cohort.scopes(group):
         yield "Did it come back?", ["This is not known: no subject has a retest."]
     if (table := group.reliability()) is not None and (table["measure"] == "ari_gap").any():
-        yield "Are the networks individual?", _individual(table)
+        yield "Are the networks individual?", _individual(table) + cohort.trivial_warning(group)
     flagged = sum(bool(row["flags"]) for row in subjects)
     lines = [
         f"Take care: {count:,} of the {len(subjects):,} subjects have {kind} in a scored sample."
         for kind, count in _common_concerns(subjects).items()
     ]
-    lines.append(f"The table below flags {counted(flagged, 'subject')} for a closer look.")
+    who = counted(flagged, "subject") if flagged else "nobody"
+    lines.append(f"The table below flags {who} for a closer look.")
     yield "Were the data good enough?", lines
 
 
@@ -60,7 +69,7 @@ def _came_back(means: pd.DataFrame, scope: str) -> str:
     for method in ours:
         ari, lost = means["ari"][method], means["subjects"][method] - means["with_ari"][method]
         text = f"{'unknown' if np.isnan(ari) else f'{ari:.2f}'} for the {networks_of(method)}"
-        parts.append(text + (f" (leaving out {lost} for whom it means nothing)" if lost else ""))
+        parts.append(text + (f" (without {lost} trivial or unmatched)" if lost else ""))
     text = f"Over {counted(count, 'subject')}, the mean {scope} ARI is {joined(parts)}."
     return f"{text} {WITHIN}" if scope == "within-session" else text
 

@@ -50,7 +50,7 @@ def plot_matrix(
     else:
         values = (sample.estimate(method) if estimate else sample.correlation()).to_numpy(float)
         groups = pick_sample(results, order).groups(method)
-    ax = canvas(ax, 6.5, 4.5)
+    ax = canvas(ax, 7, 4.5)
     image = draw_correlations(ax, values, groups, limit or colour_limit(values), named=True)
     ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0.25, 0.035, 0.5)), label="Correlation")
     title(ax, estimate_name(method) if estimate else plain(sample.label))

@@ -28,17 +28,19 @@ _CONFOUNDS = {
 }
 _CITED = {"ward": " (Ward, 1963)", "ledoit-wolf": " (Ledoit and Wolf, 2004)"}
 _STABLE = (
-    "Stable networks were found with cord_fmri's StableCORD, from the mean of that matrix and the "
-    "Pearson matrix of the series before any prewhitening. Prediction between the two halves of "
-    "the data decided between hard blocks (Ward's tree of correlation profiles, refined by the "
-    "likelihood of the block model) and soft ones (clusters of regions with like neighbours), and "
-    "how far to shrink the matrix toward that structure."
+    "Stable networks were found with cord_fmri's StableCORD, from the mean of the sample matrix "
+    "and the Pearson matrix of the series before any prewhitening. Prediction between the two "
+    "halves of the data decided between hard blocks (Ward's tree of correlation profiles, refined "
+    "by the likelihood of the block model) and soft ones (clusters of regions with like "
+    "neighbours), and how far to shrink the matrix toward that structure. The number of networks "
+    "was {}."
 )
 _POOLED = (
-    "Pooled estimates and networks also drew on the mean matrix of the other subjects' same "
-    "session."
+    "Pooled estimates and networks were drawn toward the mean matrix of the other subjects' same "
+    "session, by weights estimated across the cohort (compare Mejia et al., 2015)."
 )
 _RELIABILITY = (
+    "The cohort's networks were those of each session's mean matrix. "
     "Methods were compared in pairs within subjects, with 95% t intervals that are not corrected "
     "for multiple comparisons. The sample matrices' reliability was measured by identification "
     "(Finn et al., 2015), discriminability (Bridgeford et al., 2021) and ICC(2,1) (Shrout and "
@@ -54,13 +56,14 @@ class Methods:
 
 def describe(record: dict[str, Any], scores: pd.DataFrame, reliability: bool = False) -> Methods:
     settings, methods = record["Settings"], scores["method"].unique().tolist()
+    count = f"set to {asked}" if (asked := settings["n_clusters"]) else "estimated from the data"
     sentences = [
         f"The data were analysed with cord_fmri {record['Software']['cord_fmri']}.",
         _regions(settings),
         *(_cleaning(settings, scores) if settings["input"] == "images" else ()),
         *_correlation(settings),
         _cord(settings),
-        *([_STABLE] if "stable" in methods else []),
+        *([_STABLE.format(count)] if "stable" in methods else []),
         *([_POOLED] if "pooled" in methods else []),
         *_scoring(set(scores["scope"]), methods),
         *([_RELIABILITY] if reliability else []),
@@ -127,7 +130,10 @@ def _cord(settings: dict[str, Any]) -> str:
     if count := settings["n_clusters"]:
         threshold = f"the threshold that came nearest to giving {counted(count, 'cluster')}"
     elif alpha == "cv":
-        threshold = "a threshold cross-validated on contiguous stretches of the same data"
+        threshold = (
+            "a threshold cross-validated on contiguous stretches of the same data (by cord_fmri's "
+            "rule, which accepts some held-out loss to avoid singletons)"
+        )
     elif alpha == "theory":
         threshold = "the threshold 2√(log p / n) for p variables and n effective samples"
     else:

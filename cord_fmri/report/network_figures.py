@@ -78,12 +78,13 @@ def panel_pictures(results: AnyResults, method: str, most: int) -> Iterator[Pict
     sheet = Sheet(cell * brains.panel_rows(groups, most) + 0.2)
     ax = sheet.axes(0, 0, WIDTH, sheet.height - 0.2)
     brains.plot_network_panels(results, method, most=most, ax=ax)
-    caption = f"The {f'{most} largest of the {count} ' * (count > most)}networks of {first.label}, "
+    caption = f"The {f'{most} largest ' * (count > most)}networks of {first.label}, "
     caption += "from the left and from above."
     if later := brains.matched_retest(results, first, method):
         caption += (
             f" Each is compared with its one-to-one match in {later.label}: Dice's coefficient is "
-            "1 when the two have the same regions, and 0 when they share none."
+            "1 when the two have the same regions, of those usable in both, and 0 when they "
+            "share none."
         )
     heading = f"{sentence(networks_of(method))}, one by one"
     yield Picture("networks", "panels", {"seg": method}, heading, caption, sheet.svg())

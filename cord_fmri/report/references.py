@@ -22,6 +22,8 @@ _WORKS = {
     "large-dimensional covariance matrices. Journal of Multivariate Analysis 88:365-411.",
     "Liu et al., 2012": "Liu H, Han F, Yuan M, Lafferty J, Wasserman L (2012). High-dimensional "
     "semiparametric Gaussian copula graphical models. Annals of Statistics 40:2293-2326.",
+    "Mejia et al., 2015": "Mejia AF et al. (2015). Improving reliability of subject-level "
+    "resting-state fMRI parcellation with shrinkage estimators. NeuroImage 112:14-29.",
     "Power et al., 2012": "Power JD, Barnes KA, Snyder AZ, Schlaggar BL, Petersen SE (2012). "
     "Spurious but systematic correlations in functional connectivity MRI networks arise from "
     "subject motion. NeuroImage 59:2142-2154.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from unicodedata import east_asian_width
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ Style = dict[str, Any]
 INK, GREY, FAINT = "#1a1a1a", "#6b6b6b", "#e3e3e3"
 BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
 SHAPES = "os^DvPX<>p*"
+_WIDEST = 28  # small letters in a label
 MOST_CURVES = 5  # sessions on one chart
 
 
@@ -67,11 +69,13 @@ def lightness(colour: str) -> float:
     return float(np.dot(to_rgb(colour), (0.3, 0.59, 0.11)))
 
 
-def plain(text: object, most: int = 28) -> str:
+def plain(text: object) -> str:
     """A user's name as a short label that matplotlib will not read as mathematics."""
     words = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    if len(words) > most:  # the end may be all that tells two names apart
-        words = f"{words[: most - 9]}…{words[-8:]}"
+    widths = [2 if east_asian_width(one) == "W" else 1 + 0.45 * one.isupper() for one in words]
+    if sum(widths) > _WIDEST:  # the end may be all that tells two names apart
+        kept = np.searchsorted(np.cumsum(widths), _WIDEST - 2 - sum(widths[-6:]))
+        words = f"{words[:kept]}…{words[-6:]}"
     return words.replace("$", r"\$")
 
 
@@ -81,7 +85,7 @@ def canvas(ax: Axes | None, width: float, height: float) -> Axes:
         return ax
     from matplotlib import pyplot
 
-    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    return pyplot.subplots(figsize=(width, height), layout="compressed")[1]
 
 
 def chart(ax: Axes | None, xlabel: str = "", ylabel: str = "", height: float = 3.4) -> Axes:

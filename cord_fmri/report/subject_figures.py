@@ -58,8 +58,9 @@ def _confidence(results: Results) -> Picture:
     sheet = Sheet(height + 0.5)
     scores.plot_confidence(results, ax=sheet.axes(1.7, 0.08, 5.3, height))
     caption = (
-        f"A dot for each region of {whole.label}: the estimated chance that it would stay in its "
-        "network under fresh noise. Bars are medians."
+        f"A dot is a region of {whole.label}, at the estimated chance that it would stay in its "
+        f"network on new data, with the networks held fixed. Bars are medians. At most "
+        f"{MOST_PANELS} networks are shown."
     )
     heading = "Confidence in the stable networks"
     return Picture("networks", "confidence", {"seg": "stable"}, heading, caption, sheet.svg())
@@ -85,7 +86,8 @@ def _threshold(results: Results) -> Iterator[Picture]:
     if results.first.crossvalidation() is not None:
         scores.plot_crossvalidation(results, results.first.label, ax=panel())
         captions.append(
-            f"Cross-validation within {results.first.label}. A higher threshold merges more."
+            f"Cross-validation within {results.first.label}. A higher threshold merges more; the "
+            "rule accepts some loss above the least, so that fewer clusters are singletons."
         )
     if captions:
         caption = "Left: {} Right: {}".format(*captions) if len(captions) > 1 else captions[0]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cord_fmri.bids.results import METHODS, Results
 from cord_fmri.errors import listing
-from cord_fmri.report.choice import unit
+from cord_fmri.report.choice import is_voxelwise, unit
 from cord_fmri.report.concerns import concerns
 from cord_fmri.report.style import in_order
 from cord_fmri.report.words import counted, joined, networks_of, phrase, sentence, tally
@@ -18,6 +18,7 @@ WITHIN = (
     "between-session score."
 )
 ARI = "An adjusted Rand index (ARI) of 1 is the same partition, and 0 is chance."
+SMOOTH = "Neighbouring voxels are alike even in noise, so smoothness alone lifts the ARI above 0."
 _DEGREES = ((0.9, "almost exactly"), (0.6, "largely"), (0.25, "partly"), (0.05, "only weakly"))
 
 
@@ -83,6 +84,8 @@ def _came_back(results: Results, scores: pd.DataFrame) -> Iterator[str]:
             span = " to ".join(dict.fromkeys(f"{ari:z.2f}" for ari in (later.min(), later.max())))
             text += f" Against {listing(others, 4)}, the ARI is {span}."
         yield text
+    if is_voxelwise(results):
+        yield SMOOTH
 
 
 def _part(label: str) -> str:
@@ -96,9 +99,10 @@ def _agreement(method: str, ari: float, trivial: bool) -> str:
     if np.isnan(ari):
         return f"{subject} could not be compared."
     degree = next((words for least, words in _DEGREES if round(ari, 2) >= least), None)
-    verdict = f"came back {degree}" if degree else "did not come back"
+    if degree is None:
+        return f"{subject} did not come back (ARI {ari:z.2f})."
     shared = " Part of that is the cohort's agreement, not the subject's." * (method == "pooled")
-    return f"{subject} {verdict} (ARI {ari:z.2f}).{shared}"
+    return f"{subject} came back {degree} (ARI {ari:.2f}).{shared}"
 
 
 def against_baselines(scores: pd.DataFrame, retest: str = "the retest") -> list[str]:
@@ -129,6 +133,8 @@ def against_baselines(scores: pd.DataFrame, retest: str = "the retest") -> list[
         text = f"{sentence(joined(map(phrase, rivals)))} used CORD's number of clusters"
         steadier = {one: aris[one] for one in rivals if aris.get(one, -1) > aris.get("CORD", 1)}
         more = f"; the ARI is higher than CORD's for {_listed(steadier, -1)}" if steadier else ""
+        if above := [phrase(one) for one in rivals if aris.get(one, -1) > aris.get("stable", 1)]:
+            more += f". The ARI is higher than the stable networks' for {joined(above)}"
         sentences.append(f"{text}{more}.")
     return sentences
 

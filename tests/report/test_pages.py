@@ -53,6 +53,22 @@ def test_the_opening_quotes_the_written_scores(copied):
     assert "used CORD's number of clusters; the ARI is higher than CORD's for" in text
 
 
+def test_the_group_names_trivial_partitions_and_draws_few_sessions(copied, monkeypatch):
+    path = only(copied / "group", "*_scores.tsv")
+    table = read_tsv(path).assign(ari=0.3, n_effective=50)
+    trivial = table.eval("participant_id == 'sub-02' and method == 'CORD'")
+    table.loc[trivial, ["n_clusters", "ari"]] = 1
+    write_tsv(path, table)
+    monkeypatch.setattr("cord_fmri.report.group._MOST_SESSIONS", 1)
+    write_group_report(copied)
+    text = words(copied / "group.html")
+    assert "0.30 for the CORD clusters (without 1 trivial or unmatched)" in text
+    assert "count the trivial partitions of 1 subject" in text
+    assert "3 of the 3 subjects have few effective samples" in text
+    assert "flags 1 subject" in text and text.count("trivial CORD clusters") == 1
+    assert "Of 2 sessions, the 1 with most subjects" in text and "in ses-2" not in text
+
+
 def test_missing_results_are_named(tmp_path):
     with pytest.raises(InputError, match="no results of sub-01"):
         write_subject_report(tmp_path, "01")

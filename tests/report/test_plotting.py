@@ -114,7 +114,7 @@ def test_nilearn_opens_the_label_image_and_the_view(cohort, results):
     centres = nib.load(bold).get_fdata()[tuple(voxels.T)]
     assert np.array_equal(np.corrcoef(series.T, centres)[:3, 3:].argmax(axis=0), groups.labels)
     view = plotting.view_networks(results).html
-    assert all(colour in view for colour in groups.colours)
+    assert all(colour in view for colour in groups.colours) and "favicon" not in view
 
 
 @pytest.mark.parametrize(
