@@ -1,7 +1,7 @@
 """Which subjects are analysed together, and which of their sessions count as the same."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,12 @@ import numpy as np
 from cord_fmri.bids.atlas_files import is_path, resolve_atlas, simplified
 from cord_fmri.bids.dataset import choose_subjects
 from cord_fmri.bids.names import analysis_entities, natural_order, same_label
+from cord_fmri.bids.provenance import IMAGE_OPTIONS
 from cord_fmri.bids.results import Results, Sample, all_results, load_results
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.clustering.pooling import Cohort
 from cord_fmri.errors import InputError, listing
-from cord_fmri.settings import Settings
+from cord_fmri.settings import Cleaning, Clustering, Settings
 from cord_fmri.stamps import digest
 
 # A session label, or "" without sessions, and for a stand-in its desc entity.
@@ -96,7 +97,10 @@ def find_studies(settings: Settings) -> list[Study]:
             f"{out_dir} has no participant results{' for this selection' * bool(tasks or atlas)}. "
             "Run the participant level into this folder first."
         )
-    return [_study(results, subjects) for _, results in sorted(found.items())]
+    studies = [_study(results, subjects) for _, results in sorted(found.items())]
+    for study in studies:
+        _check_as_asked(study, settings)
+    return studies
 
 
 def gather(study: Study, occasion: Occasion) -> Gathered:
@@ -156,6 +160,19 @@ def _study(results: list[Results], subjects: list[str]) -> Study:
     missing = tuple(subject for subject in subjects if subject not in present)
     entities = analysis_entities(first.entities)
     return Study(first.out_dir, first.name, entities, first.settings, members, missing)
+
+
+def _check_as_asked(study: Study, settings: Settings) -> None:
+    """The group level cannot apply these options, so they must describe the results it found."""
+    defaults = asdict(Cleaning()) | asdict(Clustering())
+    for option, value in (asdict(settings.cleaning) | asdict(settings.clustering)).items():
+        recorded = study.settings[option]
+        unused = recorded is None and option in IMAGE_OPTIONS
+        if value not in (defaults[option], recorded) and not unused:
+            raise InputError(
+                f"--{option.replace('_', '-')} is {value}, but the results in {study.out_dir} "
+                f"were made with {recorded}. Run the participant level with it first."
+            )
 
 
 def _check_same_settings(results: list[Results]) -> None:

@@ -169,6 +169,8 @@ def test_different_settings_are_never_mixed(study, capsys):
     for label in ("01", "02", "03"):
         add_person(study, label)
     run_both(study)
+    assert study.run("--alpha", "theory", level="group") == 1
+    assert "--alpha is theory, but the results" in capsys.readouterr().err
     assert study.run("--participant-label", "03", "--prewhiten", "none") == 0
     assert study.run(level="group") == 1
     assert "prewhiten is shared for sub-01, sub-02, but none for sub-03" in capsys.readouterr().err

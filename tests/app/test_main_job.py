@@ -199,3 +199,13 @@ def test_the_real_scan_runs(shared_data, tmp_path):
     design = np.roll((np.arange(84) // 6) % 2, 1)
     following = series.dropna(axis=1).apply(lambda column: np.corrcoef(column, design)[0, 1])
     assert (len(following), following.idxmax()) == (258, "ROI065")
+
+
+def test_the_custom_pipeline_example(study):
+    study.add_subject()
+    script = Path(__file__).parents[2] / "workflows" / "custom_pipeline.py"
+    command = [sys.executable, script, study.data, "01", "--atlas", study.atlas]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert [line.split(": ")[1][:10] for line in lines] == ["3 networks"] * 4
+    sizes = [int(line.split()[-3]) for line in lines]
+    assert sizes == sorted(set(sizes), reverse=True)
