@@ -76,7 +76,8 @@ def test_other_cpus_give_the_same_labels(podman):
     # The emulator traps any instruction that the CPU which it imitates lacks.
     emulator = ("--volume", f"{shutil.which('qemu-x86_64-static')}:/usr/bin/qemu:ro")
     for cpu in ("Nehalem", "Haswell"):
-        clean = ("env", "-i", "qemu", "-cpu", cpu)
+        # QEMU 7.2 runs NumPy's AVX2 argsort wrongly. Our kernels still use AVX2.
+        clean = ("env", "-i", "NPY_DISABLE_CPU_FEATURES=X86_V3", "qemu", "-cpu", cpu)
         assert run(*clean, *python, options=emulator) == (labels, 0)
     # For a target that the image holds nothing for, the kernels are compiled.
     again, compiled = run(*python, options=("--env", "NUMBA_CPU_NAME=generic"))
@@ -102,10 +103,13 @@ def test_the_sif_is_built_and_starts_the_command(podman, tmp_path, monkeypatch):
     succeed(*podman, "save", "--format", "docker-archive", "-o", "cord_fmri.tar", IMAGE)
     quickly = ("--mksquashfs-args", "-noI -noD -noF -noX")
     succeed("apptainer", "build", *quickly, "cord_fmri.sif", CONTAINERS / "cord_fmri.def")
-    inspect = ("apptainer", "inspect", "cord_fmri.sif")
-    assert "org.opencontainers.image.title: cord_fmri" in succeed(*inspect)
-    assert "cord_fmri" in succeed(*inspect, "--runscript").split("OCI_ENTRYPOINT=")[1].split()[0]
-    assert "/opt/cord_fmri/bin" in succeed(*inspect, "--environment")
+    labels, script, environment = (
+        succeed("apptainer", "inspect", part, "cord_fmri.sif")
+        for part in ("--labels", "--runscript", "--environment")
+    )
+    assert "org.opencontainers.image.title: cord_fmri" in labels
+    assert "cord_fmri" in script.split("OCI_ENTRYPOINT=")[1].split()[0]
+    assert "/opt/cord_fmri/bin" in environment
     for name in ("cord_fmri.tar", "cord_fmri.sif"):
         Path(name).unlink()
 
