@@ -87,10 +87,6 @@ def match_clusters(labels: ArrayLike, reference: ArrayLike) -> tuple[Integers, F
     return matches, found
 
 
-def match_labels(labels: ArrayLike, reference: ArrayLike) -> Integers:
-    return match_clusters(labels, reference)[0]
-
-
 def roi_agreement(a: ArrayLike, b: ArrayLike) -> Floats:
     """For each variable, Dice between its cluster in `a` and in `b`; NaN if either lacks it."""
     cells = _Cells(a, b)

@@ -1,24 +1,20 @@
-"""nilearn's glass-brain outlines and MNI template.
+"""The brain behind the networks: nilearn's glass brain and its MNI template."""
 
-They are read from nilearn's folder, since importing it takes longer than drawing a whole report.
-"""
-
-import json
 from collections.abc import Mapping
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from matplotlib.colors import same_color
+from matplotlib.figure import Figure
 from matplotlib.path import Path as Curve
+from nilearn.datasets import load_mni152_template
+from nilearn.plotting.glass_brain import plot_brain_schematics
 
 from cord_fmri.bids.spaces import ADULT_MNI
 from cord_fmri.clustering.arrays import Floats
 
-# The scale and shift that put each drawing in MNI millimetres.
-_PLACEMENTS = {"side": ((0.38, 0.38), (-108, -70)), "top": ((0.36, 0.37), (-71, -107))}
-_CODES = {2: Curve.LINETO, 3: Curve.CURVE3, 4: Curve.CURVE4}
+_DIRECTIONS = {"side": "r", "top": "z"}
 BOX = np.array([[-80.0, -115.0, -80.0], [80.0, 82.0, 90.0]])
 
 
@@ -31,32 +27,31 @@ def in_mni(entities: Mapping[str, str], points: Floats) -> bool:
 
 @cache
 def outline(view: str) -> tuple[Curve, Curve]:
-    """The folds and the contour of the "side" or "top" view."""
-    drawing = _nilearn() / "plotting" / "glass_brain_files" / f"brain_schematics_{view}.json"
-    scale, shift = _PLACEMENTS[view]
+    """The folds and the contour of the "side" or "top" view, in millimetres.
+
+    nilearn draws a view as hundreds of strokes. Joined once, they serve every panel of a page.
+    """
+    ax = Figure().add_axes((0, 0, 1, 1), facecolor="white")
+    plot_brain_schematics(ax, _DIRECTIONS[view])
     parts: tuple[list[Curve], list[Curve]] = ([], [])
-    for line in json.loads(drawing.read_bytes())["paths"]:
-        points: list[list[float]] = []
-        codes = []
-        for start, *rest in (item["pts"] for item in line["items"]):
-            if not points or points[-1] != start:
-                points.append(start)
-                codes.append(Curve.MOVETO)
-            points += rest
-            codes += [_CODES[len(rest) + 1]] * len(rest)
-        bold = line["edgecolor"] == "#000000" and line["linewidth"] > 1
-        parts[bold].append(Curve(np.array(points) * scale + shift, codes))
-    return Curve.make_compound_path(*parts[0]), Curve.make_compound_path(*parts[1])
+    for stroke in ax.patches:
+        bold = same_color(stroke.get_edgecolor(), "black") and stroke.get_linewidth() > 1
+        parts[bool(bold)].append(
+            stroke.get_path().transformed(stroke.get_transform() - ax.transData)
+        )
+    return _joined(parts[0]), _joined(parts[1])
 
 
 @cache
 def template() -> nib.Nifti1Image:
-    name = "mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
-    stored = nib.Nifti1Image.from_filename(_nilearn() / "datasets" / "data" / name)
-    return nib.Nifti1Image(stored.dataobj.get_unscaled(), stored.affine)  # type: ignore[attr-defined]
+    """In grey levels from 0 to 255."""
+    image = load_mni152_template(resolution=1)
+    return nib.Nifti1Image(np.uint8(255 * image.get_fdata(dtype=np.float32)), image.affine)
 
 
-def _nilearn() -> Path:
-    spec = find_spec("nilearn")
-    assert spec and spec.origin
-    return Path(spec.origin).parent
+def _joined(strokes: list[Curve]) -> Curve:
+    """One curve, on which the pen is lifted only where a stroke does not continue the last."""
+    curve = Curve.make_compound_path(*strokes)
+    points, codes = np.asarray(curve.vertices), np.asarray(curve.codes)
+    needless = (codes == Curve.MOVETO) & np.r_[False, (points[1:] == points[:-1]).all(axis=1)]
+    return Curve(points[~needless], codes[~needless])

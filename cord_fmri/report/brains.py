@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cord_fmri.bids.results import Results, Sample
-from cord_fmri.clustering.agreement import dice, match_labels
+from cord_fmri.clustering.agreement import match_clusters
 from cord_fmri.clustering.naming import Groups
 from cord_fmri.report.choice import AnyResults, pick_method, pick_sample
 from cord_fmri.report.glass import Glass, View
@@ -104,15 +104,12 @@ def plot_network_panels(
     retest = matched_retest(results, sample, method)
     later = retest.groups(method) if retest else None
     if later:
-        matches, scores = (
-            match_labels(groups.labels, later.labels),
-            dice(groups.labels, later.labels),
-        )
+        matches, scores = match_clusters(groups.labels, later.labels)
     for place, cluster in enumerate(shown):
         about, own = f"{sizes[cluster]} regions", groups.labels == cluster
         again = own
         if later and (match := matches[cluster]) >= 0:
-            again, about = later.labels == match, f"{about}, Dice {scores[cluster, match]:.2f}"
+            again, about = later.labels == match, f"{about}, Dice {scores[cluster]:.2f}"
         elif later:
             again, about = np.zeros_like(own), f"{about}, no match"
         for chosen, style in zip((again & ~own, own & ~again, own & again), _FATES, strict=True):

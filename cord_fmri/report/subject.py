@@ -39,6 +39,11 @@ class _ReadOnce(Sample):
             self.tables[key] = super().table(suffix, **more)
         return self.tables[key].copy()
 
+    def matrix(self, suffix: str, **more: str) -> pd.DataFrame:
+        if (key := (suffix, *more.items())) not in self.tables:
+            self.tables[key] = super().matrix(suffix, **more)
+        return self.tables[key].copy()
+
 
 def write_subject_report(out_dir: Path, subject: str) -> None:
     """Draw `sub-X/figures/`, and then `sub-X.html`, from the subject's written results."""

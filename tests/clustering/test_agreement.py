@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from cord_fmri.clustering.agreement import adjusted_rand, dice, match_labels, roi_agreement
+from cord_fmri.clustering.agreement import adjusted_rand, dice, match_clusters, roi_agreement
 
 
 def random_partitions(seed):
@@ -51,8 +51,8 @@ def test_dice_and_roi_agreement_follow_the_definition(seed):
 def test_matching_undoes_a_renumbering():
     rng = np.random.default_rng(0)
     labels, renumbering = np.repeat(np.arange(6), 5), rng.permutation(6)
-    assert match_labels(labels, renumbering[labels]).tolist() == renumbering.tolist()
+    assert match_clusters(labels, renumbering[labels])[0].tolist() == renumbering.tolist()
 
 
 def test_the_larger_part_of_a_split_network_takes_its_name():
-    assert match_labels([0, 1, 1, 1, 2, 2], [0, 0, 0, 0, 2, 2]).tolist() == [-1, 0, 2]
+    assert match_clusters([0, 1, 1, 1, 2, 2], [0, 0, 0, 0, 2, 2])[0].tolist() == [-1, 0, 2]

@@ -155,11 +155,11 @@ def test_the_methods_follow_the_recorded_settings(copied):
         assert new in after and new not in before
 
 
-def test_drawing_loads_neither_nilearn_nor_pyplot(copied):
+def test_drawing_is_silent_and_leaves_no_figure_open(copied):
     code = (
         "import sys, pathlib, cord_fmri.report.subject as report;"
         "report.write_subject_report(pathlib.Path(sys.argv[1]), '01');"
-        "print({'nilearn', 'sklearn', 'matplotlib.pyplot'} & set(sys.modules))"
+        "from matplotlib import pyplot; print(pyplot.get_fignums())"
     )
     done = subprocess.run([sys.executable, "-c", code, copied], capture_output=True, check=True)
-    assert (done.stdout.strip(), done.stderr) == (b"set()", b"")
+    assert (done.stdout.strip(), done.stderr) == (b"[]", b"")
