@@ -34,6 +34,7 @@ def recovery(figure: Figure, table: pd.DataFrame, _: Any) -> str:
             ax.plot(line["n"], 100 * line["recovery"], marker=".", label=method, **STYLES[method])
         ax.axvline(rows["minimax_n"].iloc[0], color="grey", label="minimax bound")
         ax.set(xscale="log", xlabel="Samples n", ylabel="Exact recovery (%)", ylim=(-3, 103))
+        ax.xaxis.set_major_formatter("{x:g}")
     _legend(figure)
     shares = table.pivot_table("recovery", ["model", "eta", "minimax_n", "method"], "n", sort=False)
     return shares.to_string(float_format="{:.2f}".format)
@@ -47,7 +48,7 @@ def cross_validation(figure: Figure, table: pd.DataFrame, _: Any) -> str:
             ax.axvline(
                 at, color="grey", linestyle=style, label=f"{column.replace('_', '-')} choice"
             )
-        ax.set(xlabel="c in alpha = c sqrt(log p / n)", ylabel="Loss", yscale="log")
+        ax.set(xlabel="c in alpha = c sqrt(log p / n)", ylabel="Loss")
         twin = ax.twinx()
         twin.plot(rows["constant"], 100 * rows["recovery"], color="red", label="exact recovery")
         twin.set(ylabel="Exact recovery (%)", ylim=(-3, 103))
@@ -106,6 +107,7 @@ def retest(figure: Figure, table: pd.DataFrame, _: Any) -> str:
         ax.axvline(chosen["theory_k"], color="grey", label="theoretical threshold")
         ax.axvline(chosen["cv_k"], color="grey", linestyle="--", label="cross-validated")
         ax.set(xscale="log", xlabel="Clusters K", ylabel="Mean error ratio")
+        ax.xaxis.set_major_formatter("{x:g}")
         means = pd.DataFrame({m: curve.mean(axis=0) for m, curve in curves.items()}, COUNTS).T
         for method in list(curves)[1:]:
             means.loc[f"CORD < {method}"] = (curves["CORD"] < curves[method]).mean(axis=0)

@@ -50,7 +50,7 @@ def Recovery(case: Simulation) -> Rows:
             "CORD, cv": fit_cord(X, alpha="cv", **shared).labels,
             "CORD, split-half": _at_constants(R, case.n, np.array([plain]))[0],
             "StableCORD": fit_stable(X, **shared).labels,
-            "kmeans": kmeans(R, case.k),
+            "kmeans": kmeans(R, case.k, starts=100),  # so that no failure is only a poor start
             "average": average_linkage(R, case.k),
             "ward": ward(R, case.k),
         }
