@@ -6,7 +6,7 @@ there. The record is removed first and put back last, so a kill never leaves old
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ GROUP = "group-level"  # locks as a subject does, under a label that no subject 
 _GROWING = ("_reproducibility.tsv", "_dice.tsv", "_agreement.tsv")
 _SUFFIXES = (
     *("timeseries", "volumes", "relmat", "nodes", "dseg"),
-    *("reproducibility", "loss", "crossvalidation", "agreement", "dice"),
+    *("reproducibility", "loss", "crossvalidation", "agreement", "dice", "unshrunk"),
 )
 
 
@@ -124,12 +124,22 @@ def set_aside(out_dir: Path, subject: str, name: str) -> Path:
 
 def _files_of(folder: Path, name: str) -> list[Path]:
     """Our files of one analysis, its record first. Anything else that a user put here stays."""
-    owned = [
-        path
+    files = [
+        file
         for path in sorted(folder.rglob("*_*"))
-        if (file := parse(path))
-        and stem(analysis_entities(file.entities)) == name
-        and (file.suffix in _SUFFIXES or path.parent.name in ("figures", "group"))
+        if (file := parse(path)) and stem(analysis_entities(file.entities)) == name
+    ]
+    # Another version may have written kinds of file that this one does not know.
+    listed: set[str] = set()
+    for record in (file.path for file in files if file.path.name.endswith(RECORD)):
+        with suppress(InputError):
+            listed |= {Path(one).name for one in read_json(record).get("Files", ())}
+    owned = [
+        file.path
+        for file in files
+        if file.suffix in _SUFFIXES
+        or file.path.name in listed
+        or file.path.parent.name in ("figures", "group")
     ]
     return sorted(owned, key=_finality, reverse=True)
 

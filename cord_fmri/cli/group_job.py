@@ -23,11 +23,17 @@ def run_group_level(settings: Settings, arguments: argparse.Namespace) -> int:
     output_folder.check_has_results(settings.out_dir)
     if settings.running.work_dir:
         output_folder.check_writable(settings.running.work_dir, (settings.bids_dir,), "work folder")
-    print(f"Submitting the group level as one {settings.running.worker} job", file=sys.stderr)
-    heard: list[Note | Outcome] = []
+    outcomes = []
+
+    def listen(_: str, event: Note | Outcome) -> None:
+        if isinstance(event, Note):
+            print(f"group level: {event.text}", file=sys.stderr)
+        else:
+            outcomes.append(event)
+
     job = Job(publishing.GROUP, partial(_run_on_node, settings, arguments))
-    run_remotely(settings, [job], lambda _, event: heard.append(event))
-    (outcome,) = (event for event in heard if isinstance(event, Outcome))
+    run_remotely(settings, [job], listen)
+    (outcome,) = outcomes
     print(*outcome.results, end="", flush=True)
     for error in outcome.errors:
         print(f"error: {error}", file=sys.stderr)

@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from pydra.workers import sge, slurm
 from cord_fmri.errors import InputError
 from cord_fmri.settings import Running
 
-LOG = "log.txt"
+JOB_PREFIX, LOG = "cord_fmri-", "log.txt"
 # A job's files can take a minute to show on another machine, and a scheduler longer to restart.
 FILE_DELAY, OUTAGE = 65.0, 1800.0
 FIRST_POLL, SLOWEST_POLL = 0.5, 30.0
@@ -40,7 +41,9 @@ class Watching:
     commands: tuple[str, str, str]  # that submit, list and cancel
     failures: tuple[str, ...]  # states that a job does not leave
 
-    def watch(self) -> None:
+    def watch(self, announce: Callable[[str, str], None]) -> None:
+        """Start watching; `announce` hears the subject and the number of each new job."""
+        self.announce = announce
         self.prepared: dict[Path, Any] = {}
         self.active: set[str] = set()
         self.states: dict[str, str] = {}
@@ -60,6 +63,7 @@ class Watching:
 
     async def wait_for(self, number: str, job: Any) -> None:
         self.active.add(number)
+        self.announce(job.name.removeprefix(JOB_PREFIX), number)
         submitted = seen = time.monotonic()
         while not _has_result(job):
             self._refresh()
@@ -160,7 +164,6 @@ def make_worker(running: Running, folder: Path) -> Any:
         if re.search(r"-e \S|--error=\S", options):
             raise InputError(f"Drop -e and --error from --worker-args: logs go to {folder}.")
         worker = kind(sbatch_args=options)
-    worker.watch()
     return worker
 
 

@@ -37,6 +37,7 @@ def run_remotely(settings: Settings, jobs: Iterable[Job | Outcome], listen: List
     """Submit each job once and wait for all. An interruption cancels those that are left."""
     top = work_folder(settings) / "jobs"
     worker = batch_systems.make_worker(settings.running, top)
+    worker.watch(lambda subject, number: listen(subject, Note(f"submitted as job {number}")))
     top.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="run-", dir=top))
     failed = []
@@ -72,7 +73,7 @@ def run_remotely(settings: Settings, jobs: Iterable[Job | Outcome], listen: List
 
 async def _outcome(job: Job, submitter: Any, tell: Callable[[Note], None]) -> Outcome:
     stored = store(job, folder=submitter.cache_root / job.subject)
-    task = PydraJob(Perform(job=stored), submitter, name=f"cord_fmri-{job.subject}")
+    task = PydraJob(Perform(job=stored), submitter, name=batch_systems.JOB_PREFIX + job.subject)
     log = batch_systems.script_folder(task, submitter.worker.plugin_name()) / batch_systems.LOG
     running, told = asyncio.create_task(submitter.worker.run(task)), 0
     while not running.done():

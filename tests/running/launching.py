@@ -1,5 +1,6 @@
 """Starting and stopping the command as a process, and looking at what it left."""
 
+import hashlib
 import multiprocessing
 import os
 import subprocess
@@ -49,9 +50,10 @@ def wait_until(condition, seconds=120):
 
 
 def results(out):
-    """The bytes of every file outside the cache, hidden drafts included."""
+    """A checksum of every file outside the cache, hidden drafts included."""
     paths = [path.relative_to(out) for path in out.rglob("*") if path.is_file()]
-    return {path: (out / path).read_bytes() for path in paths if path.parts[0] != ".cache"}
+    paths = [path for path in paths if path.parts[0] != ".cache"]
+    return {path: hashlib.sha256((out / path).read_bytes()).hexdigest() for path in paths}
 
 
 def assert_nothing_partial(out, *clean):

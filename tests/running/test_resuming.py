@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -80,6 +81,17 @@ def test_a_new_library_version_redoes_everything(done, capsys, monkeypatch):
         assert images_read(done, capsys) == 2
     finally:
         stamps.code_stamp.cache_clear()
+
+
+def test_files_of_an_older_version_go_and_the_users_own_stay(done):
+    path, record = only(done.out, "*_reproducibility.json"), done.record()
+    retired, own = (Path(str(path).replace("reproducibility", end)) for end in ("old", "notes"))
+    retired.touch()
+    own.touch()
+    record["Files"][retired.relative_to(done.out).as_posix()] = 0
+    path.write_text(json.dumps(record | {"Fingerprint": "older"}))
+    assert done.run("--nprocs", "1") == 0
+    assert own.exists() and not retired.exists()
 
 
 def test_damaged_results_and_a_damaged_cache_are_made_again(done):

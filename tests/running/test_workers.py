@@ -45,6 +45,7 @@ def test_each_subject_is_submitted_once_and_reported(study, grid, capsys):
     (grid / "fates").write_text('{"cord_fmri-2": "killed", "cord_fmri-3": "stuck"}')
     assert study.run(*SGE, "-v", "--worker-args", "-P 'my lab' -l h_rt=60") == 1
     printed = capsys.readouterr()
+    assert "sub-1: submitted as job 101" in printed.err
     assert "sub-1: clustered" in printed.err and "3 clusters" in printed.out
     assert "sub-2: Job 102 ended with failed 37  : qmaster enforced h_rt" in printed.err
     assert "sub-3: Job 103 ended as Eqw" in printed.err and not (grid / "103.listed").exists()
