@@ -9,6 +9,7 @@ from cord_fmri.errors import InputError
 
 MAX_BYTES = 256 * 2**20
 MAX_LINES = 1_000_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _POINTER = re.compile(rb"version https://git-lfs|[./]*(git/)?annex/objects/")
 
 
@@ -37,9 +38,9 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(
             f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a text table. Split it up."
         )
-    decoded = from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, steps=1
-    ).best()
+    readings = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=100, steps=1)
+    # Not the library's best guess, which takes some short UTF-8 tables for Windows-1252.
+    decoded = min(readings, key=lambda one: _ENCODINGS.index(one.encoding), default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(
             f"{path} holds binary data, not a text table. "

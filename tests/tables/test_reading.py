@@ -186,3 +186,9 @@ def test_damaged_tables_give_a_table_or_our_error(read):
             assert "table.txt" in str(error)
             outcomes.add("error")
     assert outcomes == {"table", "error"}
+
+
+@pytest.mark.parametrize("name", ["PCC é", "Île", "µ", "痕产", "a\u00a0b"])
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
+    (path := tmp_path / "t.tsv").write_text(f"name\tx\n{name}\t\u22121.5\nb\t2\n", "utf-8")
+    assert read_table(path).to_dict("list") == {"name": [name, "b"], "x": [-1.5, 2]}
