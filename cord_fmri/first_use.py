@@ -18,6 +18,10 @@ class _Watcher:
             from cord_fmri.user_cache import shelter_matplotlib
 
             shelter_matplotlib()
+        elif name == "pydra":
+            from cord_fmri.user_cache import name_a_home
+
+            name_a_home()
 
 
 def watch_imports() -> None:

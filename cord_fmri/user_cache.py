@@ -22,6 +22,12 @@ def private_folder() -> Path | None:
     return None
 
 
+def name_a_home() -> None:
+    """Pydra cannot be imported by a user without one, though we let it write nothing there."""
+    if not _standard_folder("XDG_CACHE_HOME", ".cache"):
+        os.environ["HOME"] = os.devnull
+
+
 def shelter_matplotlib() -> None:
     """Without a home, matplotlib would warn and list the fonts anew in every process, or fail."""
     if "MPLCONFIGDIR" in os.environ:
@@ -35,8 +41,8 @@ def shelter_matplotlib() -> None:
 
 
 def _standard_folder(variable: str, in_home: str) -> Path | None:
-    folder = Path(os.environ.get(variable) or os.path.expanduser(f"~/{in_home}"))  # noqa: PTH111
-    return folder if folder.is_absolute() else None
+    choices = os.environ.get(variable, ""), os.path.expanduser(f"~/{in_home}")  # noqa: PTH111
+    return next((folder for folder in map(Path, choices) if folder.is_absolute()), None)
 
 
 def _can_write(folder: Path) -> bool:

@@ -120,6 +120,12 @@ def test_matplotlib_is_silent_without_a_home(homeless):
     assert succeed(sys.executable, "-c", program) == f"{homeless.resolve() / 'matplotlib'}\n"
 
 
+def test_pydra_can_be_imported_by_a_user_whom_the_system_does_not_know(homeless, monkeypatch):
+    monkeypatch.delenv("HOME")
+    program = "import pwd; pwd.getpwuid = {}.__getitem__; import cord_fmri.pipeline.submit"
+    assert succeed(sys.executable, "-c", program) == ""
+
+
 def test_import_and_help_load_no_heavy_library():
     printed = succeed(sys.executable, "-X", "importtime", "-m", "cord_fmri", "--help")
     assert "--worker" in printed and not re.search(r"\| +(numpy|numba|pydra|psutil)", printed)
