@@ -149,7 +149,7 @@ def test_a_dead_job_is_reported_and_not_submitted_again(slurm, study, tmp_path):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, text=True, **streams) as process:
         try:
-            listing = (*slurm, "squeue", "-h", "-o", "%i", "--sort=j")
+            listing = (*slurm, "squeue", "-h", "-o", "%i", "--sort=j", "--states=PENDING")
             wait_until(lambda: len(succeed(*listing).split()) == 2)
             first, second = succeed(*listing).split()
             succeed(*slurm, "scancel", first)
