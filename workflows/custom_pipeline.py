@@ -21,7 +21,8 @@ from cord_fmri.pipeline.stored import Stored
 from cord_fmri.pipeline.submit import submit
 from cord_fmri.pipeline.tasks import Denoise, Extract, Prewhiten
 from cord_fmri.settings import Cleaning, Regions
-from cord_fmri.signals.samples import CleanRun, Sample
+from cord_fmri.signals.clean_runs import CleanRun
+from cord_fmri.signals.samples import Sample
 
 STRATEGIES = ("none", "motion", "simple", "36P")
 

@@ -43,6 +43,7 @@ class Analysis:
     atlas: AtlasFiles
     runs: tuple[Run, ...]
     ordered_by: str
+    lost: tuple[str, ...] = ()  # selected runs that left other files, but none that can be used
 
 
 @dataclass
@@ -76,8 +77,30 @@ def plan_subject(query: Query) -> Plan:
         except InputError as error:
             plan.refused[name] = str(error)
         else:
-            plan.analyses.append(Analysis(query.subject, name, query.root, atlas, runs, ordered_by))
+            lost = _lost_runs(chosen, files, query.selection)
+            plan.analyses.append(
+                Analysis(query.subject, name, query.root, atlas, runs, ordered_by, lost)
+            )
     return plan
+
+
+def _lost_runs(
+    used: list[BidsFile], files: list[BidsFile], selection: Selection
+) -> tuple[str, ...]:
+    def acquisition(file: BidsFile) -> dict[str, str]:
+        return names.without(file.entities, *names.GRID_KEYS, *names.ATLAS_KEYS, "stat", "desc")
+
+    kind, seen = names.analysis_entities(acquisition(used[0])), list(map(acquisition, used))
+    traces = [
+        file
+        for file in files
+        if file.suffix in ("bold", "timeseries", "regressors")
+        and names.analysis_entities(acquisition(file)) == kind
+        # A sidecar that runs inherit, or a table that joins them, is not a run.
+        and not any(acquisition(file).items() <= run.items() for run in seen)
+    ]
+    selected = select([*used, *traces], selection, {})
+    return tuple(sorted({names.stem(acquisition(file)) for file in selected if file in traces}))
 
 
 def _images_for_atlas(

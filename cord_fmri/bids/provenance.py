@@ -2,15 +2,18 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 from cord_fmri import __version__
-from cord_fmri.bids.atlas_files import AtlasFiles
+from cord_fmri.bids.atlas_files import AtlasFiles, resolve_atlas
+from cord_fmri.bids.names import parse
 from cord_fmri.bids.output_folder import FORMAT_VERSION
 from cord_fmri.bids.plan import Analysis
 from cord_fmri.bids.runs import Run
 from cord_fmri.bids.sidecars import read_json
+from cord_fmri.errors import InputError
 from cord_fmri.settings import Cleaning, Clustering, Settings
 from cord_fmri.stamps import ATLAS_FOLDER, code_stamp, digest, library_versions
 
@@ -27,6 +30,11 @@ def made_with(record: dict[str, Any], settings: Settings) -> bool:
     recorded = record["Settings"]
     wanted = _chosen_options(settings.cleaning, settings.clustering)
     wanted["radius"] = recorded["radius"] and settings.regions.radius
+    if (recorded["atlas_kind"] == "voxels") != settings.regions.voxelwise:
+        return False
+    if recorded["input"] == "images":
+        with suppress(InputError):
+            wanted["atlas_sha256"] = _checksum(resolve_atlas(settings.regions))
     unused = IMAGE_OPTIONS if recorded["input"] != "images" else ()
     selection = json.loads(json.dumps(asdict(settings.selection))) | {"tasks": None}
     return record["Selection"] | {"tasks": None} == selection and all(
@@ -43,13 +51,13 @@ def recorded_settings(
 ) -> dict[str, Any]:
     """The options that shaped the results, by their command-line names; None where unused."""
     atlas, extracted = analysis.atlas, analysis.runs[0].extracted
-    files = [one.path for one in (atlas.image, atlas.table) if one]
-    content = b"".join(path.read_bytes() for path in files)
+    source = parse(analysis.runs[0].source.data.path)
     return {
         "input": "extracted series" if extracted else "images",
+        "series_desc": source.entities.get("desc") if extracted and source else None,
         "atlas": atlas.name,
         "atlas_kind": atlas.kind,
-        "atlas_sha256": hashlib.sha256(content).hexdigest() if files else None,
+        "atlas_sha256": _checksum(atlas),
         "radius": atlas.radius if atlas.kind == "spheres" and not extracted else None,
         **_chosen_options(cleaning, clustering),
         **dict.fromkeys(IMAGE_OPTIONS if extracted else ()),
@@ -78,3 +86,8 @@ def atlas_description(atlas: AtlasFiles) -> dict[str, Any]:
         "Description": f"Regions of {files or 'the extracted series'}, supplied by the user.",
         "License": "That of its source",
     }
+
+
+def _checksum(atlas: AtlasFiles) -> str | None:
+    content = b"".join(one.path.read_bytes() for one in (atlas.image, atlas.table) if one)
+    return hashlib.sha256(content).hexdigest() if content else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
-from cord_fmri.bids.names import column_name, natural_order
+from cord_fmri.bids.names import column_name, find_label, natural_order
 from cord_fmri.errors import InputError
 
 _EARLY = ("base", "bl", "pre", "test", "first", "initial", "before")
@@ -15,7 +15,11 @@ def in_time_order(labels: Sequence[str], folders: Sequence[Path]) -> tuple[list[
     """The labels in order, and what decided it. `folders` may hold the subject's scan times."""
     by_name = sorted(labels, key=lambda label: (_stage(label), natural_order(label)))
     for folder in folders if len(labels) > 1 else ():
-        recorded = [entry for entry in _recorded_times(folder) if entry[0] in labels]
+        recorded = [
+            (label, time, path)
+            for written, time, path in _recorded_times(folder)
+            if (label := find_label(written, list(labels)))
+        ]
         if {label for label, _, _ in recorded} == set(labels):
             return _by_date(by_name, recorded), "acq_time"
     return by_name, "their names"

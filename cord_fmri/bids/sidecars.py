@@ -23,10 +23,12 @@ def read_json(path: Path) -> dict[str, Any]:
             "JSON file. Check that it is the right file."
         )
     try:
-        content = json.loads(path.read_bytes())
+        # Only names and numbers are used, so a stray accent in another encoding does no harm.
+        stored = path.read_bytes()
+        content = json.loads(stored.decode(json.detect_encoding(stored), "replace"))
     except (ValueError, RecursionError) as error:
         raise InputError(
-            f"{path} is not valid JSON ({error}). Correct it and save it as UTF-8, or fetch it "
+            f"{path} is not valid JSON ({error}). Correct it, or fetch it "
             "with `datalad get` if it is a placeholder."
         ) from None
     if not isinstance(content, dict):

@@ -2,13 +2,15 @@
 
 import argparse
 import sys
+from dataclasses import replace
 
 from cord_fmri.bids import output_folder
 from cord_fmri.bids.group_results import GroupResults, load_group_results
+from cord_fmri.cli.progress import Progress
 from cord_fmri.errors import listing
 from cord_fmri.group.cohorts import find_studies
 from cord_fmri.pipeline.group import run_group
-from cord_fmri.pipeline.scheduler import budget
+from cord_fmri.pipeline.scheduler import budget, redraw_reports
 from cord_fmri.settings import Settings
 
 
@@ -17,6 +19,7 @@ def group_level(settings: Settings, arguments: argparse.Namespace) -> int:
     output_folder.check_has_results(out_dir)
     if running.work_dir:
         output_folder.check_writable(running.work_dir, (settings.bids_dir,), "work folder")
+    pages = sorted(out_dir.glob("sub-*.html"))
     for study in [] if arguments.reports_only else find_studies(settings):
         subjects = [f"sub-{member.subject}" for member in study.members]
         shown = listing(subjects, len(subjects) if arguments.dry_run else 4)
@@ -26,12 +29,19 @@ def group_level(settings: Settings, arguments: argparse.Namespace) -> int:
             _summarise(load_group_results(out_dir, **study.entities))
     if arguments.dry_run:
         return 0
+    status = 0
     if running.reports:
         from cord_fmri.report.group import write_group_report
 
+        if outdated := [page.stem.removeprefix("sub-") for page in pages if not page.exists()]:
+            progress = Progress(outdated, running.verbose)
+            redraw_reports(
+                replace(settings, running=replace(running, worker="cf")), outdated, progress
+            )
+            status = progress.summarise()
         write_group_report(out_dir)
     print(f"Results: {out_dir / ('group.html' if running.reports else 'group')}")
-    return 0
+    return status
 
 
 def _summarise(results: GroupResults) -> None:

@@ -21,6 +21,8 @@ from cord_fmri.clustering.edges import edges
 
 # Keeps a matrix invertible when variables repeat or outnumber the samples.
 RIDGE = 1e-4
+# A direction with no variance, as removing the global signal leaves, would rule the likelihood.
+LEAST_VARIANCE = 1e-2
 
 
 class Neighbourhoods:
@@ -30,6 +32,7 @@ class Neighbourhoods:
         values, vectors = np.linalg.eigh(R)
         factor = vectors * np.maximum(values, RIDGE) ** 0.25
         self.root = factor @ factor.T
+        self._spectrum = values, vectors
         # Centring keeps a global signal from making everything a neighbour of everything.
         means = self.root.mean(axis=0)
         affinity = np.maximum(self.root - means - means[:, None] + means.mean(), 0) ** 2 + 1e-12
@@ -41,7 +44,9 @@ class Neighbourhoods:
     @cached_property
     def definite(self) -> Floats:
         """R made positive definite, which Kendall's matrix need not be."""
-        return _unit_diagonal(self.root @ self.root.T)
+        values, vectors = self._spectrum
+        factor = vectors * np.sqrt(np.maximum(values, LEAST_VARIANCE))
+        return _unit_diagonal(factor @ factor.T)
 
     def smoothed(self) -> Floats:
         """The pattern of R, at no set scale, averaged over one variable's neighbours or both's."""

@@ -10,7 +10,7 @@ from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.assignment import confidence
 from cord_fmri.clustering.correlation import correlation
 from cord_fmri.clustering.edges import edges, from_edges
-from cord_fmri.clustering.structure import Structure, choose
+from cord_fmri.clustering.structure import Structure, choose, soft_choice
 from cord_fmri.clustering.validation import MIN_SAMPLES, as_samples, require_memory
 
 MAX_VARIABLES = 5_000
@@ -38,8 +38,8 @@ def fit_stable(
 ) -> StableFit:
     """Cluster the columns of `X`, whose rows are in time order, and estimate their correlations.
 
-    `R` is `correlation(X, method)`, if already known. `unwhitened` is `X` before whitening; its
-    Pearson matrix is then averaged with `R`.
+    `R` is `correlation(X, method)`, if already known. `unwhitened` is `X` before whitening; if
+    the blocks prove soft, its Pearson matrix is averaged with `R`.
     """
     X = as_samples(X)
     n, p = X.shape
@@ -50,18 +50,21 @@ def fit_stable(
     if R is not None and (np.shape(R) != (p, p) or not np.isfinite(R).all()):
         raise ValueError(f"R must be a {p} x {p} matrix of numbers.")
 
-    def sample_matrix(rows: slice, known: Floats | None = None) -> Floats:
-        own = _correlation(X[rows], method) if known is None else known
-        return own if before is None else (own + _correlation(before[rows], "pearson")) / 2
-
-    matrix = sample_matrix(slice(None), R)
+    matrix = _correlation(X, method) if R is None else R
     if p == 1:
         return StableFit(np.zeros(1, dtype=np.int64), matrix, np.ones(1), 0.0, matrix, True)
-    size = n_effective or n
-    whole = Structure(matrix, size)
-    first = Structure(sample_matrix(slice(n // 2)), size / 2)
-    second = Structure(sample_matrix(slice(n // 2, None)), size / 2)
+    size, halves = n_effective or n, (slice(n // 2), slice(n // 2, None))
+    first, second = (Structure(_correlation(X[rows], method), size / 2) for rows in halves)
     choice = choose(first, second)
+    if before is not None and not choice.hard:
+        # Only now: the series' slow noise would pass for structure within true blocks.
+        matrix = (matrix + _correlation(before, "pearson")) / 2
+        first, second = (
+            Structure((half.R + _correlation(before[rows], "pearson")) / 2, size / 2)
+            for half, rows in zip((first, second), halves, strict=True)
+        )
+        choice = soft_choice(first, second)
+    whole = Structure(matrix, size)
     labels = whole.partition(choice.hard, n_clusters)
     patterns = whole.patterns(choice.hard)
     shrunk = choice.weights @ patterns

@@ -59,21 +59,38 @@ class Choice:
 
 def choose(first: Structure, second: Structure) -> Choice:
     """Keep the G-block model unless soft blocks clearly predict each half better from the other."""
-    hard, soft = (np.hstack([first.patterns(h), second.patterns(h)]) for h in (True, False))
-    held_out = np.roll(hard[0], hard.shape[1] // 2)
-    blend = _weights(soft, held_out)
-    blocks, smoothed = (_weights(rows[1:], held_out) for rows in (hard, soft))
+    hard, soft = _Prediction(first, second, True), _Prediction(first, second, False)
+    if soft.gain_over(hard.by_structure()) <= CLEAR_GAIN:
+        return Choice(True, hard.blend)
+    return soft.cautious()
 
-    def gain_over(rival: Floats) -> float:
+
+def soft_choice(first: Structure, second: Structure) -> Choice:
+    return _Prediction(first, second, False).cautious()
+
+
+class _Prediction:
+    """Each half's edges, predicted from the other half's edges and structure."""
+
+    def __init__(self, first: Structure, second: Structure, hard: bool) -> None:
+        self.p, self.hard = len(first.R), hard
+        self.patterns = np.hstack([first.patterns(hard), second.patterns(hard)])
+        self.held_out = np.roll(self.patterns[0], self.patterns.shape[1] // 2)
+        self.blend = _weights(self.patterns, self.held_out)
+        self.structure_alone = np.append(0, _weights(self.patterns[1:], self.held_out))
+
+    def by_structure(self) -> Floats:
+        return np.asarray(self.structure_alone @ self.patterns)
+
+    def gain_over(self, rival: Floats) -> float:
         """How much better the blend predicts, in standard errors."""
-        gains = (rival - held_out) ** 2 - (blend @ soft - held_out) ** 2
-        return _standard_errors(gains.reshape(2, -1).mean(axis=0), len(first.R))
+        gains = (rival - self.held_out) ** 2 - (self.blend @ self.patterns - self.held_out) ** 2
+        return _standard_errors(gains.reshape(2, -1).mean(axis=0), self.p)
 
-    if gain_over(blocks @ hard[1:]) <= CLEAR_GAIN:
-        return Choice(True, _weights(hard, held_out))
-    # The raw edges come in only as far as their gain is clear (a positive-part Stein factor).
-    doubt = (CLEAR_GAIN / max(gain_over(smoothed @ soft[1:]), CLEAR_GAIN)) ** 2
-    return Choice(False, (1 - doubt) * blend + doubt * np.append(0, smoothed))
+    def cautious(self) -> Choice:
+        """The raw edges come in as far as their gain is clear (a positive-part Stein factor)."""
+        doubt = (CLEAR_GAIN / max(self.gain_over(self.by_structure()), CLEAR_GAIN)) ** 2
+        return Choice(self.hard, (1 - doubt) * self.blend + doubt * self.structure_alone)
 
 
 def _standard_errors(values: Floats, p: int) -> float:

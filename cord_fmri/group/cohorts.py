@@ -100,6 +100,7 @@ def find_studies(settings: Settings) -> list[Study]:
     studies = [_study(results, subjects) for _, results in sorted(found.items())]
     for study in studies:
         _check_as_asked(study, settings)
+        _check_sessions(found[study.name], settings.selection.sessions)
     return studies
 
 
@@ -172,6 +173,17 @@ def _check_as_asked(study: Study, settings: Settings) -> None:
             raise InputError(
                 f"--{option.replace('_', '-')} is {value}, but the results in {study.out_dir} "
                 f"were made with {recorded}. Run the participant level with it first."
+            )
+
+
+def _check_sessions(results: list[Results], wanted: tuple[str, ...]) -> None:
+    for one in results if wanted else ():
+        labels = [session.entities.get("ses", "") for session in one.sessions]
+        if len(labels) != len(wanted) or not all(map(same_label, wanted, labels)):
+            raise InputError(
+                f"--session-label is {' '.join(wanted)}, but the results of sub-{one.subject} in "
+                f"{one.out_dir} are of {' '.join(labels) or 'no session'}. Run the participant "
+                "level with it first, or leave the subject out with --participant-label."
             )
 
 

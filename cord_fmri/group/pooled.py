@@ -79,6 +79,8 @@ def pool_subject(
                     )
                     writer.networks(found, rois, sample.region_image())
         scores = _stage_scores(Writer(staging, results.entities, {}), results, matrices, pooled)
+        if any(study.out_dir.glob(f"sub-{member.subject}/figures/*_seg-pooled_*")):
+            (study.out_dir / f"sub-{member.subject}.html").unlink(missing_ok=True)  # it shows them
         publishing.publish_pooled(staging, study.out_dir, member.subject, study.name)
         pair = [results.first, *results.retests[:1]]
         if len(pair) < 2 or not study.poolable:

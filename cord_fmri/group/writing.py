@@ -1,5 +1,6 @@
 """Staging the group level's own files."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -51,6 +52,10 @@ def stage_group(
     alone = [session["Label"] for session in sessions if session["Subjects"] == 1]
     notes += [f"Only one subject has {label}, so it has no pooled result." for label in alone]
     notes += [] if study.poolable else ["Voxelwise results are compared but not pooled."]
+    firsts = Counter(member.occasions[0][0] for member in study.members)
+    if len(firsts) > 1:
+        counts = ", ".join(f"ses-{label} for {count}" for label, count in firsts.items())
+        notes.append(f"Subjects differ in the session that was clustered: {counts}.")
     if study.missing:
         notes.append(f"Without these results: {', '.join(f'sub-{s}' for s in study.missing)}.")
     subjects = [member.subject for member in study.members]

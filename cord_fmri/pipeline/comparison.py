@@ -15,8 +15,9 @@ from cord_fmri.errors import InputError
 from cord_fmri.pipeline.fitting import Fit
 from cord_fmri.pipeline.voxelwise import voxel_scores
 from cord_fmri.settings import Clustering
+from cord_fmri.signals.clean_runs import MIN_ROIS
 from cord_fmri.signals.quality import quality
-from cord_fmri.signals.samples import MIN_ROIS, Design, Sample
+from cord_fmri.signals.samples import Design, Sample
 
 
 @dataclass(frozen=True)

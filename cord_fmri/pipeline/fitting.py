@@ -14,7 +14,8 @@ from cord_fmri.clustering.scoring import block_estimate, spread_labels, spread_m
 from cord_fmri.clustering.stable import fit_stable
 from cord_fmri.errors import InputError
 from cord_fmri.settings import Clustering
-from cord_fmri.signals.samples import MIN_ROIS, Sample
+from cord_fmri.signals.clean_runs import MIN_ROIS
+from cord_fmri.signals.samples import Sample
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,12 @@ from cord_fmri.pipeline.stored import Stored, store
 from cord_fmri.pipeline.voxelwise import cluster_voxels
 from cord_fmri.pipeline.writing import stage_analysis
 from cord_fmri.settings import Cleaning, Clustering, Selection
-from cord_fmri.signals import samples
 from cord_fmri.signals.atlas import load_atlas
+from cord_fmri.signals.clean_runs import CleanRun, denoised_run, whitened_run
 from cord_fmri.signals.denoising import prepare
 from cord_fmri.signals.extracted import prepare_extracted, read_series
 from cord_fmri.signals.extraction import RawSeries, extract
-from cord_fmri.signals.samples import CleanRun, Design, Sample
+from cord_fmri.signals.samples import Design, Sample, arrange
 
 
 @define_task("analysis", "atlas", "runs", "sources")
@@ -52,7 +52,7 @@ def Extract(source: Source, atlas: AtlasFiles) -> Stored:
 def Denoise(run: Run, raw: Stored, cleaning: Cleaning) -> Stored:
     series = raw.load(RawSeries)
     recording = prepare_extracted(run, series) if run.extracted else prepare(run, series, cleaning)
-    clean = samples.denoised_run(series, recording)
+    clean = denoised_run(series, recording)
     kept = f"{recording.kept.sum()} of {len(recording.kept)}"
     step_done("denoise", f"kept {kept} volumes of {run.source.data.path.name}")
     return store(clean)
@@ -60,14 +60,14 @@ def Denoise(run: Run, raw: Stored, cleaning: Cleaning) -> Stored:
 
 @define_task("whitened")
 def Prewhiten(denoised: Stored, mode: str) -> Stored:
-    clean = samples.whitened_run(denoised.load(CleanRun), mode)
+    clean = whitened_run(denoised.load(CleanRun), mode)
     step_done("prewhiten", f"whitened {clean.recording.run.source.data.path.name}")
     return store(clean)
 
 
 @define_task("design", "samples")
 def Pool(runs: list[Stored], cleaning: Cleaning, all_needed: bool) -> tuple[Stored, list[Stored]]:
-    design = samples.arrange([run.load(CleanRun) for run in runs], cleaning, all_needed)
+    design = arrange([run.load(CleanRun) for run in runs], cleaning, all_needed)
     return store(design), [store(one, f"sample{i}") for i, one in enumerate(design.samples)]
 
 

@@ -13,6 +13,7 @@ from cord_fmri.bids.agreement_tables import DESCRIPTIONS, agreement_tables
 from cord_fmri.bids.derivatives import Networks, RegionImage, Writer, atlas_networks
 from cord_fmri.bids.names import stem, without
 from cord_fmri.bids.plan import Analysis
+from cord_fmri.bids.provenance import IMAGE_OPTIONS
 from cord_fmri.bids.publishing import RECORD, STAGED, destination
 from cord_fmri.bids.results import STATISTICS
 from cord_fmri.bids.sidecars import write_json
@@ -20,8 +21,9 @@ from cord_fmri.clustering.naming import ALONE, Groups, name_clusters
 from cord_fmri.pipeline.comparison import Comparison
 from cord_fmri.pipeline.fitting import Fit
 from cord_fmri.settings import Cleaning, Clustering, Selection
+from cord_fmri.signals.clean_runs import CleanRun
 from cord_fmri.signals.quality import coverage, mean_autocorrelation, quality
-from cord_fmri.signals.samples import CleanRun, Design, Sample
+from cord_fmri.signals.samples import Design, Sample
 from cord_fmri.tables.writing import write_table
 
 _SCOPES = {
@@ -30,6 +32,7 @@ _SCOPES = {
     "halves stand in for sessions. Do not compare it with a between-session score.",
     "none": "No score: there is too little data to hold any of it out.",
 }
+_LOST = "it has no preprocessed file that suits the atlas and the space"
 
 
 def stage_analysis(
@@ -67,7 +70,7 @@ def stage_analysis(
         "Scope": design.scope,
         "SessionsOrderedBy": analysis.ordered_by,
         "Samples": [_described(sample) for sample in design.samples],
-        "Skipped": design.skipped,
+        "Skipped": dict.fromkeys(analysis.lost, _LOST) | design.skipped,
         "Notes": _notes(analysis, cleaning, design),
         "Fingerprint": provenance.fingerprint(analysis, cleaning, clustering),
         "Files": {destination(path).as_posix(): path.stat().st_size for path in staged},
@@ -94,6 +97,10 @@ def _described(sample: Sample) -> dict[str, Any]:
 
 def _notes(analysis: Analysis, cleaning: Cleaning, design: Design) -> list[str]:
     notes = []
+    changed = [name for name in IMAGE_OPTIONS if getattr(cleaning, name) != getattr(Cleaning, name)]
+    if changed and analysis.runs[0].extracted:
+        options = ", ".join(f"--{name.replace('_', '-')}" for name in changed)
+        notes.append(f"These series were already cleaned, so {options} had no effect.")
     for clean in (run for one in design.samples if one.part is None for run in one.runs):
         run, name = clean.recording.run, stem(without(clean.recording.run.entities, "atlas"))
         if not run.extracted and not run.source.mask and analysis.atlas.kind != "cifti":
@@ -157,7 +164,7 @@ def _write_sample(
         networks = Networks(named[method], found.estimate, found.confidence, found.clusters)
         writer.named(seg=method).described(**found.details).networks(networks, rois, image)
         if found.unshrunk is not None:
-            about = "The mean of the whitened matrix and Pearson's before whitening."
+            about = "The matrix that this estimate was shrunk from."
             writer.named(seg=method).matrix(found.unshrunk, names, about, "unshrunk")
     return named
 

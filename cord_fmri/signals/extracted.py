@@ -1,5 +1,6 @@
 """Series that XCP-D or giga_connectome has already extracted and denoised."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from cord_fmri.tables.reading import ROW_NAMES, numbers, read_table
 
 
 def read_series(path: Path, files: AtlasFiles) -> RawSeries:
-    table = read_table(path)
+    table = _read_with_header(path)
     names = [name for name in table.columns if name != ROW_NAMES]
     values = numbers(table, names, path)
     if not 0 < len(values) <= MAX_VOLUMES:
@@ -32,17 +33,32 @@ def read_series(path: Path, files: AtlasFiles) -> RawSeries:
         return RawSeries(rois, values, np.full(len(names), np.nan), None)
     atlas = load_atlas(files)
     rois, known = atlas.rois, atlas.rois["name"].tolist()
-    if set(names) <= set(known):
+    codes = _codes(names) if table.attrs["header"] else None
+    if codes and not counts_columns(names) and set(codes) <= set(rois["index"]):
+        names = rois.set_index("index")["name"][codes].tolist()
+    if table.attrs["header"] and set(names) <= set(known):
         values = pd.DataFrame(values, columns=names).reindex(columns=known).to_numpy(float)
-    elif len(names) != len(known) or _reordered(names, known):
+    elif (
+        len(names) != len(known)
+        or _reordered(names, known)
+        or (codes and not counts_columns(names))
+    ):
         raise InputError(
             f"The {len(names)} columns of {path} ({listing(names, 3)}) do not match the "
             f"{len(known)} regions of {atlas.source} ({listing(known, 3)}). "
             "Give the --atlas that the series were extracted with."
         )
-    elif not all(name.isdecimal() for name in names):
+    elif not counts_columns(names):
         rois = rois.assign(name=names)
+    elif files.image:
+        # Maskers give the regions in the order of their labels, whatever the table's order.
+        values = values[:, rois["index"].to_numpy().argsort().argsort()]
     return RawSeries(rois, values, np.full(len(known), np.nan), own_membership(atlas))
+
+
+def counts_columns(names: list[str]) -> bool:
+    """Whether a header merely numbers its columns, and so does not say which regions they are."""
+    return _codes(names) in ([*range(len(names))], [*range(1, len(names) + 1)])
 
 
 def prepare_extracted(run: Run, raw: RawSeries) -> Recording:
@@ -77,3 +93,17 @@ def _column(path: Path) -> Floats:
     table = read_table(path, header=True).rename(columns=column_name)
     name = next((name for name in (f"{FD}_filtered", FD) if name in table), FD)
     return numbers(table, [name], path)[:, 0]
+
+
+def _codes(names: list[str]) -> list[int] | None:
+    found = [re.fullmatch(r"([0-9]{1,9})(\.0*)?", name) for name in names]
+    return [int(match[1]) for match in found if match] if all(found) else None
+
+
+def _read_with_header(path: Path) -> pd.DataFrame:
+    """BIDS requires a header, so distinct whole numbers are one; old XCP-D files lack it."""
+    table = read_table(path)
+    first = table.head(1).to_numpy()
+    if table.attrs["header"] or first.dtype != float or np.any(first != np.rint(first)):
+        return table
+    return read_table(path, header=True) if len(np.unique(first)) == first.size else table

@@ -39,6 +39,8 @@ def extract_timeseries(
     `bold` and `mask` are paths or nibabel images. `atlas` is a built-in name, or the path of a
     coordinate table, a label image or a dlabel file. A region with no usable voxel is NaN.
     """
+    if not isinstance(atlas, str | os.PathLike):
+        raise InputError(f"Give the atlas as a name or a path, not {type(atlas).__name__}.")
     if not radius > 0:
         raise InputError(f"The radius must be above 0 mm, not {radius}.")
     loaded = load_atlas(resolve_atlas(Regions(os.fspath(atlas), radius=radius)))
@@ -51,8 +53,9 @@ def extract_timeseries(
 def extract(bold: Any, atlas: Atlas, mask: Any = None) -> RawSeries:
     if atlas.files.kind == "cifti":
         return _extract_cifti(bold, atlas)
-    on_disk = isinstance(bold, Path)
-    image, name = (images.open_image(bold), bold) if on_disk else (bold, "The image")
+    image = images.open_image(bold) if isinstance(bold, Path) else bold
+    path = _data_file(image)
+    name = path or "The image"
     grid = images.grid_of(image, name)
     if math.prod(image.shape[3:]) < 2 or math.prod(image.shape[4:]) > 1:
         raise InputError(
@@ -66,12 +69,12 @@ def extract(bold: Any, atlas: Atlas, mask: Any = None) -> RawSeries:
         members = members.only(inside.ravel(order="F")[members.voxels] > 0)
 
     def volumes() -> Iterator[NDArray[Any]]:
-        if on_disk:
-            return images.pieces(image, bold, math.prod(grid.shape))
+        if path:
+            return images.pieces(image, path, math.prod(grid.shape))
         return (np.ravel(image.dataobj[:, :, :, t], order="F") for t in range(image.shape[3]))
 
     def scale(stored: NDArray[Any]) -> NDArray[Any]:
-        return images.scaled(stored, image) if on_disk else stored
+        return images.scaled(stored, image) if path else stored
 
     means, members, silent = _stream_means(volumes, scale, members, image.shape[3])
     return RawSeries(rois, means, _coverage(members.only(~silent)), members)
@@ -117,11 +120,11 @@ def _stream_means(
     return means, members, flags
 
 
-def _extract_cifti(path: Any, atlas: Atlas) -> RawSeries:
+def _extract_cifti(bold: Any, atlas: Atlas) -> RawSeries:
     """CIFTI stores each grayordinate's whole series together, so the pieces are of space."""
     from scipy.sparse import csr_array
 
-    if not isinstance(path, Path):
+    if not (path := bold if isinstance(bold, Path) else _data_file(bold)):
         raise InputError("Give a CIFTI run as the path of its .dtseries.nii file.")
     assert atlas.places is not None
     image, models = open_series(path)
@@ -150,11 +153,16 @@ def _coverage(members: Membership) -> Floats:
 
 
 def _as_source(source: Any) -> Any:
-    """Prefer an image's file, which can be streamed, unless its data may have been changed."""
     if isinstance(source, str | os.PathLike):
         return Path(source)
     if source is not None and not hasattr(source, "dataobj"):
         raise InputError(f"Give a path or a nibabel image, not {type(source).__name__}.")
-    if source is not None and not source.in_memory and (name := source.get_filename()):
-        return Path(name)
     return source
+
+
+def _data_file(image: Any) -> Path | None:
+    """The file that an image's data can be streamed from, unless they are in memory."""
+    name = getattr(image.dataobj, "file_like", None)
+    return (
+        Path(name) if isinstance(name, str) and name.lower().endswith((".nii", ".nii.gz")) else None
+    )

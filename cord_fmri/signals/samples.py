@@ -9,31 +9,9 @@ from cord_fmri.bids.names import RUN_KEYS, stem, without
 from cord_fmri.clustering.arrays import Flags, Floats
 from cord_fmri.errors import InputError
 from cord_fmri.settings import Cleaning
-from cord_fmri.signals.denoising import Denoised, Recording, TooShortError, denoise
-from cord_fmri.signals.extraction import RawSeries
-from cord_fmri.signals.images import Grid
+from cord_fmri.signals.clean_runs import CleanRun, aligned, denoised_run, whitened_run
 from cord_fmri.signals.sample_size import pooled_size
-from cord_fmri.signals.whitening import Whitened, standardise, whiten
-
-MIN_ROIS = 3  # CORD compares two regions through a third
-
-
-@dataclass(frozen=True)
-class CleanRun:
-    raw: RawSeries
-    recording: Recording
-    denoised: Denoised | None = None
-    whitened: Whitened | None = None
-    skipped: str = ""  # why there is no denoised series
-
-    @property
-    def n_effective(self) -> float:
-        assert self.whitened is not None
-        return max(self.whitened.n_effective - self.recording.prior_regressors, 2.0)
-
-    @property
-    def seconds(self) -> float:
-        return float(self.recording.kept.sum() * self.recording.run.repetition_time)
+from cord_fmri.signals.whitening import standardise
 
 
 @dataclass(frozen=True)
@@ -75,31 +53,9 @@ class Design:
     skipped: dict[str, str]  # runs and sessions, with the reason
 
 
-def denoised_run(raw: RawSeries, recording: Recording) -> CleanRun:
-    try:
-        denoised = denoise(recording)
-    except TooShortError as reason:
-        denoised, skipped = None, str(reason)
-    if (count := np.isfinite(recording.values).any(axis=0).sum()) >= MIN_ROIS and denoised:
-        count = np.isfinite(denoised.series).any(axis=0).sum()
-    if count < MIN_ROIS:
-        raise InputError(
-            f"Only {count} of {len(raw.rois)} regions have a usable signal in "
-            f"{recording.run.source.data.path}, and CORD needs {MIN_ROIS}. Check that the run, its "
-            "mask and the atlas are in the same space, or lower --min-coverage."
-        )
-    return CleanRun(raw, recording, denoised, skipped="" if denoised else skipped)
-
-
-def whitened_run(run: CleanRun, mode: str) -> CleanRun:
-    if run.denoised is None:
-        return run
-    return replace(run, whitened=whiten(run.denoised.series, mode, run.denoised.removed))
-
-
 def arrange(runs: Sequence[CleanRun], cleaning: Cleaning, all_needed: bool) -> Design:
     """Pool runs by session. With `all_needed`, an unusable session is an error, not skipped."""
-    _check_same_regions(runs)
+    runs = aligned(runs)
     skipped = {run.recording.run.source.data.path.name: run.skipped for run in runs if run.skipped}
     by_session: dict[str, list[CleanRun]] = {}
     for run in runs:
@@ -149,21 +105,3 @@ def _stand_ins(session: Sample, cleaning: Cleaning) -> list[Sample]:
         Sample(label or "the unnumbered run", session.entities, [run], part=part)
         for part, (label, run) in enumerate(zip(labels, runs, strict=True), 1)
     ]
-
-
-def _check_same_regions(runs: Sequence[CleanRun]) -> None:
-    first = runs[0]
-    for run in runs[1:]:
-        paths = [one.recording.run.source.data.path for one in (first, run)]
-        if not run.raw.rois[["name", "x", "y", "z"]].equals(
-            first.raw.rois[["name", "x", "y", "z"]]
-        ):
-            on_grid = run.raw.members is not None and isinstance(run.raw.members.grid, Grid)
-            raise InputError(
-                f"{paths[0]} and {paths[1]} do not have the same regions. "
-                + (
-                    "--voxelwise needs all runs on one grid: resample them alike."
-                    if on_grid and not run.recording.run.extracted
-                    else "Give their columns the same names and order, or name the --atlas."
-                )
-            )

@@ -33,7 +33,14 @@ def prewhiten(X: Any, mode: str = "shared") -> Any:
     all NaN is a gap: no lag crosses it. A column that is constant or all NaN comes back as NaN.
     `mode` is "shared" for one filter, "per-roi" for one a column, or "none".
     """
-    values = np.asarray(X, dtype=float)
+    if isinstance(X, pd.DataFrame) and len(
+        text := X.select_dtypes(exclude=["number", "bool"]).columns
+    ):
+        raise InputError(
+            f"Column {text[0]!r} does not hold numbers. Drop it, or make it the index."
+        )
+    in_pandas = isinstance(X, pd.DataFrame | pd.Series)
+    values = X.to_numpy(float, na_value=np.nan) if in_pandas else np.asarray(X, dtype=float)
     if values.ndim not in (1, 2):
         raise InputError(f"X has {values.ndim} dimensions; give samples x variables.")
     series = whiten(values[:, None] if values.ndim == 1 else values, mode).series

@@ -15,6 +15,7 @@ MAX_COLUMNS = 100_000
 _SAMPLE_ROWS = 20
 _COMMENT = re.compile(r"\s*#( |#|$)|\"?sep=.\"?\s*$")
 _FRACTION = re.compile(r"-?\d+\.\d+([eE][-+]?\d+)?")
+_WHOLE = re.compile(r"[0-9]{1,9}(\.0)?")
 _BLANK = re.compile(r"[\s,;|\"]*$")
 
 
@@ -145,14 +146,16 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
         return True
     if len(set(numerals)) < max(len(numerals), 2):
         return bool(tops) and len(numerals) < len(tops) <= 2
-    if not all(top.isdecimal() and len(top) < 10 for top in numerals):
+    if not all(_WHOLE.fullmatch(top) for top in numerals):
         return False
-    codes = list(map(int, numerals))
+    codes = [int(top.partition(".")[0]) for top in numerals]
     counted = (
         len(codes) > 2 and codes[0] <= 1 and codes == [*range(codes[0], codes[0] + len(codes))]
     )
-    fractional = sum(not cell.lstrip("-").isdecimal() for _, cell in pairs) > len(pairs) / 2
-    return counted or (fractional and (len(numerals) < len(tops) or codes == sorted(codes)))
+    fractional = sum(not _WHOLE.fullmatch(cell.lstrip("-")) for _, cell in pairs) > len(pairs) / 2
+    # Two whole numbers in no order could well be measurements; more are codes.
+    telling = len(codes) > 2 or len(numerals) < len(tops) or codes == sorted(codes)
+    return counted or (fractional and telling)
 
 
 def _names(cells: Sequence[str]) -> list[str]:

@@ -288,3 +288,26 @@ def test_real_fmriprep_trees(shared_data, tmp_path, name, subject, tasks, first,
 def test_a_real_tree_without_resampled_bold(shared_data, tmp_path, capsys):
     assert main(rebuild(shared_data / "file-listings" / "ds003752.txt", tmp_path, "sub-")) == 1
     assert re.search("no resampled BOLD.*boldref.*--level full", capsys.readouterr().err)
+
+
+def test_sessions_and_runs_without_a_usable_image_are_listed(study):
+    study.add_run("sub-01_ses-1_task-rest", 3, space="space-T1w")
+    study.add_run("sub-01_ses-2_task-rest_run-1")
+    study.add_run("sub-01_ses-2_task-rest_run-2", 3).unlink()
+    (study.func("sub-01_ses-2") / "sub-01_ses-2_task-rest_bold.json").write_bytes(
+        b'{"Who": "\xe9"}'
+    )
+    assert study.run() == 0
+    assert list(study.record()["Skipped"]) == [
+        "sub-01_ses-1_task-rest",
+        "sub-01_ses-2_task-rest_run-2",
+    ]
+    assert study.run("--session-label", "2") == 0
+    assert list(study.record()["Skipped"]) == ["sub-01_ses-2_task-rest_run-2"]
+
+
+def test_session_ids_that_a_spreadsheet_made_numbers(study, capsys):
+    study.add_subject(sessions=("01", "02"), volumes=3)
+    text = "session_id\tacq_time\n01\t2024-05-01\n02\t2024-01-01\n"
+    (study.data / "sub-01" / "sub-01_sessions.tsv").write_text(text)
+    assert sessions(used(study, capsys)) == ["02", "01"]

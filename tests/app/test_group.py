@@ -213,3 +213,28 @@ def test_dice_and_agreement_between_sessions(study):
     )
     first, second = (s.clusters("stable") for s in load_results(study.out, "01").sessions)
     assert first.set_index("name")["color"].to_dict() == second.set_index("name")["color"].to_dict()
+
+
+def test_series_of_different_cleanings_are_never_mixed(study, capsys):
+    for label, desc in (("01", "simple"), ("02", "gsr")):
+        study.add_series(f"sub-{label}_task-rest_desc-{desc}")
+    assert study.run() == 0 and study.run(level="group") == 1
+    assert "series-desc is simple for sub-01, but gsr for sub-02" in capsys.readouterr().err
+
+
+def test_the_group_level_says_which_sessions_it_has(study, capsys):
+    add_person(study, "01", sessions="12")
+    add_person(study, "02", sessions="23")
+    assert "ses-1 for 1, ses-2 for 1" in run_both(study).record["Notes"][-1]
+    assert study.run("--session-label", "2", "3", level="group") == 1
+    assert "the results of sub-01" in capsys.readouterr().err
+
+
+def test_pages_that_show_pooled_results_follow_the_cohort(study):
+    for label in ("01", "02"):
+        add_person(study, label)
+    run_both(study)
+    assert study.run("--reports-only", "--participant-label", "01", reports=True) == 0
+    assert "seg-pooled" in (study.out / "sub-01.html").read_text()
+    assert study.run("--participant-label", "01", level="group", reports=True) == 0
+    assert "seg-pooled" not in (study.out / "sub-01.html").read_text()

@@ -171,3 +171,38 @@ def test_real_series_have_their_true_effective_size(shared_data, tmp_path, cohor
     size, regions = first.quality["n_effective"], first.quality["usable_rois"]
     assert least < size < most
     assert first.details()["AlphaTheory"] == pytest.approx(2 * np.sqrt(np.log(regions) / size))
+
+
+@pytest.mark.parametrize(("spelling", "whole"), [("{}", False), ("{}.0", False), ("{}", True)])
+def test_a_header_of_label_numbers_is_no_volume(study, spelling, whole):
+    order = np.array([11, 0, 3, 2, 7, 6, 5, 9, 10, 1, 8])  # and one region is absent
+    for one in "12":
+        values = network_series(study.rng(None), 150)[:, order]
+        values = np.rint(100 * values).astype(int) if whole else values
+        study.add_series(
+            f"sub-01_ses-{one}_task-rest", values, [spelling.format(i + 1) for i in order]
+        )
+    assert study.run("--atlas", label_atlas(study.folder), atlas=False) == 0
+    first = load_results(study.out, "01").first
+    labels = first.labels()
+    assert first.quality["volumes_kept"] == 150 and np.flatnonzero(labels < 0).tolist() == [4]
+    assert adjusted_rand_score(labels[order], NETWORKS[order]) == 1
+
+
+def test_sessions_are_matched_by_the_names_of_their_columns(study):
+    _, retest = two_sessions(study)
+    table = read_tsv(retest)
+    write_tsv(retest, table.assign(a2=np.nan))
+    assert study.run(atlas=False) == 0
+    before = tables(study.out)
+    write_tsv(retest, table.drop(columns="a2").iloc[:, ::-1])
+    assert study.run("--denoise", "36P", atlas=False) == 0
+    assert study.record()["Notes"] == [
+        "These series were already cleaned, so --denoise had no effect."
+    ]
+    assert tables(study.out).keys() == before.keys()
+    for name, content in before.items():
+        (study.folder / "before.tsv").write_bytes(content)
+        pd.testing.assert_frame_equal(
+            read_tsv(study.out / name), read_tsv(study.folder / "before.tsv"), atol=1e-6
+        )

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
+from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from uneven_models import draw, error, gradient, uneven
 
@@ -198,3 +200,22 @@ def test_real_networks_come_back_better_than_wards(shared_data):
         ratios.append(error(first.estimate, P2) / error(P1, P2))
     assert np.mean(ours) > np.mean(wards)
     assert np.mean(ratios) < 0.8
+
+
+def plain_networks(seed, n, p, k):
+    rng, labels = np.random.default_rng(seed), np.arange(p) % k
+    return rng.standard_normal((n, k))[:, labels] + rng.standard_normal((n, p)), labels
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_slow_noise_before_whitening_does_not_split_true_blocks(seed):
+    X, labels = plain_networks(seed, 300, 150, 5)
+    slow = lfilter([1], [1, -0.8], X, axis=0)
+    assert adjusted_rand_score(fit_stable(X, unwhitened=slow).labels, labels) == 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_removing_the_global_signal_does_not_merge_networks(seed):
+    X, labels = plain_networks(seed, 200, 40, 4)
+    fit = fit_stable(X - X.mean(axis=1, keepdims=True))
+    assert adjusted_rand_score(fit.labels, labels) == 1

@@ -254,3 +254,9 @@ def test_the_auditory_cortex_follows_the_task(shared_data):
     following = detrended.corrwith(pd.Series(np.roll((np.arange(84) // 6) % 2, 1)))
     assert (covered.shape[1], following.idxmax()) == (258, "ROI065")
     assert following.max() == pytest.approx(0.84, abs=0.01)
+
+
+def test_a_loaded_image_is_read_with_the_affine_it_now_has(study, data, clean):
+    image = nib.load(save(study.folder / "b.nii.gz", data, np.diag([4.0, 4, 4, 1])))
+    image.set_sform(AFFINE)
+    pd.testing.assert_frame_equal(extract_timeseries(image, study.atlas), clean)

@@ -129,6 +129,7 @@ def test_a_frame_keeps_its_names_and_a_constant_column_becomes_nan():
     [
         ([[1.0, 2.0]], "at least 3 rows"),
         (np.ones((20, 2)), "constant"),
+        (pd.DataFrame({"day": pd.date_range("2020", periods=9), "x": range(9)}), "'day'"),
         ([[1, 2], [2, np.nan], [3, 1], [5, 2]], "Column 2 has missing"),
         (np.zeros((4, 4, 4)), "3 dimensions"),
     ],

@@ -77,7 +77,7 @@ def test_region_numbers_are_a_header(read, names):
     assert len(read(f"{names}\n{BODY}", header=False)) == 4
 
 
-@pytest.mark.parametrize("first", ["0,0,0", "n/a,n/a,n/a", "oops,2.5,1.5", "3,1,2"])
+@pytest.mark.parametrize("first", ["0,0,0", "n/a,n/a,n/a", "oops,2.5,1.5", "3,1,1"])
 def test_an_odd_first_row_of_values_is_no_header(read, first):
     assert len(read(f"{first}\n{BODY}")) == 4
 
@@ -192,3 +192,9 @@ def test_damaged_tables_give_a_table_or_our_error(read):
 def test_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
     (path := tmp_path / "t.tsv").write_text(f"name\tx\n{name}\t\u22121.5\nb\t2\n", "utf-8")
     assert read_table(path).to_dict("list") == {"name": [name, "b"], "x": [-1.5, 2]}
+
+
+@pytest.mark.parametrize("codes", ["7203,6758,9984", "1.0,10.0,2.0"])
+def test_numeric_codes_in_any_order_are_a_header(tmp_path, codes):
+    (path := tmp_path / "t.csv").write_text(f"{codes}\n0.1,0.2,0.3\n0.5,0.4,0.1\n")
+    assert list(read_table(path)) == codes.split(",")
