@@ -1,9 +1,17 @@
 """Finding the derivatives, and listing one subject of them at a time."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from cord_fmri.bids.names import ATLAS_KEYS, BidsFile, files_in, find_label, natural_order
+from cord_fmri.bids.names import (
+    ATLAS_KEYS,
+    BidsFile,
+    files_in,
+    find_label,
+    natural_order,
+    same_label,
+)
 from cord_fmri.errors import InputError, listing, suggestion
 
 VOLUME_EXTENSIONS = (".nii.gz", ".nii")
@@ -47,6 +55,21 @@ def choose_subjects(root: Path, wanted: Sequence[str]) -> list[str]:
             raise InputError(f"{root} has no subject {label!r}. {suggestion(label, known)}")
         chosen.append(found)
     return list(dict.fromkeys(chosen)) or known
+
+
+def check_tasks(root: Path, subjects: Sequence[str], wanted: Sequence[str]) -> None:
+    """A subject may lack a task, but one that all of them lack is a mistake."""
+    known: set[str] = set()
+    for subject in subjects:
+        if all(find_label(task, list(known)) for task in wanted):
+            return
+        with suppress(OSError):
+            known |= {file.entities.get("task", "") for file in functional_files(root, subject)}
+    for task in wanted:
+        if not any(same_label(task, label) for label in known):
+            raise InputError(
+                f"No chosen subject in {root} has task {task!r}. {suggestion(task, known - {''})}"
+            )
 
 
 def functional_files(root: Path, subject: str) -> list[BidsFile]:

@@ -36,6 +36,7 @@ def _participant(settings: Settings, arguments: argparse.Namespace) -> int:
 
     root = dataset.locate(settings.bids_dir, settings.subjects)
     subjects = dataset.choose_subjects(root, settings.subjects)
+    dataset.check_tasks(root, subjects, settings.selection.tasks)
     inputs = (settings.bids_dir, root)
     output_folder.check_writable(settings.out_dir, inputs, "output folder")
     output_folder.check_output_folder(settings.out_dir, root)

@@ -22,16 +22,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a function that allocates nothing, and so needs no reference counting.
-
-    Numba notices edits to a kernel's own file alone: after editing a helper that a kernel in
-    another file calls, delete `__pycache__`.
-    """
-    try:
-        compiled = njit(cache=True, nogil=True, _nrt=False)(function)
-    except RuntimeError:  # no folder for the cache is writable, as in some containers
-        compiled = njit(nogil=True, _nrt=False)(function)
-    return cast(_Function, compiled)
+    """Compile a function that allocates nothing, and so needs no reference counting."""
+    return cast(_Function, njit(cache=True, nogil=True, _nrt=False)(function))
 
 
 def helper(function: _Function) -> _Function:

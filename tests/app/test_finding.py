@@ -205,6 +205,7 @@ def test_filter_files(study, capsys, query, count):
         (["--participant-label", "contrl01"], "Did you mean control01?"),
         (["--session-label", "tset"], "Did you mean test"),
         (["--session-label", "test", "retset"], "Did you mean retest"),
+        (["-t", "rest", "rset"], "Did you mean rest?"),
         (["-t", "rset"], "Did you mean rest?"),
         (["--space", "MNI152NLin2009Asym"], "Did you mean MNI152NLin2009cAsym?"),
     ],
