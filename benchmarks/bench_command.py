@@ -54,10 +54,14 @@ def measure(scratch: Path) -> Iterator[Result]:
     floor = read_in_parallel(study)
     ours, peak = participant(study, "--no-reports", "--atlas", inputs.label_atlas(scratch))
     yield Result("No report, 400 labels", ours, alone, floor, peak)
-    for voxels in (2_000, 20_000):
-        options = ("--no-reports", "--voxelwise", "--atlas", ball(scratch, voxels))
+    for voxels, more in (
+        (2_000, ""),
+        (10_000, ""),
+        (20_000, "--correlation pearson --alpha theory"),
+    ):
+        options = ("--no-reports", "--voxelwise", "--atlas", ball(scratch, voxels), *more.split())
         ours, peak = participant(study, *options, repeats=1)
-        yield Result(f"No report, {voxels:,} voxels", ours, alone, floor, peak)
+        yield Result(f"No report, {voxels:,} voxels {more}".strip(), ours, alone, floor, peak)
     short, _ = participant(study, "--no-reports")
     ours, peak = participant(inputs.longer_study(scratch, 10), "--no-reports", repeats=1)
     yield Result("No report, 3,000 volumes", ours, "ten times the run of 300", 10 * short, peak)

@@ -11,6 +11,7 @@ from pathlib import Path
 from cord_fmri import __version__
 from cord_fmri.cli import values
 from cord_fmri.pipeline.processes import use_one_thread
+from cord_fmri.startup import loading_libraries
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     use_one_thread()  # in BLAS, whose sums would depend on the number
     # Imported late, so that help and usage errors come at once.
-    from cord_fmri.cli.cluster_results import run
+    with loading_libraries():
+        from cord_fmri.cli.cluster_results import run
 
     try:
         print(run(options), flush=True)

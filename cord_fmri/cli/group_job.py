@@ -13,6 +13,7 @@ from cord_fmri.pipeline.jobs import Job
 from cord_fmri.pipeline.scheduler import budget, is_local
 from cord_fmri.pipeline.subject import explained
 from cord_fmri.settings import Settings
+from cord_fmri.startup import loading_libraries
 
 
 def run_group_level(settings: Settings, arguments: argparse.Namespace) -> int:
@@ -41,8 +42,9 @@ def run_group_level(settings: Settings, arguments: argparse.Namespace) -> int:
 
 
 def _run_here(settings: Settings, arguments: argparse.Namespace) -> int:
-    from cord_fmri.cli.group import group_level
-    from cord_fmri.pipeline.memory import LIBRARIES_MB
+    with loading_libraries():
+        from cord_fmri.cli.group import group_level
+        from cord_fmri.pipeline.memory import LIBRARIES_MB
 
     cpus, megabytes = budget(settings)
     # Several workers need one more process, which waits for them.

@@ -19,6 +19,7 @@ from cord_fmri.pipeline.subject import (
     tidy_after_death,
 )
 from cord_fmri.settings import Settings
+from cord_fmri.startup import loading_libraries
 
 
 def budget(settings: Settings) -> tuple[int, int]:
@@ -125,6 +126,7 @@ def _sized_job(settings: Settings, share: int, allowed: int, query: Query, plan:
 
 
 @cache
+@loading_libraries()
 def _preload_analysis() -> None:
     """Import, and compile or load the kernels, once for all the processes that are forked."""
     import numpy as np
@@ -140,6 +142,8 @@ def _preload_analysis() -> None:
     kmeans(fit_stable(X).estimate, 2)
 
 
+@cache
+@loading_libraries()
 def preload_reports(wanted: bool = True) -> None:
     if wanted:
         import cord_fmri.report.subject  # noqa: F401

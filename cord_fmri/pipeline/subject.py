@@ -15,6 +15,7 @@ from cord_fmri.errors import InputError
 from cord_fmri.pipeline.cache import analysis_cache, prune, work_folder
 from cord_fmri.pipeline.events import Outcome, step_done
 from cord_fmri.settings import Settings
+from cord_fmri.startup import loading_libraries
 
 KILLED = (
     "A worker process was killed, most often for lack of memory. "
@@ -72,7 +73,8 @@ def redraw(settings: Settings, subject: str) -> Outcome:
 
 
 def draw_report(settings: Settings, subject: str) -> None:
-    from cord_fmri.report.subject import write_subject_report
+    with loading_libraries():
+        from cord_fmri.report.subject import write_subject_report
 
     write_subject_report(settings.out_dir, subject)
     step_done("report", "drew the report")
