@@ -61,7 +61,9 @@ def choose(first: Structure, second: Structure) -> Choice:
     """Keep the G-block model unless soft blocks clearly predict each half better from the other."""
     hard, soft = _Prediction(first, second, True), _Prediction(first, second, False)
     if soft.gain_over(hard.by_structure()) <= CLEAR_GAIN:
-        return Choice(True, hard.blend)
+        # Where the model holds, all error is sampling noise, which the whole has half as much of.
+        kept = np.cumsum(hard.blend)  # of the edges about their blocks, and of the block means
+        return Choice(True, np.diff(2 * kept / (1 + kept), prepend=0))
     return soft.cautious()
 
 

@@ -219,3 +219,13 @@ def test_removing_the_global_signal_does_not_merge_networks(seed):
     X, labels = plain_networks(seed, 200, 40, 4)
     fit = fit_stable(X - X.mean(axis=1, keepdims=True))
     assert adjusted_rand_score(fit.labels, labels) == 1
+
+
+def test_true_blocks_are_shrunk_as_suits_the_whole_sample_not_its_halves():
+    slopes = []
+    for seed in range(20):
+        X, labels = plain_networks(seed, 100, 120, 12)
+        upper = np.triu_indices(120, 1)
+        truth, found = 0.5 * (labels == labels[:, None])[upper], fit_stable(X).estimate[upper]
+        slopes.append(np.polyfit(found, truth, 1)[0])
+    assert np.mean(slopes) == pytest.approx(1, abs=0.06)
