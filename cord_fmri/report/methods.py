@@ -28,12 +28,12 @@ _CONFOUNDS = {
 }
 _CITED = {"ward": " (Ward, 1963)", "ledoit-wolf": " (Ledoit and Wolf, 2004)"}
 _STABLE = (
-    "Stable networks were found with cord_fmri's StableCORD, from the mean of the sample matrix "
-    "and the Pearson matrix of the series before any prewhitening. Prediction between the two "
-    "halves of the data decided between hard blocks (Ward's tree of correlation profiles, refined "
-    "by the likelihood of the block model) and soft ones (clusters of regions with like "
-    "neighbours), and how far to shrink the matrix toward that structure. The number of networks "
-    "was {}."
+    "Stable networks were found with cord_fmri's StableCORD. Prediction between the two halves of "
+    "the data decided between hard blocks (Ward's tree of correlation profiles, refined by the "
+    "likelihood of the block model) and soft ones (clusters of regions with like neighbours), and "
+    "how far to shrink the matrix toward that structure. Where the blocks were soft, the sample "
+    "matrix was first averaged with the Pearson matrix of the series before any prewhitening. The "
+    "number of networks was {}."
 )
 _POOLED = (
     "Pooled estimates and networks were drawn toward the mean matrix of the other subjects' same "
