@@ -28,7 +28,7 @@ def fingerprint(analysis: Analysis, cleaning: Cleaning, clustering: Clustering) 
 def made_with(record: dict[str, Any], settings: Settings) -> bool:
     """Whether a record's options, where they applied, are the ones now asked for."""
     recorded = record["Settings"]
-    wanted = _chosen_options(settings.cleaning, settings.clustering)
+    wanted = chosen_options(settings.cleaning, settings.clustering)
     wanted["radius"] = recorded["radius"] and settings.regions.radius
     if (recorded["atlas_kind"] == "voxels") != settings.regions.voxelwise:
         return False
@@ -42,7 +42,7 @@ def made_with(record: dict[str, Any], settings: Settings) -> bool:
     )
 
 
-def _chosen_options(cleaning: Cleaning, clustering: Clustering) -> dict[str, Any]:
+def chosen_options(cleaning: Cleaning, clustering: Clustering) -> dict[str, Any]:
     return asdict(cleaning) | asdict(clustering)
 
 
@@ -59,7 +59,7 @@ def recorded_settings(
         "atlas_kind": atlas.kind,
         "atlas_sha256": _checksum(atlas),
         "radius": atlas.radius if atlas.kind == "spheres" and not extracted else None,
-        **_chosen_options(cleaning, clustering),
+        **chosen_options(cleaning, clustering),
         **dict.fromkeys(IMAGE_OPTIONS if extracted else ()),
     }
 

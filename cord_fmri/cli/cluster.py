@@ -11,6 +11,7 @@ from pathlib import Path
 from cord_fmri import __version__
 from cord_fmri.cli import values
 from cord_fmri.pipeline.processes import use_one_thread
+from cord_fmri.settings import CORRELATIONS
 from cord_fmri.startup import loading_libraries
 
 
@@ -73,7 +74,7 @@ def build_parser() -> values.Parser:
     group = parser.add_argument_group("clustering")
     add = group.add_argument
     add("--method", choices=["cord", "stable"], default="cord", help="default: cord")
-    add("--correlation", choices=["kendall", "pearson"], default="kendall", help="default: kendall")
+    add("--correlation", choices=CORRELATIONS, default="kendall", help="default: kendall")
     size = group.add_mutually_exclusive_group().add_argument
     size("--alpha", type=values.alpha, help="CORD's threshold: cv (default), theory or a number")
     size("--n-clusters", type=values.positive_int, metavar="K", help="the nearest number to K")

@@ -154,8 +154,12 @@ class _Target:
 
     def errors(self, estimate: Floats) -> tuple[float, float]:
         squared = float(np.sum((estimate - self.R2) ** 2))
-        # Identical sessions differ by rounding alone, and leave nothing to compare with.
-        return squared**0.5, squared / self.raw if self.raw > 1e-18 else np.nan
+        return squared**0.5, error_ratio(squared, self.raw)
+
+
+def error_ratio(squared: float, raw: float) -> float:
+    """Identical sessions differ by rounding alone, and leave nothing to compare with."""
+    return squared / raw if raw > 1e-18 else np.nan
 
 
 def _part(matrix: Floats, kept: Flags) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.assignment import confidence
-from cord_fmri.clustering.correlation import correlation
+from cord_fmri.clustering.correlation import correlator, dense, usable_cpus
 from cord_fmri.clustering.edges import edges, from_edges
 from cord_fmri.clustering.structure import Structure, choose, soft_choice
 from cord_fmri.clustering.validation import MIN_SAMPLES, as_samples, require_memory
@@ -109,10 +109,4 @@ def _check(n: int, p: int, n_clusters: int | None, n_effective: float | None) ->
 
 def _correlation(X: Floats, method: str) -> Floats:
     """A column that is constant in these rows, as a rare event can be, correlates with nothing."""
-    varying = np.ptp(X, axis=0) > 0
-    if varying.all():
-        return correlation(X, method)
-    R = np.eye(X.shape[1])
-    if varying.any():
-        R[np.ix_(varying, varying)] = correlation(X[:, varying], method)
-    return R
+    return dense(correlator(X, method), usable_cpus())

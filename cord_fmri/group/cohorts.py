@@ -1,7 +1,7 @@
 """Which subjects are analysed together, and which of their sessions count as the same."""
 
 from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from cord_fmri.bids.atlas_files import is_path, resolve_atlas, simplified
 from cord_fmri.bids.dataset import choose_subjects
 from cord_fmri.bids.names import analysis_entities, natural_order, same_label
-from cord_fmri.bids.provenance import IMAGE_OPTIONS
+from cord_fmri.bids.provenance import IMAGE_OPTIONS, chosen_options
 from cord_fmri.bids.results import Results, Sample, all_results, load_results
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.clustering.pooling import Cohort
@@ -165,8 +165,8 @@ def _study(results: list[Results], subjects: list[str]) -> Study:
 
 def _check_as_asked(study: Study, settings: Settings) -> None:
     """The group level cannot apply these options, so they must describe the results it found."""
-    defaults = asdict(Cleaning()) | asdict(Clustering())
-    for option, value in (asdict(settings.cleaning) | asdict(settings.clustering)).items():
+    defaults = chosen_options(Cleaning(), Clustering())
+    for option, value in chosen_options(settings.cleaning, settings.clustering).items():
         recorded = study.settings[option]
         unused = recorded is None and option in IMAGE_OPTIONS
         if value not in (defaults[option], recorded) and not unused:

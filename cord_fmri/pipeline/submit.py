@@ -1,4 +1,4 @@
-"""The one place where work is handed to Pydra."""
+"""Handing work to Pydra."""
 
 import os
 from concurrent.futures import Future, ProcessPoolExecutor

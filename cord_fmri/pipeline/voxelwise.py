@@ -7,7 +7,7 @@ import numpy as np
 from cord_fmri.clustering.agreement import adjusted_rand
 from cord_fmri.clustering.blocks import streamed_block_means
 from cord_fmri.clustering.cord import fit_cord
-from cord_fmri.clustering.scoring import Score, spread_labels
+from cord_fmri.clustering.scoring import Score, error_ratio, spread_labels
 from cord_fmri.clustering.streamed_scores import squared_losses
 from cord_fmri.pipeline.fitting import Fit, Partition, checked_series, explained_by, thresholds
 from cord_fmri.settings import Clustering
@@ -46,7 +46,7 @@ def voxel_scores(
     ari = adjusted_rand(fit.partitions["CORD"].labels, refit.partitions["CORD"].labels)
     scores = {}
     for name, squared in losses.items():
-        ratio = squared / losses["raw"] if losses["raw"] > 1e-18 else np.nan
+        ratio = error_ratio(squared, losses["raw"])
         scores[name] = Score(None, None, squared**0.5, ratio, np.nan, int(both.sum()))
     counts = {"n_clusters": len(sizes), "n_singletons": int(np.sum(sizes == 1))}
     return scores | {"CORD": replace(scores["CORD"], ari=ari, **counts)}

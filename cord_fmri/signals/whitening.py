@@ -8,10 +8,10 @@ import pandas as pd
 
 from cord_fmri.clustering.arrays import Flags, Floats
 from cord_fmri.errors import InputError
+from cord_fmri.settings import WHITENING_MODES
 from cord_fmri.signals.autoregression import fit_filter, no_filter
 from cord_fmri.signals.sample_size import autocorrelation, effective_size
 
-MODES = ("shared", "per-roi", "none")
 REPORTED_LAGS = 10
 # What all columns share is measured as well on this many as on any number.
 SAMPLED_COLUMNS = 1024
@@ -51,8 +51,10 @@ def prewhiten(X: Any, mode: str = "shared") -> Any:
 
 def whiten(values: Floats, mode: str = "shared", removed: Floats | None = None) -> Whitened:
     """Whiten one run. `removed` is an orthonormal basis of its regressors, over the kept rows."""
-    if mode not in MODES:
-        raise InputError(f"Unknown prewhitening {mode!r}; choose from {', '.join(MODES)}.")
+    if mode not in WHITENING_MODES:
+        raise InputError(
+            f"Unknown prewhitening {mode!r}; choose from {', '.join(WHITENING_MODES)}."
+        )
     times = np.flatnonzero(~np.isnan(values).all(axis=1))
     if len(times) < 3:
         raise InputError(f"Prewhitening needs at least 3 rows of numbers, and has {len(times)}.")
