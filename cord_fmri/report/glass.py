@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from cord_fmri.analysis.lobes import MNI_BOX, in_mni
 from cord_fmri.clustering.arrays import Flags, Floats
 from cord_fmri.errors import InputError
-from cord_fmri.report.anatomy import outline
+from cord_fmri.report.anatomy import outlines
 from cord_fmri.results.session import SessionResults
 
 
@@ -62,7 +62,7 @@ class Glass:
         for view in self.views:
             scale = Affine2D().scale(*view.scale)
             for curve, colour, width in zip(
-                outline(view.drawing), ("#d4d4d4", "#8a8a8a"), (0.45, 0.6), strict=True
+                outlines()[view.drawing], ("#d4d4d4", "#8a8a8a"), (0.45, 0.6), strict=True
             ):
                 copies = PathCollection(
                     [curve.transformed(scale)],

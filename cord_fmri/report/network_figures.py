@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from cord_fmri.report import brains
 from cord_fmri.report.blocks import Picture
 from cord_fmri.report.choice import AnyResults, is_voxelwise
+from cord_fmri.report.cortex import VIEW
 from cord_fmri.report.glass import has_places
 from cord_fmri.report.markers import colour_entries, key_entries, network_styles
 from cord_fmri.report.panels import (
@@ -19,7 +20,7 @@ from cord_fmri.report.panels import (
 from cord_fmri.report.sheet import WIDE, Sheet
 from cord_fmri.report.slices import HEIGHT, plot_slices
 from cord_fmri.report.style import Style, key_below, networks_by_size
-from cord_fmri.report.surface import VIEW, has_surface, plot_surface
+from cord_fmri.report.surface import has_surface, plot_surface
 from cord_fmri.report.words import networks_of, sentence
 from cord_fmri.results.session import SessionResults
 

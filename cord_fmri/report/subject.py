@@ -9,7 +9,7 @@ from markupsafe import Markup
 from cord_fmri.analysis.methods import METHODS
 from cord_fmri.errors import InputError, listing
 from cord_fmri.report import network_figures, subject_figures, terms
-from cord_fmri.report.anatomy import outline
+from cord_fmri.report.anatomy import outlines
 from cord_fmri.report.blocks import (
     TEMPLATES,
     Article,
@@ -22,12 +22,12 @@ from cord_fmri.report.blocks import (
 from cord_fmri.report.choice import is_voxelwise, unit
 from cord_fmri.report.cohort_section import cohort_sections
 from cord_fmri.report.concerns import SESSION_RULES
+from cord_fmri.report.cortex import cortex
 from cord_fmri.report.methods_text import methods_section
 from cord_fmri.report.page import stage_page
 from cord_fmri.report.scores import meaningful, retest_matches
 from cord_fmri.report.sheet import house_style
 from cord_fmri.report.subject_opening import subject_opening
-from cord_fmri.report.surface import cortex
 from cord_fmri.report.tables import DOUBTFUL, network_table, region_table, result_links, score_table
 from cord_fmri.report.words import (
     PUBLISHED,
@@ -64,8 +64,7 @@ _CLEANING = {
 # Done on import, so that the processes forked for a cohort's subjects share the work.
 TEMPLATES.get_template("page.html")
 TEMPLATES.get_template("blocks.html")
-outline("side")
-outline("top")
+outlines()
 cortex()
 
 

@@ -1,18 +1,13 @@
-"""Reading a scan's raw series, and keeping those of images, which are slow to read again.
-
-The cache holds plain arrays and text alone, so nothing in it can run, wherever it came from.
-"""
+"""Reading a scan's raw series, and keeping those of images, which are slow to read again."""
 
 import json
 import logging
-from contextlib import suppress
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
-from cord_fmri.files.atomic import atomic_path
+from cord_fmri.files.array_cache import Arrays, keep_arrays, read_arrays
 from cord_fmri.files.code_stamp import code_stamp
 from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.atlas import load_atlas
@@ -32,14 +27,12 @@ def raw_series(source: Source, atlas: AtlasFiles, cache: Path | None = None) -> 
     if source.extracted:
         return read_series(path, atlas)
     kept = cache and cached_path(cache, source, atlas)
-    if kept:
-        # A crash can cut the file short; the image is then read again.
-        with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
-            return _load(kept, source)
+    if kept and (arrays := read_arrays(kept)):
+        return _from_arrays(arrays, source)
     raw = extract(path, load_atlas(atlas), source.mask.path if source.mask else None)
     _log.info(f"read {path.name}")
     if kept:
-        _save(kept, raw)
+        keep_arrays(kept, _as_arrays(raw))
     return raw
 
 
@@ -47,31 +40,27 @@ def cached_path(cache: Path, source: Source, atlas: AtlasFiles) -> Path:
     return cache / f"{digest(source, atlas, code_stamp('signals.raw_cache'))}.npz"
 
 
-def _save(path: Path, raw: RawSeries) -> None:
+def _as_arrays(raw: RawSeries) -> Arrays:
     assert raw.members is not None
     members, grid = raw.members, raw.members.grid
     table = {name: (str(column.dtype), column.tolist()) for name, column in raw.rois.items()}
-    with atomic_path(path) as draft:
-        np.savez(
-            draft,
-            allow_pickle=False,
-            table=np.frombuffer(json.dumps(table).encode(), np.uint8),
-            values=raw.values,
-            coverage=raw.coverage,
-            regions=members.regions.astype(np.int32),
-            voxels=members.voxels.astype(np.int32),
-            sizes=members.sizes,
-            shape=grid.shape,
-            affine=grid.affine if isinstance(grid, Grid) else [],
-        )
+    return {
+        "table": np.frombuffer(json.dumps(table).encode(), np.uint8),
+        "values": raw.values,
+        "coverage": raw.coverage,
+        "regions": members.regions.astype(np.int32),
+        "voxels": members.voxels.astype(np.int32),
+        "sizes": members.sizes,
+        "shape": np.array(grid.shape),
+        "affine": grid.affine if isinstance(grid, Grid) else np.array([]),
+    }
 
 
-def _load(path: Path, source: Source) -> RawSeries:
-    with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-        table = json.loads(arrays["table"].tobytes())
-        columns = {name: pd.Series(values, dtype=kind) for name, (kind, values) in table.items()}
-        shape, affine = tuple(arrays["shape"].tolist()), arrays["affine"]
-        grid = Grid(shape, affine) if affine.size else open_series(source.data.path)[1]
-        regions, voxels = (arrays[name].astype(np.int64) for name in ("regions", "voxels"))
-        members = Membership(grid, regions, voxels, arrays["sizes"])
-        return RawSeries(pd.DataFrame(columns), arrays["values"], arrays["coverage"], members)
+def _from_arrays(arrays: Arrays, source: Source) -> RawSeries:
+    table = json.loads(arrays["table"].tobytes())
+    columns = {name: pd.Series(values, dtype=kind) for name, (kind, values) in table.items()}
+    shape, affine = tuple(arrays["shape"].tolist()), arrays["affine"]
+    grid = Grid(shape, affine) if affine.size else open_series(source.data.path)[1]
+    regions, voxels = (arrays[name].astype(np.int64) for name in ("regions", "voxels"))
+    members = Membership(grid, regions, voxels, arrays["sizes"])
+    return RawSeries(pd.DataFrame(columns), arrays["values"], arrays["coverage"], members)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from studies import AFFINE, CENTRES, network_series, only, read_tsv, write_tsv
 
 from cord_fmri import InputError, analyse, load_group_results, load_results, plotting
-from cord_fmri.report.anatomy import outline
+from cord_fmri.report.anatomy import outlines
 
 OF_GROUPS = ("plot_cohort_scores", "plot_comparisons", "plot_individuality", "plot_quality")
 OF_GROUPS += ("plot_probability", "plot_gallery", "plot_variability")
@@ -48,7 +48,7 @@ def test_outlines_lie_where_nilearn_draws_them(view, mode):
         for p in theirs.patches
     ]
     display.close()
-    ours = np.vstack([curve.vertices for curve in outline(view)])
+    ours = np.vstack([curve.vertices for curve in outlines()[view]])
     gaps = np.linalg.norm(np.vstack(points)[:, None] - ours, axis=-1)
     assert max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) < 1e-6
 
