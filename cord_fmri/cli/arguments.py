@@ -89,7 +89,7 @@ def _after_cleaning(desc: str, confounds: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _model_and_contrast(arguments: argparse.Namespace) -> tuple[str | None, tuple[str, ...]]:
-    """A model of one term says what to test, and the terms to test make a model."""
+    """Without --contrast, test the model's only term; without --model, contrasts are the model."""
     contrast = tuple(dict.fromkeys(arguments.contrast or ()))
     if arguments.model:
         return arguments.model, contrast or (arguments.model.strip(),)
@@ -119,7 +119,8 @@ def _participant_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
 
 
 def _hypothesis_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
-    given = [field.name for field in fields(Hypothesis) if getattr(arguments, field.name)]
+    group_only = [field.name for field in fields(Hypothesis) if field.name != "random_seed"]
+    given = [name for name in group_only if getattr(arguments, name)]
     if given and arguments.analysis_level != "group":
         yield f"--{given[0].replace('_', '-')} belongs to the group level, which is run afterwards"
     if (

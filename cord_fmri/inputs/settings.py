@@ -85,7 +85,7 @@ class Fitting:
     n_clusters : int, optional
         By default it is chosen from the data.
     random_seed : int, default 0
-        Seeds the baselines.
+        Seeds every random choice.
     template : "atlas", "none" or str, optional
         Or the path of a template's file. By default the atlas's networks, if it has any.
     train_sessions : tuple of str, default ()
@@ -114,6 +114,7 @@ class Hypothesis:
     participants_file: Path | None = None
     n_permutations: int = 5000
     change: tuple[str, ...] = ()  # two sessions; the later minus the earlier is tested
+    random_seed: int | None = None  # None takes that of the participant level
 
 
 @dataclass(frozen=True)

@@ -44,3 +44,11 @@ def test_the_help_says_which_result_to_use(capsys):
         parse(["--help"])
     opening = capsys.readouterr().out.split("positional arguments")[0]
     assert all(f"seg-{method}" in opening for method in ("template", "stable", "pooled", "CORD"))
+
+
+@pytest.mark.parametrize("level", ["participant", "group"])
+def test_a_seed_of_zero_is_told_from_no_seed(level):
+    given = to_settings(parse(["in", "out", level, "--random-seed", "0"]))
+    default = to_settings(parse(["in", "out", level]))
+    assert (given.hypothesis.random_seed, default.hypothesis.random_seed) == (0, None)
+    assert to_settings(parse(["in", "out", level, "--random-seed", "7"])).fitting.random_seed == 7
