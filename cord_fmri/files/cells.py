@@ -15,12 +15,9 @@ MAX_COLUMNS = 100_000
 NO_ROW = re.compile(r'[\s,;"]*$|"?sep=.["\s,;]*$')
 
 
-def read_columns(
-    path: Path, *, required: Collection[str] = (), rename: Callable[[str], str] = str
-) -> dict[str, list[str | None]]:
+def read_columns(path: Path, *, rename: Callable[[str], str] = str) -> dict[str, list[str | None]]:
     """Each column's text by its name, with None for what is missing. See `tsv.read_tsv`."""
     columns = split_columns(read_lines(path), path, rename)
-    require_columns(required, list(columns), path)
     return {name: list(map(cell_text, cells)) for name, cells in columns.items()}
 
 
@@ -59,7 +56,8 @@ def find_separator(lines: list[str], path: Path) -> str:
         raise InputError(f"{path} is empty. Check that it was saved or copied whole.")
     unquoted = re.sub(r'"[^"]*"', "", rows[0])
     if not re.search("[\t;,]", unquoted) and re.fullmatch(r"[^\d\t]+[;,][^\t]+", rows[-1]):
-        unquoted = rows[-1]  # the names under a title, whose width then gives the title away
+        # The first row is a title; take the separator from the header below.
+        unquoted = rows[-1]
     separator = next((mark for mark in "\t;," if mark in unquoted), "\t")
     if unquoted.count(separator) >= MAX_COLUMNS:
         raise InputError(f"{path} has more than {MAX_COLUMNS:,} columns, the limit. Split it up.")
@@ -99,7 +97,7 @@ def split_rows(lines: list[str], separator: str, path: Path) -> list[tuple[int, 
 def filled_rows(
     lines: Iterable[str], separator: str, path: Path, lines_above: int = 0
 ) -> Iterator[tuple[int, list[str]]]:
-    """As `split_rows`, a row at a time, for lines whose comments are already blanked."""
+    """As `split_rows`, a row at a time, where lines to skip are already blanked."""
     texts = (line.strip(" ") + "\n" for line in lines)
     reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
     try:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from cord_fmri.errors import InputError
 from cord_fmri.files.cells import unescaped
 
-Floats = NDArray[np.float64]
 MISSING_CELLS = frozenset(
     {"", "n/a", "N/A", "NA", "na", "NaN", "nan", "NAN", "#N/A", "NULL", "null"}
 )
@@ -36,7 +35,9 @@ def is_number(cell: str) -> bool:
     return any(spelling.fullmatch(cell) for spelling in _NUMBER_BY_MARK.values())
 
 
-def typed_columns(columns: Sequence[Sequence[str]], path: Path) -> list[Floats | list[str | None]]:
+def typed_columns(
+    columns: Sequence[Sequence[str]], path: Path
+) -> list[NDArray[np.float64] | list[str | None]]:
     """Each column as floats if its cells are all numbers or missing, and else as text."""
     plain = [_plain(cells) for cells in columns]
     others = {
@@ -65,7 +66,7 @@ def typed_columns(columns: Sequence[Sequence[str]], path: Path) -> list[Floats |
     ]
 
 
-def _plain(cells: Sequence[str]) -> Floats | None:
+def _plain(cells: Sequence[str]) -> NDArray[np.float64] | None:
     # float() would read the label 1_2 as twelve.
     if "_" in "".join(cells):
         return None
@@ -78,7 +79,7 @@ def _plain(cells: Sequence[str]) -> Floats | None:
     return None
 
 
-def _localised(cells: Sequence[str], mark: str) -> Floats | None:
+def _localised(cells: Sequence[str], mark: str) -> NDArray[np.float64] | None:
     stripped = [cell.strip() for cell in cells]
     if all(cell in MISSING_CELLS or _NUMBER_BY_MARK[mark].fullmatch(cell) for cell in stripped):
         return _plain([cell.translate(_TO_PLAIN[mark]) for cell in stripped])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cord_fmri.errors import InputError
 from cord_fmri.files.cells import (
@@ -18,7 +19,7 @@ from cord_fmri.files.cells import (
     split_columns,
     unescaped,
 )
-from cord_fmri.files.numerals import Floats, is_number, typed_columns
+from cord_fmri.files.numerals import is_number, typed_columns
 from cord_fmri.files.text import read_lines
 
 _INTEGER = re.compile(r"\s*[-+]?\d{1,15}\s*")
@@ -28,7 +29,6 @@ def read_tsv(
     path: Path | str,
     numbers: Collection[str] | Callable[[str], bool] = (),
     *,
-    required: Collection[str] = (),
     rename: Callable[[str], str] = str,
     header: bool = True,
     finite: bool = True,
@@ -43,10 +43,8 @@ def read_tsv(
         The columns to convert where the table has them, or a test of a column's name. A column
         is int64 if every cell is spelled as an integer, and else float64 with NaN for what is
         missing. Other columns stay text as typed, in which only `n/a` and nothing are missing.
-    required : collection of str, default ()
-        Columns that the table must have.
     rename : callable, default str
-        Applied to each column's name, before `numbers` and `required` are looked up.
+        Applied to each column's name, before `numbers` is looked up.
     header : bool, default True
         If False, the first row holds values and the columns are "1", "2", ...
     finite : bool, default True
@@ -61,10 +59,8 @@ def read_tsv(
     lines = read_lines(path)
     is_asked = numbers if callable(numbers) else set(numbers).__contains__
     if header and (table := _clean_table(lines, path, is_asked, rename)) is not None:
-        require_columns(required, list(table.columns), path)
         return table
     cells = split_columns(lines, path, rename, header)
-    require_columns(required, list(cells), path)
     converted = _converted({name: cells[name] for name in cells if is_asked(name)}, path, finite)
     columns: dict[str, object] = {}
     for name, texts in cells.items():
@@ -77,7 +73,9 @@ def read_tsv(
     return pd.DataFrame(columns)
 
 
-def to_numbers(table: pd.DataFrame, columns: Sequence[str], path: Path | str) -> Floats:
+def to_numbers(
+    table: pd.DataFrame, columns: Sequence[str], path: Path | str
+) -> NDArray[np.float64]:
     """Convert columns of a table from `path` to (rows, columns), NaN where missing."""
     require_columns(columns, list(table.columns), path)
     cells = table[list(columns)].astype("string").to_numpy(dtype=object, na_value="n/a")
@@ -92,7 +90,9 @@ def not_a_number(path: Path | str, column: str, row: int, value: object) -> Inpu
     )
 
 
-def _converted(cells: Mapping[str, Sequence[str]], path: Path, finite: bool) -> dict[str, Floats]:
+def _converted(
+    cells: Mapping[str, Sequence[str]], path: Path, finite: bool
+) -> dict[str, NDArray[np.float64]]:
     converted = {}
     for name, column in zip(cells, typed_columns(list(cells.values()), path), strict=True):
         if isinstance(column, list):

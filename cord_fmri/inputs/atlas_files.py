@@ -1,4 +1,4 @@
-"""What `--atlas` refers to. Nothing is opened here, so planning stays quick."""
+"""What `--atlas` refers to. No image or table is parsed here, so planning stays quick."""
 
 import re
 from dataclasses import dataclass

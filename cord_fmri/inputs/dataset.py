@@ -8,8 +8,8 @@ from pathlib import Path
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.inputs.kinds import PREPROCESSED, image_desc, is_extracted
 from cord_fmri.inputs.names import BidsFile, files_in, find_label, natural_order, same_label
+from cord_fmri.inputs.no_scans import nothing_usable
 from cord_fmri.inputs.scan_list import read_scan_list
-from cord_fmri.inputs.unreadable import nothing_usable
 
 # Where derivatives lie when BIDS_DIR is not itself their folder, in order of preference.
 _DERIVATIVES_FOLDERS = (

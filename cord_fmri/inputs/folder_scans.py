@@ -9,11 +9,11 @@ from cord_fmri.inputs.atlas_files import AtlasFiles, atlas_label, is_path, resol
 from cord_fmri.inputs.filters import select
 from cord_fmri.inputs.kinds import CIFTI_EXTENSION, PREPROCESSED, image_desc, is_extracted
 from cord_fmri.inputs.names import BidsFile, acquisition
+from cord_fmri.inputs.no_scans import nothing_usable
 from cord_fmri.inputs.query import Query
 from cord_fmri.inputs.scans import Scan, bids_scan
 from cord_fmri.inputs.series_atlas import named_atlas
 from cord_fmri.inputs.sessions import in_time_order
-from cord_fmri.inputs.unreadable import nothing_usable
 
 
 class FolderScans:
@@ -84,13 +84,13 @@ class FolderScans:
     def _images(self, files: list[BidsFile]) -> tuple[AtlasFiles, list[BidsFile]]:
         atlas = resolve_atlas(self.query.regions)
         needed = "CIFTI" if atlas.kind == "cifti" else "NIfTI"
-        combined = [_kind(file) for file in files if "echo" not in file.entities]
+        combined = [_entities_without_echo(file) for file in files if "echo" not in file.entities]
         for file in files:
             if (file.extension == CIFTI_EXTENSION) != (atlas.kind == "cifti"):
                 self.unused[file.path] = f"the atlas needs {needed} runs"
             elif file.entities.get("part", "mag") != "mag":
                 self.unused[file.path] = "it is not a magnitude image"
-            elif _is_native_echo(file) and _kind(file) in combined:
+            elif _is_native_echo(file) and _entities_without_echo(file) in combined:
                 self.unused[file.path] = "it is a single echo, and the combined run is used"
         if not (kept := [file for file in files if file.path not in self.unused]):
             raise InputError(
@@ -150,7 +150,7 @@ def _desc(file: BidsFile) -> str:
     return file.entities.get("desc", "")
 
 
-def _kind(file: BidsFile) -> dict[str, str]:
+def _entities_without_echo(file: BidsFile) -> dict[str, str]:
     return names.without(names.analysis_entities(file.entities), "echo", "part")
 
 

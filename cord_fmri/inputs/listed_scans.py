@@ -25,7 +25,7 @@ from cord_fmri.inputs.names import BidsFile
 from cord_fmri.inputs.query import Query
 from cord_fmri.inputs.scan_list import ScanRow, alike_labels, read_scan_list
 from cord_fmri.inputs.scans import Scan, Source, bids_scan, output_entities
-from cord_fmri.inputs.series_atlas import named_atlas
+from cord_fmri.inputs.series_atlas import atlas_by_label, named_atlas
 from cord_fmri.inputs.session_dates import AcqTime
 from cord_fmri.inputs.sessions import by_date_or_name
 
@@ -36,7 +36,7 @@ _log = logging.getLogger(__name__)
 
 
 class ListedScans:
-    """A subject's scans in a scan list. Each was asked for, so none is passed over."""
+    """A subject's scans in a scan list. Only the selection options leave one out."""
 
     def __init__(self, query: Query) -> None:
         self.query, scan_list = query, read_scan_list(query.root)
@@ -118,8 +118,7 @@ class ListedScans:
         in_place = _in_derivatives(files[0]) if labels else None
         if in_place and is_extracted(in_place.file):
             return named_atlas(in_place.file, in_place.root, regions)
-        label = names.as_label("".join(labels)) or UNNAMED_ATLAS
-        return replace(built_in_atlas(label, regions.radius) or AtlasFiles("", "names"), name=label)
+        return atlas_by_label(names.as_label("".join(labels)) or UNNAMED_ATLAS, regions)
 
     def _repetition_time(self, row: ScanRow) -> float:
         """From the list, or else the scan's sidecar, or else --tr."""

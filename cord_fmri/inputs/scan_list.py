@@ -14,6 +14,7 @@ from cord_fmri.errors import InputError, counted, listing
 from cord_fmri.files.cells import split_rows
 from cord_fmri.files.stamps import Stamp, stamp
 from cord_fmri.files.text import read_lines
+from cord_fmri.inputs.atlas_files import simplified
 from cord_fmri.inputs.kinds import is_image
 from cord_fmri.inputs.names import BidsFile, as_label, label_key
 
@@ -112,15 +113,11 @@ def _read(file: Stamp) -> ScanList:
     return ScanList(dict(rows), faults, list(_remarks(scans, unused, path)))
 
 
-def _simplified(heading: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", heading.lower())
-
-
 def _find_header(lines: list[str], path: Path) -> tuple[int, str]:
     """The first line that names both required columns, and what separates them."""
     for start, line in enumerate(lines[:_LAST_HEADER_LINE]):
         for separator in _SEPARATORS:
-            named = {_COLUMN_OF.get(_simplified(cell)) for cell in line.split(separator)}
+            named = {_COLUMN_OF.get(simplified(cell)) for cell in line.split(separator)}
             # A title may well hold both words, but then it holds others too.
             if {"subject", "path"} <= named and not (separator == " " and _is_prose(line)):
                 return start, separator
@@ -132,17 +129,17 @@ def _find_header(lines: list[str], path: Path) -> tuple[int, str]:
 
 
 def _is_prose(line: str) -> bool:
-    return any(_simplified(word) not in _COLUMN_OF for word in line.split())
+    return any(simplified(word) not in _COLUMN_OF for word in line.split())
 
 
 def _columns(header: list[str], path: Path) -> list[str | None]:
-    columns = [_COLUMN_OF.get(_simplified(heading)) for heading in header]
+    columns = [_COLUMN_OF.get(simplified(heading)) for heading in header]
     absent = [column for column in _LIST_HEADINGS if column not in columns]
     for heading, column in zip(header, columns, strict=True):
         if column and columns.count(column) > 1:
             same = [text for text, other in zip(header, columns, strict=True) if other == column]
             raise InputError(f"{path} gives the {column} twice: {listing(same)}. Keep one column.")
-        if not column and (close := get_close_matches(_simplified(heading), absent, cutoff=0.8)):
+        if not column and (close := get_close_matches(simplified(heading), absent, cutoff=0.8)):
             raise InputError(
                 f"{path} has a column {heading!r}. Did you mean {close[0]}? Call it that, or "
                 "something unlike it if it is not to be used."

@@ -16,10 +16,13 @@ def named_atlas(series: BidsFile, root: Path, regions: Regions) -> AtlasFiles:
     """The atlas that a file's name states: the pipeline's own copy, ours, or just its label."""
     label = atlas_label(series.entities)
     if image := _shipped_image(series, root):
-        atlas = resolve_atlas(replace(regions, atlas=str(image)))
-    else:
-        atlas = built_in_atlas(label, regions.radius) or AtlasFiles(label, "names")
-    return replace(atlas, name=as_label(label))
+        return replace(resolve_atlas(replace(regions, atlas=str(image))), name=as_label(label))
+    return atlas_by_label(as_label(label), regions)
+
+
+def atlas_by_label(label: str, regions: Regions) -> AtlasFiles:
+    """Our atlas of this label, or else one of which nothing but the label is known."""
+    return replace(built_in_atlas(label, regions.radius) or AtlasFiles(label, "names"), name=label)
 
 
 def _shipped_image(series: BidsFile, root: Path) -> Path | None:

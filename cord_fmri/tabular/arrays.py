@@ -59,14 +59,17 @@ def read_mat(path: Path) -> pd.DataFrame:
             "and save the series with save('series.mat', 'series', '-v7') or writematrix."
         )
     is_conn = {"data", "names"} <= {name for name, _, kind in variables if kind == "cell"}
-    wanted = ["data", "names", "source", "data_sessions"] if is_conn else [_only(variables, path)]
+    wanted = (
+        ["data", "names", "source", "data_sessions"]
+        if is_conn
+        else [_only_matrix_name(variables, path)]
+    )
     with _explained(path, "MATLAB file", "Save it again with save(..., '-v7')"):
         content = matlab.loadmat(str(path), variable_names=wanted)
         return _conn_regions(content, path) if is_conn else array_table(content[wanted[0]], path)
 
 
-def _only(variables: list[Any], path: Path) -> str:
-    """The name of the only matrix among a file's variables."""
+def _only_matrix_name(variables: list[Any], path: Path) -> str:
     shapes = {
         str(name): shape
         for name, shape, kind in variables

@@ -68,7 +68,7 @@ def test_a_spreadsheets_save_reads_alike_and_only_what_is_asked_is_converted(sav
 )
 def test_a_doubtful_table_is_refused_with_its_cause(saved, text, cause):
     with pytest.raises(InputError, match=f"table.tsv.*{cause}"):
-        read_tsv(saved(text), ["a", "b"], required=["a"])
+        to_numbers(read_tsv(path := saved(text), ["a", "b"]), ["a"], path)
 
 
 @pytest.mark.parametrize("seed", range(10))
