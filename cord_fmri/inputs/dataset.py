@@ -1,4 +1,4 @@
-"""Finding the derivatives or the scan list, and listing its subjects and their files."""
+"""Finding the derivatives or the scan list, and listing its subjects."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,8 +7,9 @@ from pathlib import Path
 
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.inputs.kinds import PREPROCESSED, image_desc, is_extracted
-from cord_fmri.inputs.names import BidsFile, files_in, find_label, natural_order, same_label
+from cord_fmri.inputs.names import BidsFile, find_label, natural_order, same_label
 from cord_fmri.inputs.no_scans import nothing_usable
+from cord_fmri.inputs.placement import functional_files
 from cord_fmri.inputs.scan_list import read_scan_list
 
 # Where derivatives lie when BIDS_DIR is not itself their folder, in order of preference.
@@ -46,7 +47,7 @@ def locate(bids_dir: Path, wanted: Sequence[str] = ()) -> Path:
             if usable:
                 return usable[0].resolve()
     subjects = subjects_in(bids_dir)[:_SUBJECTS_TO_DESCRIBE]
-    files = [file for subject in subjects for file in functional_files(bids_dir, subject)]
+    files = [file for subject in subjects for file in _files_in_place(bids_dir, subject)]
     raise nothing_usable(bids_dir, files)
 
 
@@ -99,12 +100,8 @@ def check_sessions(root: Path, wanted: Sequence[str]) -> None:
     _require(wanted, _labels(root, _each_subject(root), "ses"), f"Nobody in {root} has session")
 
 
-def functional_files(root: Path, subject: str) -> list[BidsFile]:
-    folder = root / f"sub-{subject}"
-    parents = filter(Path.is_dir, [folder, *sorted(folder.glob("ses-*"))])
-    inside = (path for parent in parents for path in sorted(parent.iterdir()))
-    folders = [path for path in inside if path.name.lower() == "func"]
-    return [file for func in folders for file in files_in(func) if _is_in_place(file, subject)]
+def _files_in_place(root: Path, subject: str) -> list[BidsFile]:
+    return functional_files(root / f"sub-{subject}")[0]
 
 
 def _each_subject(root: Path) -> Iterator[str]:
@@ -142,7 +139,7 @@ def _labels(root: Path, subjects: Iterable[str], key: str) -> Iterator[str]:
             yield from (row.entities.get(key, "") for row in read_scan_list(root).rows[subject])
         else:
             with suppress(OSError):
-                yield from {file.entities.get(key, "") for file in functional_files(root, subject)}
+                yield from {file.entities.get(key, "") for file in _files_in_place(root, subject)}
 
 
 def _require(wanted: Sequence[str], labels: Iterable[str], complaint: str) -> None:
@@ -158,13 +155,6 @@ def _require(wanted: Sequence[str], labels: Iterable[str], complaint: str) -> No
     raise InputError(f"{complaint} {missing[0]!r}. {suggestion(missing[0], known - {''})}")
 
 
-def _is_in_place(file: BidsFile, subject: str) -> bool:
-    """A copy that strayed from another subject or session must not be taken for this one's."""
-    parent = file.path.parent.parent.name
-    in_session = not parent.startswith("ses-") or file.entities.get("ses") == parent[4:]
-    return file.entities.get("sub") == subject and in_session
-
-
 def _is_usual_scan(file: BidsFile) -> bool:
     return image_desc(file) == PREPROCESSED or is_extracted(file)
 
@@ -173,7 +163,7 @@ def _has_scans(folder: Path, wanted: Sequence[str], is_scan: Callable[[BidsFile]
     def any_scan(subjects: Iterable[str]) -> bool:
         for subject in subjects:
             with suppress(OSError):  # one unreadable subject says nothing about the dataset
-                if any(map(is_scan, functional_files(folder, subject))):
+                if any(map(is_scan, _files_in_place(folder, subject))):
                     return True
         return False
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cord_fmri.errors import InputError, listing, suggestion
-from cord_fmri.inputs import dataset, names, spaces
+from cord_fmri.inputs import dataset, names, placement, spaces
 from cord_fmri.inputs.atlas_files import AtlasFiles, atlas_label, is_path, resolve_atlas, simplified
 from cord_fmri.inputs.filters import select
 from cord_fmri.inputs.kinds import CIFTI_EXTENSION, PREPROCESSED, image_desc, is_extracted
@@ -22,7 +22,8 @@ class FolderScans:
     def __init__(self, query: Query, unused: dict[Path, str]) -> None:
         self.query, self.unused = query, unused
         self.folder = query.root / f"sub-{query.subject}"
-        self.files = dataset.functional_files(query.root, query.subject)
+        self.files, self.misplaced = placement.functional_files(self.folder)
+        placement.pass_over(self.misplaced, self.folder, unused)
 
     def candidates(self) -> list[BidsFile]:
         """The images with the wanted desc, or else the extracted series."""
@@ -49,6 +50,7 @@ class FolderScans:
 
     def runs(self, files: list[BidsFile], atlas: AtlasFiles) -> tuple[AtlasFiles, list[BidsFile]]:
         """One file for each run of an analysis, and the atlas in their space."""
+        placement.refuse_hidden_sessions(self.misplaced, files, self.folder, self.query.selection)
         space, extracted = self.query.selection.space, is_extracted(files[0])
         fitting = None if extracted else spaces.fitting_spaces(atlas, space)
         files = spaces.one_per_run(files, spaces.allowed_spaces(files, space, fitting), self.unused)

@@ -169,3 +169,31 @@ def test_sessions_to_train_on_need_no_order(study, capsys):
     add_sessions(study, ("drug", "placebo", "rest", "washout"))
     found = order(study, capsys, "--train-sessions", "washout", "placebo")
     assert found == ["washout", "placebo", "drug", "rest"]
+
+
+def misplace(study, place):
+    (path := study.data / "sub-01" / f"{place}_{IMAGE}").parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    return path.name
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        *("ses-1/func/sub-01_ses-01", "ses-1/func/sub-01", "ses-1/func/sub-1_ses-1"),
+        *("ses-2/func/sub-01_ses-1", "Ses-1/func/sub-01_ses-1", "ses-1/sub-01_ses-1"),
+    ],
+)
+def test_a_misplaced_scan_never_lets_a_retest_take_its_place(study, capsys, place):
+    add_sessions(study, "23")
+    name = misplace(study, place)
+    assert f"{name} does not lie where its name says" in objection(study, capsys)
+    assert order(study, capsys, "--session-label", "2", "3") == ["2", "3"]
+
+
+@pytest.mark.parametrize("place", ["ses-2/func/sub-01_ses-1", "ses-2/func/sub-02_ses-3"])
+def test_a_stray_copy_is_passed_over_with_a_warning(study, capsys, caplog, place):
+    add_sessions(study, "12")
+    name = misplace(study, place)
+    assert order(study, capsys) == ["1", "2"]
+    assert name in caplog.text
