@@ -7,6 +7,7 @@ from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.inputs import dataset, names, placement, spaces
 from cord_fmri.inputs.atlas_files import AtlasFiles, atlas_label, is_path, resolve_atlas, simplified
 from cord_fmri.inputs.filters import select
+from cord_fmri.inputs.joined_runs import joins_runs
 from cord_fmri.inputs.kinds import CIFTI_EXTENSION, PREPROCESSED, image_desc, is_extracted
 from cord_fmri.inputs.names import BidsFile, acquisition
 from cord_fmri.inputs.no_scans import nothing_usable
@@ -58,7 +59,7 @@ class FolderScans:
             return atlas, files
         if atlas.kind == "names":
             atlas = named_atlas(files[0], self.query.root, self.query.regions)
-        return atlas, self._without_concatenations(files)
+        return atlas, self._without_joined_runs(files)
 
     def in_time_order(self, sessions: list[str]) -> tuple[list[str], str]:
         tops = (self.query.root, self.query.bids_dir)
@@ -120,15 +121,9 @@ class FolderScans:
             )
         return replace(supplied or AtlasFiles(label, "names"), name=names.as_label(label)), kept
 
-    def _without_concatenations(self, files: list[BidsFile]) -> list[BidsFile]:
-        """XCP-D can write a session's runs both apart and joined, with no run or dir."""
+    def _without_joined_runs(self, files: list[BidsFile]) -> list[BidsFile]:
         for file in files:
-            if any(
-                file.entities.items() < other.entities.items()
-                and file.entities.get("ses") == other.entities.get("ses")
-                and acquisition(file.entities) != acquisition(other.entities)
-                for other in files
-            ):
+            if joins_runs(file, files):
                 self.unused[file.path] = "it joins runs that are used one by one"
         return [file for file in files if file.path not in self.unused]
 

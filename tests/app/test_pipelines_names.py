@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 from dry_runs import add_empty, objection, used
 from studies import SPACE
@@ -163,3 +164,23 @@ def test_a_cohort_is_part_of_the_space(study, capsys):
     (atlas := study.folder / "tpl-MNIInfant_cohort-2_atlas-A_dseg.nii.gz").touch()
     (run,) = analyses(study, str(atlas))[0].runs
     assert run.entities["space"] == "MNIInfant+2" and "cohort" not in run.entities
+
+
+@pytest.mark.parametrize(
+    ("runs", "joined", "count", "warns"),
+    [
+        *(("2", "", 2, False), ("1", "", 2, False), ("23", "", 3, False), ("12", "", 2, True)),
+        *(("1", "1", 1, False), ("12", "12", 2, False), ("23", "123", 2, False)),
+    ],
+)
+def test_a_series_without_a_run_number_is_used_unless_it_joins_others(
+    study, caplog, runs, joined, count, warns
+):
+    values = dict(zip("0123", np.random.default_rng(0).normal(size=(4, 20, 6)), strict=True))
+    files = {f"_run-{run}": (values[run], "%.18e") for run in runs}
+    files[""] = np.vstack([values[run] for run in joined or "0"]), "%.12f"
+    for tail, (series, spelling) in files.items():
+        path = add_empty(study, f"sub-01_task-rest{tail}_seg-Toy_stat-mean_timeseries.tsv")
+        np.savetxt(path, series, spelling, "\t", header="\t".join("abcdef"), comments="")
+    assert len(analyses(study)[0].runs) == count
+    assert ("give it a run number" in caplog.text) == warns
