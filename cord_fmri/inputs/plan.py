@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cord_fmri.errors import InputError, listing
+from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.inputs import dataset, names
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.filters import NoMatchError, select
@@ -111,6 +111,11 @@ def _session_order(scans: _Scans, found: list[str], name: str) -> tuple[list[str
         list(filter(None, (names.find_label(label, found) for label in labels)))
         for labels in (query.selection.sessions, query.train_sessions)
     )
+    if absent := [label for label in query.train_sessions if not names.find_label(label, found)]:
+        raise InputError(
+            f"--train-sessions names {listing(absent)}, which sub-{query.subject} lacks. "
+            f"{suggestion(absent[0], found)} Or leave the subject out with --participant-label."
+        )
     if training:
         # These are clustered, and the order of the retests changes no score.
         retests = named or sorted(found, key=names.natural_order)

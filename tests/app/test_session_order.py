@@ -197,3 +197,13 @@ def test_a_stray_copy_is_passed_over_with_a_warning(study, capsys, caplog, place
     name = misplace(study, place)
     assert order(study, capsys) == ["1", "2"]
     assert name in caplog.text
+
+
+@pytest.mark.parametrize("training", ["1", "1 2"])
+def test_a_dry_run_objects_to_a_missing_training_session(study, capsys, training):
+    add_sessions(study, "23")
+    add_sessions(study, "123", subject="02")
+    message = objection(study, capsys, "--train-sessions", *training.split())
+    assert (
+        "--train-sessions names 1, which sub-01 lacks" in message and "sub-02 lacks" not in message
+    )
