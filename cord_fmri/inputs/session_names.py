@@ -13,7 +13,14 @@ _USUAL_NAMES = (
 )
 # Later letters stand for words, as in 6m and 6w, or L and R.
 _COUNTING_LETTERS = set("abcdefg")
-_DATE_FORMATS = {6: ("%y%m%d", "%d%m%y", "%m%d%y"), 8: ("%Y%m%d", "%d%m%Y", "%m%d%Y")}
+_DATE_FORMATS = {
+    4: ("%m%y", "%d%m"),
+    6: ("%y%m%d", "%d%m%y", "%m%d%y"),
+    8: ("%Y%m%d", "%d%m%Y", "%m%d%Y"),
+}
+# Many four-digit numbers read as a month and year; they are dates only if these lie close.
+_MOST_YEARS_APART = 10
+_DAY_COUNT = re.compile(r"(d|days?)[0-9]{1,4}|[0-9]{1,4}(d|days?)")  # as OASIS's d0129
 
 _Rank = tuple[int, ...]
 
@@ -41,20 +48,30 @@ def _by_number(names: list[str]) -> list[_Rank] | None:
         return None
     columns = zip(*(parts[1::2] for parts in pieces), strict=True)
     varying = [numbers for numbers in columns if len(set(map(int, numbers))) > 1]
-    if len(varying) != 1 or _are_dates_in_another_order(varying[0]):
+    if len(varying) != 1:
+        return None
+    if not _DAY_COUNT.fullmatch(names[0]) and _are_dates_in_another_order(varying[0]):
         return None
     return [(int(number),) for number in varying[0]]
 
 
 def _are_dates_in_another_order(numbers: Sequence[str]) -> bool:
-    """Whether numbers such as 31012020 and 01022020 could be dates that sort otherwise."""
+    """Whether numbers such as 1219 and 0120 could be dates that sort otherwise."""
     ascending = sorted(numbers, key=int)
     for spelling in _DATE_FORMATS.get(max(map(len, numbers)), ()):
         with suppress(ValueError):
-            dates = [datetime.strptime(number, spelling) for number in ascending]
-            if dates != sorted(dates) and min(dates).year >= 1900:
+            dates = [_date(number, spelling) for number in ascending]
+            first, last = min(dates).year, max(dates).year
+            plausible = first >= 1900 and (spelling != "%m%y" or last - first <= _MOST_YEARS_APART)
+            if plausible and dates != sorted(dates):
                 return True
     return False
+
+
+def _date(number: str, spelling: str) -> datetime:
+    if "y" in spelling.lower():
+        return datetime.strptime(number, spelling)
+    return datetime.strptime(f"{number} 2000", f"{spelling} %Y")  # a leap year, which has every day
 
 
 def _by_letter(names: list[str]) -> list[_Rank] | None:

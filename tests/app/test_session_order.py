@@ -35,6 +35,7 @@ def order(study, capsys, *options):
         *("2 10", "wave1 wave02 Wave10", "6mo 12mo", "A B", "visitA visitC", "20191231 20200101"),
         *("test retest", "pre mid post", "preop postop", "pretest posttest", "drugPre drugPost"),
         *("baseline followup", "Baseline fu2 fu10", "first second third", "retest retest2"),
+        *("0001 0002", "1999 2001 2012", "0119 0219", "0365 0730", "d0129 d0757 d1128"),
     ],
 )
 def test_names_that_leave_no_doubt_give_the_order(study, capsys, names):
@@ -48,6 +49,7 @@ def test_names_that_leave_no_doubt_give_the_order(study, capsys, names):
     [
         *("2wk 1mo", "6w 6m", "train test", "placebo drug", "R L", "preDrug postPlacebo"),
         *("pre2 post1", "baseline pre", "31012020 01022020", "v2d1 v1d2", "1p25 1p5", "pre retest"),
+        *("1219 0120", "v1219 v0120", "1299 0100", "122019 012020", "2801 0402"),
     ],
 )
 def test_any_other_order_is_asked_for(study, capsys, names):
