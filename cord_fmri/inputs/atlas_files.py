@@ -62,6 +62,21 @@ def absolute_atlas(atlas: str) -> str:
 
 
 def resolve_atlas(regions: Regions) -> AtlasFiles:
+    atlas = _find_atlas(regions)
+    refuse_unused_table(atlas, regions)
+    return atlas
+
+
+def refuse_unused_table(atlas: AtlasFiles, regions: Regions) -> None:
+    if regions.table and not atlas.image:
+        raise InputError(
+            f"--atlas-table {regions.table} names an image's labels, but atlas {atlas.name} has "
+            "no label image. Give that image, or a table of coordinates, as --atlas; or drop "
+            "--atlas-table."
+        )
+
+
+def _find_atlas(regions: Regions) -> AtlasFiles:
     wanted = regions.atlas or BUILT_IN[0]
     if regions.voxelwise and not wanted.lower().endswith(_IMAGE_ENDINGS):
         raise InputError("--voxelwise needs the region to divide: give --atlas MASK.nii.gz.")

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.inputs import dataset, names
-from cord_fmri.inputs.atlas_files import AtlasFiles
+from cord_fmri.inputs.atlas_files import AtlasFiles, refuse_unused_table
 from cord_fmri.inputs.filters import NoMatchError, select
 from cord_fmri.inputs.folder_scans import FolderScans
 from cord_fmri.inputs.listed_scans import ListedScans
 from cord_fmri.inputs.names import BidsFile
 from cord_fmri.inputs.query import Query
 from cord_fmri.inputs.scans import Scan, output_entities
+from cord_fmri.inputs.settings import Regions
 
 __all__ = ["Analysis", "NoMatchError", "Plan", "Query", "plan_subject"]
 
@@ -70,6 +71,7 @@ def _analysis_entities(file: BidsFile, atlas: AtlasFiles) -> dict[str, str]:
 def _analysis(scans: _Scans, name: str, files: list[BidsFile], atlas: AtlasFiles) -> Analysis:
     query = scans.query
     atlas, files = scans.runs(files, atlas)
+    _check_atlas_options(atlas, query.regions)
     _refuse_alike_names(files, atlas)
     found = list(dict.fromkeys(file.entities.get("ses", "") for file in files))
     order, ordered_by = _session_order(scans, found, name)
@@ -90,6 +92,14 @@ def _analysis(scans: _Scans, name: str, files: list[BidsFile], atlas: AtlasFiles
         if not names.find_label(label, found) and not any(f"{session}_" in run for run in lost):
             lost.add(session)
     return Analysis(query.subject, name, query.root, atlas, runs, ordered_by, tuple(sorted(lost)))
+
+
+def _check_atlas_options(atlas: AtlasFiles, regions: Regions) -> None:
+    refuse_unused_table(atlas, regions)
+    if regions.table and atlas.kind == "voxels":
+        _log.warning("--atlas-table has no effect with --voxelwise, which uses no labels.")
+    if regions.radius and atlas.kind != "spheres":
+        _log.warning(f"--radius has no effect, since atlas {atlas.name} is not made of spheres.")
 
 
 def _check_named_sessions(files: list[BidsFile], query: Query) -> None:

@@ -184,3 +184,19 @@ def test_a_series_without_a_run_number_is_used_unless_it_joins_others(
         np.savetxt(path, series, spelling, "\t", header="\t".join("abcdef"), comments="")
     assert len(analyses(study)[0].runs) == count
     assert ("give it a run number" in caplog.text) == warns
+
+
+@pytest.mark.parametrize("scan", [IMAGE, "seg-Toy_stat-mean_timeseries.tsv"])
+def test_a_label_table_without_a_label_image_is_refused(study, capsys, scan):
+    add_empty(study, f"sub-01_task-rest_{scan}")
+    for atlas in (False, True):
+        message = objection(study, capsys, "--atlas-table", study.folder / "x.tsv", atlas=atlas)
+        assert "has no label image" in message
+
+
+def test_a_radius_for_a_label_image_is_pointed_out(study, capsys, caplog):
+    add_empty(study, f"sub-01_task-rest_{IMAGE}")
+    (image := study.folder / "labels.nii").write_text("not opened")
+    assert used(study, capsys, "--radius", "4") and "no effect" not in caplog.text
+    assert used(study, capsys, "--radius", "4", "--atlas", image, atlas=False)
+    assert "--radius has no effect" in caplog.text
