@@ -30,7 +30,7 @@ _ATLAS_HEADINGS = {
     "y": "y mniy ymni ymm a",
     "z": "z mniz zmni zmm s",
     "xyz": "centroidmni",  # Gordon's, with the three numbers in one cell
-    "radius": "radius radiusmm",
+    "radius": "radius radiusmm rmm",
 }
 _KNOWN = {
     heading
@@ -158,7 +158,18 @@ def _find_headings(cells: pd.DataFrame) -> dict[str, str]:
             fits = {"index": numeric, "name": not numeric or _letters(heading).endswith("name")}
             if heading not in found.values() and fits.get(column, True):
                 found.setdefault(column, heading)
+    if "r" in by_letters and by_letters["r"] not in found.values():
+        is_colour = by_letters.keys() >= {"g", "b"}
+        is_axis = by_letters.keys() >= {"a", "s"}
+        if not (is_colour or is_axis) and _could_be_radii(cells[by_letters["r"]]):
+            found.setdefault("radius", by_letters["r"])
     return found
+
+
+def _could_be_radii(cells: "pd.Series[str]") -> bool:
+    """In a table of peaks, r may be a correlation, which is never above 1."""
+    values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+    return bool((values > 1).any())
 
 
 def _indices(cells: pd.DataFrame, heading: str, path: Path) -> Integers:

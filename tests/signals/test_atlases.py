@@ -240,3 +240,17 @@ def test_cifti_1_reads_as_cifti_2_and_is_written_as_it(tmp_path):
     grid = load_atlas(resolve_atlas(Regions(str(atlas)))).grid
     written = nib.Cifti2Image.from_bytes(dlabel_bytes(np.ones(6), grid, ["x"], ["#ff0000"]))
     assert written.header.get_axis(1) == models
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "radius"),
+    [
+        *(("x;y;z;r", "8", 8), ("X;Y;Z;R", "7,5", 7.5), ("x;y;z;r (mm)", "8", 8)),
+        *(("x;y;z;r;radius", "8;6", 6), ("x;y;z;R;G;B", "255;0;0", 5), ("x;y;z;r", "0.4", 5)),
+        *(("R;A;S;name", "n/a", 5), ("x;y;z;R;A;S", "9;9;9", 5)),
+    ],
+)
+def test_r_is_a_radius_unless_a_colour_an_axis_or_a_correlation(tmp_path, headings, cells, radius):
+    (path := tmp_path / "spheres.csv").write_text(f"{headings}\n10;2;3;{cells}\n20;5;6;{cells}\n")
+    atlas = load_atlas(resolve_atlas(Regions(str(path))))
+    assert atlas.radii.tolist() == [radius] * 2 and atlas.rois["x"].tolist() == [10, 20]
