@@ -18,14 +18,9 @@ _log = logging.getLogger(__name__)
 
 ID = "participant_id"
 _ID_COLUMNS = (ID, "participant", "subject", "subject_id", "sub_id")
-_MISSING_COVARIATES = {text.casefold() for text in MISSING_CELLS} | {
-    ".",
-    "-",
-    "\u2013",
-    "?",
-    "n.a.",
-    "missing",
-}
+_DASHES = {"-", "\u2013"}
+_MISSING_COVARIATES = {*map(str.casefold, MISSING_CELLS), *_DASHES, ".", "?", "n.a.", "missing"}
+_POSITIVE_GRADE = re.compile(r"\++|\+/?-|\u00b1")
 
 
 def read_participants(path: Path, subjects: Sequence[str]) -> pd.DataFrame:
@@ -43,10 +38,9 @@ def read_participants(path: Path, subjects: Sequence[str]) -> pd.DataFrame:
         )
     table = table.dropna(subset=heading).drop_duplicates().set_index(heading)
     rows = _rows_of(subjects, table.index.tolist(), path)
-    cells = table.iloc[list(rows.values())].fillna("").T.to_numpy().tolist()
     cells = [
-        ["" if cell.casefold() in _MISSING_COVARIATES else cell for cell in column]
-        for column in cells
+        _without_missing(column, list(rows.values()))
+        for column in table.fillna("").T.to_numpy().tolist()
     ]
     columns = {
         name: pd.Series(_one_spelling(column, name, path), dtype="str").array
@@ -89,6 +83,13 @@ def _rows_of(subjects: Sequence[str], ids: list[str], path: Path) -> dict[str, i
             raise InputError(f"{message} Spell each {ID} as the subject's folder is named.")
         _log.warning(message)
     return rows
+
+
+def _without_missing(column: list[str], rows: list[int]) -> list[str]:
+    """These rows' cells, empty where missing. Beside + or ++ in any row, a dash is a level."""
+    is_graded = any(map(_POSITIVE_GRADE.fullmatch, set(column)))
+    missing = _MISSING_COVARIATES - _DASHES if is_graded else _MISSING_COVARIATES
+    return ["" if column[row].casefold() in missing else column[row] for row in rows]
 
 
 def _one_spelling(cells: list[str | None], name: str, path: Path) -> list[str | None]:
