@@ -45,6 +45,7 @@ def _from_samples(options: ClusterOptions) -> str:
         keep=options.keep,
         ignore=options.ignore,
         drop_incomplete_rows=options.drop_incomplete_rows,
+        in_time=options.prewhiten,
     )
     _require_room(tables[0], options)
     observed = [_observations(table, options) for table in tables]

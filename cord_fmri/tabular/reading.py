@@ -1,5 +1,6 @@
 """The reader of free-form tables, whose separator, title and header have to be found."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.clustering.arrays import Floats
-from cord_fmri.errors import InputError
+from cord_fmri.errors import InputError, counted
 from cord_fmri.files.cells import refuse_repeated_columns, require_columns
 from cord_fmri.files.numerals import is_number, typed_columns
 from cord_fmri.files.text import read_lines
@@ -18,13 +19,16 @@ from cord_fmri.tabular.layout import Layout, extent, find_layout, records
 
 ROW_NAMES = "(row names)"
 
+_log = logging.getLogger(__name__)
 
-def read_table(path: Path | str, header: bool | None = None) -> pd.DataFrame:
+
+def read_table(path: Path | str, header: bool | None = None, gaps: bool = False) -> pd.DataFrame:
     """Read delimited text: float64 where a column holds only numbers and gaps, else text.
 
     `header` says whether the first row holds names; None tells it from the row. Without names
     the columns are "1", "2", ... and `attrs["header"]` is False. A first column with no name is
-    called `ROW_NAMES`. Blank rows are dropped; a row of `n/a` is kept.
+    called `ROW_NAMES`. Blank rows are dropped; a row of `n/a` is kept. With `gaps`, for time
+    series, so is a row of empty cells among the values, which is how pandas writes one of NaN.
     """
     path = Path(path)
     lines = without_row_titles(read_lines(path), path)
@@ -33,6 +37,8 @@ def read_table(path: Path | str, header: bool | None = None) -> pd.DataFrame:
     if frame is None:
         frame = _any_cells(lines, layout, header, path)
     refuse_repeated_columns(list(frame.columns), path)
+    if gaps:
+        frame = _with_gaps(frame, lines, layout, path)
     frame.attrs["header"] = layout.names is not None
     return frame
 
@@ -52,6 +58,28 @@ def numbers(frame: pd.DataFrame, columns: Iterable[str], path: Path | str) -> Fl
         row, column = np.argwhere(np.isinf(values))[0]
         raise not_a_number(path, names[column], frame.index[row], values[row, column])
     return values
+
+
+def _with_gaps(frame: pd.DataFrame, lines: list[str], layout: Layout, path: Path) -> pd.DataFrame:
+    """Put back the rows of empty cells that lie between the first row of values and the last."""
+    separator, least = layout.separator, max(frame.shape[1] - 1, 1)
+    empty = [
+        number
+        for number, line in enumerate(lines[layout.start :], layout.start + 1)
+        if not line.strip(f'{separator} "') and line.count(separator) >= least
+    ]
+    if not empty or frame.empty:
+        return frame
+    filled = [number for number, _ in records(lines, separator, path, layout.start)]
+    gaps = [number for number in empty if filled[0] < number < filled[-1]]
+    is_double_spaced = len(set(np.searchsorted(filled, gaps))) == len(filled) - 1
+    if not gaps or is_double_spaced:
+        return frame
+    _log.warning(
+        f"{path} has {counted(len(gaps), 'row')} of empty cells, the first on line {gaps[0]}. Each "
+        "is read as a missing time point; delete any that is not one."
+    )
+    return frame.set_axis(filled).reindex(sorted(filled + gaps)).reset_index(drop=True)
 
 
 def _clean_numbers(lines: list[str], layout: Layout) -> pd.DataFrame | None:

@@ -45,15 +45,17 @@ def read_samples(
     keep: Collection[str],
     ignore: Collection[str],
     drop_incomplete_rows: bool,
+    in_time: bool,
 ) -> list[MatchedTable]:
     """Tables of samples, with their variables in the order of the first.
 
-    If `transpose` is None, a table that seems to have a row a variable is refused.
+    If `transpose` is None, a table that seems to have a row a variable is refused. `in_time` says
+    that the samples are time points.
     """
-    first = read_variables(paths[0], header, keep, ignore, bool(transpose))
+    first = read_variables(paths[0], header, keep, ignore, bool(transpose), in_time)
     require_columns([*keep, *ignore], [*first.names, *first.set_aside], first.path)
     retests = [
-        read_variables(path, header, first.names, first.set_aside, bool(transpose))
+        read_variables(path, header, first.names, first.set_aside, bool(transpose), in_time)
         for path in paths[1:]
     ]
     for table in (first, *retests):

@@ -63,10 +63,10 @@ def is_array_file(path: Path | str) -> bool:
     return Path(path).suffix.lower() in _ARRAY_READERS
 
 
-def read_any_table(path: Path, header: bool | None = None) -> pd.DataFrame:
+def read_any_table(path: Path, header: bool | None = None, gaps: bool = True) -> pd.DataFrame:
     """Read a .npy or .mat file, or else text, as `read_table` does."""
     read_array = _ARRAY_READERS.get(path.suffix.lower())
-    return read_array(path) if read_array else read_table(path, header)
+    return read_array(path) if read_array else read_table(path, header, gaps)
 
 
 def read_variables(
@@ -75,9 +75,13 @@ def read_variables(
     keep: Collection[str] = (),
     ignore: Collection[str] = (),
     transpose: bool = False,
+    in_time: bool = False,
 ) -> Variables:
-    """Read a table of samples. `keep` and `ignore` overrule what is taken for a variable."""
-    frame = read_any_table(path, header)
+    """Read a table of samples. `keep` and `ignore` overrule what is taken for a variable.
+
+    `in_time` says that the samples are time points, among which an empty row is a gap.
+    """
+    frame = read_any_table(path, header, gaps=in_time and not transpose)
     return find_variables(transposed(frame, path) if transpose else frame, path, keep, ignore)
 
 
@@ -98,7 +102,7 @@ def find_variables(
 
 def read_square(path: Path, header: bool | None = None) -> Variables:
     """Read a matrix of variables x variables, whose first column may name its rows."""
-    frame = read_any_table(path, header)
+    frame = read_any_table(path, header, gaps=False)
     rows, columns = frame.shape
     if columns - rows not in (0, 1) or not rows:
         raise InputError(

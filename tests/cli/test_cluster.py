@@ -253,3 +253,15 @@ def test_a_new_method_is_a_choice_and_is_given_the_threads(run, monkeypatch):
 
     monkeypatch.setitem(METHODS, "Toy", Method("Toy", "a test", by_threads))
     assert ": 3 clusters" in run("data.csv", "--method", "toy", "--nprocs", 3).out
+
+
+def test_empty_rows_are_gaps_only_in_a_time_series(run):
+    gapped = DATA[:200].copy()
+    gapped[40:50] = np.nan
+    gapped.to_csv("empty.csv", index=False)
+    gapped.to_csv("marked.csv", index=False, na_rep="n/a")
+    gapped.dropna().to_csv("closed.csv", index=False)
+    assert run("empty.csv") == run("closed.csv")
+    whitened = run("empty.csv", "--prewhiten")
+    assert whitened.out == run("marked.csv", "--prewhiten").out
+    assert "10 rows of empty cells" in whitened.err

@@ -148,3 +148,22 @@ def test_real_series_look_transposed_only_if_they_are(shared_data):
             values = read_variables(path).values
             assert not looks_transposed(values)
             assert looks_transposed(values.T) or "hcp" in pattern or "kirby" in path.parts
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("separator", ",;\t ")
+def test_rows_that_pandas_left_empty_are_gaps(tmp_path, caplog, separator, header):
+    table = TABLE.copy()
+    table[40:50] = np.nan
+    text = table.to_csv(sep=separator, index=False, header=header)
+    (path := tmp_path / "series.txt").write_text(text + separator * 23 + "\n")
+    np.testing.assert_array_equal(read_series(path, NO_ATLAS).values, table)
+    assert f"10 rows of empty cells, the first on line {41 + header}" in caplog.text
+
+
+@pytest.mark.parametrize(("spacer", "count"), [("," * 23, 1), ("," * 23, -1), ("", 9), (" ", 9)])
+def test_rows_that_only_space_a_table_out_are_no_gaps(tmp_path, caplog, spacer, count):
+    text = TABLE.to_csv(index=False).replace("\n", f"\n{spacer}\n", count)
+    (path := tmp_path / "series.csv").write_text(text)
+    np.testing.assert_array_equal(read_series(path, NO_ATLAS).values, SERIES)
+    assert not caplog.text
