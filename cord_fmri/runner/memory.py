@@ -4,7 +4,6 @@ import math
 from bisect import bisect_right
 
 from cord_fmri.analysis.request import Request
-from cord_fmri.clustering.cord import fit_memory
 from cord_fmri.clustering.stable import MAX_STABLE_VARIABLES
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.atlas import load_atlas
@@ -45,6 +44,8 @@ def process_megabytes(request: Request, allowed: int, threads: int) -> int:
     def megabytes(count: int) -> int:
         fitting = 8 * (WORKING_MATRICES + SESSION_MATRICES * sessions) * count**2
         if voxelwise:
+            from cord_fmri.clustering.cord import fit_memory  # late: it loads numba
+
             alpha = "cv" if options.alpha == "cv" and not options.n_clusters else "theory"
             fitting = fit_memory(volumes, count, options.correlation, alpha, threads)
         arrays = 8 * (SERIES_COPIES * rows * count + VOLUME_COPIES * max(pieces))

@@ -13,12 +13,12 @@ from cord_fmri.runner.assignment import Assignment, assign
 from cord_fmri.runner.events import Listener, Note, Outcome
 from cord_fmri.runner.failures import explained
 from cord_fmri.runner.jobs import Job, run_jobs
+from cord_fmri.runner.preloading import load_report, preload
 from cord_fmri.runner.processes import CONTEXT
 from cord_fmri.runner.resources import LIBRARIES_MB, allowed_cpus, allowed_megabytes
 from cord_fmri.runner.startup import loading_libraries
 from cord_fmri.runner.subject import (
     Workers,
-    load_report,
     process_subject,
     redraw,
     summary,
@@ -110,37 +110,46 @@ def _run_on_node(assignment: Assignment) -> Outcome:
 
 def _sized_job(assignment: Assignment, share: int, allowed: int) -> Job:
     """`share` is the CPUs that it may have, and `allowed` the megabytes of the whole command."""
-    peak, tasks = _needs(assignment, share, allowed)
+    peak, tasks, images = _needs(assignment, share, allowed)
     page = PAGE_MB if assignment.settings.running.reports else 0
     # Several workers need one more process, which waits for them.
-    processes = max(1, min(tasks, share, (allowed - page) // peak - 1))
-    megabytes = peak * (processes + 1) if processes > 1 else peak + page
+    room = min(share, (allowed - page) // peak - 1)
+    processes = max(1, min(tasks, room))
     workers = Workers(processes, share // processes if assignment.settings.regions.voxelwise else 1)
-    if page:
+    megabytes = peak * (processes + 1) if processes > 1 else peak + page
+    if images and processes == 1 and room > 1:
+        workers = workers._replace(readers=min(images, room))
+        megabytes += peak * workers.readers
+    else:
+        _preload(assignment)
         can_spare = share > workers.cpus and megabytes + LIBRARIES_MB <= allowed
-        if can_spare and CONTEXT.get_start_method() == "fork":
+        if page and can_spare and CONTEXT.get_start_method() == "fork":
             workers, megabytes = workers._replace(spare=True), megabytes + LIBRARIES_MB
-        elif share == 1:
+        elif page and share == 1:
             load_report()
     work = partial(process_subject, assignment, workers)
     tidy = partial(tidy_after_death, assignment)
     return Job(assignment.subject, work, workers.cpus, megabytes, tidy)
 
 
-def _needs(assignment: Assignment, threads: int, allowed: int) -> tuple[int, int]:
-    """The megabytes of one process, and how many tasks are worth running at once."""
-    peak, tasks = LIBRARIES_MB, 1
+def _needs(assignment: Assignment, threads: int, allowed: int) -> tuple[int, int, int]:
+    """The megabytes of one process, the tasks worth running at once, and the images to read."""
+    peak, tasks, images = LIBRARIES_MB, 1, 0
     for request in assignment.pending():
         with loading_libraries():
             from cord_fmri.runner.memory import fitted_sessions, process_megabytes
-            from cord_fmri.runner.preloading import preload
 
         runs = request.analysis.runs
         with assignment.failing_alone(request):
             peak = max(peak, process_megabytes(request, allowed, threads))
             if peak > LIBRARIES_MB + WORTH_SHARING_MB:
                 tasks = max(tasks, len(runs), fitted_sessions(request))
-            elif not runs[0].extracted:
-                tasks = max(tasks, len(runs))
+            images = max(images, sum(not run.extracted for run in runs))
+    return peak, tasks, images
+
+
+def _preload(assignment: Assignment) -> None:
+    """Before the fork, so that later subjects share the work."""
+    for request in assignment.pending():
+        with assignment.failing_alone(request):
             preload(request)
-    return peak, tasks

@@ -17,7 +17,7 @@ from cord_fmri.runner.assignment import Assignment, page_key
 from cord_fmri.runner.events import Outcome
 from cord_fmri.runner.failures import explained
 from cord_fmri.runner.headlines import headlines
-from cord_fmri.runner.startup import loading_libraries
+from cord_fmri.runner.preloading import load_report, preload
 
 _log = logging.getLogger(__name__)
 
@@ -28,10 +28,11 @@ class Workers(NamedTuple):
     processes: int = 1  # for runs and sessions, side by side
     threads: int = 1  # of each process, for a fit to voxels
     spare: bool = False  # one more CPU loads the page's libraries meanwhile
+    readers: int = 0  # processes that read the images first, while the libraries are loaded
 
     @property
     def cpus(self) -> int:
-        return self.processes * self.threads + self.spare
+        return max(self.readers, self.processes * self.threads + self.spare)
 
 
 ONE_CPU = Workers()
@@ -88,11 +89,6 @@ def redraw(settings: Settings, subject: str) -> Outcome:
     return outcome
 
 
-@loading_libraries()
-def load_report() -> None:
-    import cord_fmri.report.subject  # noqa: F401
-
-
 def draw_report(out_dir: Path, subject: str, staging: Path) -> None:
     load_report()
     from cord_fmri.report.subject import stage_subject_page
@@ -105,8 +101,8 @@ def draw_report(out_dir: Path, subject: str, staging: Path) -> None:
 
 
 def _analyse(request: Request, staging: Path, workers: Workers) -> None:
-    from cord_fmri.runner.workflows import run_meanwhile
-    from cord_fmri.signals.raw_cache import cached_path
+    from cord_fmri.runner.pool import run_meanwhile
+    from cord_fmri.signals.raw_cache import cached_path, read_ahead
 
     analysis, out_dir = request.analysis, request.settings.out_dir
     sessions = list(dict.fromkeys(run.entities.get("ses") for run in analysis.runs))
@@ -115,8 +111,11 @@ def _analyse(request: Request, staging: Path, workers: Workers) -> None:
         _log.warning(f"{analysis.name}: sessions ordered by {analysis.ordered_by}: {order}")
     cache = work_folder(request.settings) / f"{analysis.subject}.series" / analysis.name
     stage = partial(_stage, request, cache, staging, workers)
+    if workers.readers:
+        reads = [partial(read_ahead, scan.source, analysis.atlas, cache) for scan in analysis.runs]
+        run_meanwhile(reads, workers.readers, partial(_load_libraries, request))
     if workers.spare:
-        run_meanwhile(stage, load_report)
+        run_meanwhile([stage], 1, load_report)
     else:
         stage()
     describe_atlas(out_dir, analysis.atlas.name, provenance.atlas_description(analysis.atlas))
@@ -124,6 +123,12 @@ def _analyse(request: Request, staging: Path, workers: Workers) -> None:
     current = {cached_path(cache, scan.source, analysis.atlas) for scan in analysis.runs}
     for path in set(cache.glob("*")) - current:
         path.unlink(missing_ok=True)
+
+
+def _load_libraries(request: Request) -> None:
+    preload(request)
+    if request.settings.running.reports:
+        load_report()
 
 
 def _stage(request: Request, cache: Path, staging: Path, workers: Workers) -> None:

@@ -36,6 +36,12 @@ def raw_series(source: Source, atlas: AtlasFiles, cache: Path | None = None) -> 
     return raw
 
 
+def read_ahead(source: Source, atlas: AtlasFiles, cache: Path) -> None:
+    """Fill the cache, for a later `raw_series`."""
+    if not source.extracted:
+        raw_series(source, atlas, cache)
+
+
 def cached_path(cache: Path, source: Source, atlas: AtlasFiles) -> Path:
     return cache / f"{digest(source, atlas, code_stamp('signals.raw_cache'))}.npz"
 

@@ -39,7 +39,20 @@ def test_a_job_keeps_within_the_limits(study, monkeypatch, nprocs, megabytes):
     (job,) = planned(study, monkeypatch, *limits, reports=True)
     assert job.cpus <= nprocs
     assert job.megabytes <= megabytes
-    assert job.work.args[1].processes == (min(nprocs, 3) if megabytes == 9000 else 1)
+    assert job.work.args[1].readers == (min(nprocs, 3) if megabytes == 9000 and nprocs > 1 else 0)
+
+
+def test_images_that_are_read_ahead_are_read_once_and_give_the_same_bytes(study, capsys):
+    bolds = study.add_subject(volumes=60)
+    options = "--mem-mb", 9000, "--verbose"
+    assert study.run(*options, "--nprocs", 2) == 0
+    assert capsys.readouterr().err.count(": read sub-01") == len(bolds)
+    assert study.run("--nprocs", 1, out=study.folder / "alone") == 0
+    assert tables(study.out) == tables(study.folder / "alone")
+
+    bolds[1].write_bytes(bolds[1].read_bytes()[:-200])
+    assert study.run(*options, "--nprocs", 2) == 1
+    assert f"{bolds[1].name} is truncated" in capsys.readouterr().err
 
 
 def test_voxels_get_threads_and_the_same_bytes(study, monkeypatch):
