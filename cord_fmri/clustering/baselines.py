@@ -214,7 +214,8 @@ class Partitioner:
         p = len(self._R)
         degree = int(np.clip(GRAPH_DENSITY * p, 2, MOST_NEIGHBOURS))
         others = self._R - 3 * np.eye(p)
-        neighbours = np.argsort(others, kind="stable")[:, -degree:]
+        # Kendall's correlations are often tied, and a partition may order ties in any way.
+        neighbours = np.argpartition(others + 1e-14 * np.arange(p), -degree)[:, -degree:]
         weights = np.maximum(np.take_along_axis(others, neighbours, axis=1), 1e-6)
         rows = np.repeat(np.arange(p), degree)
         graph = csr_array((weights.ravel(), (rows, neighbours.ravel())), shape=(p, p))

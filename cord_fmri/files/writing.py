@@ -26,10 +26,10 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
 
 def table_bytes(table: Table, header: bool = True) -> bytes:
     """Floats keep nine digits; text stays text."""
-    columns = [column.tolist() for _, column in table.items()]
-    names = [table.keys()] if header else []
+    columns = [_cells(column) for _, column in table.items()]
+    names = [list(map(_cell, table.keys()))] if header else []
     rows = chain(names, zip(*columns, strict=True))
-    return b"".join(_encoded("\t".join(map(_cell, row)) + "\n") for row in rows)
+    return _encoded("".join("\t".join(row) + "\n" for row in rows))
 
 
 def matrix_bytes(
@@ -49,11 +49,20 @@ def matrix_bytes(
     return b"".join([*pieces, b"\n"])
 
 
+def _cells(column: Any) -> list[str]:
+    is_float = isinstance(column.dtype, np.dtype) and column.dtype.kind == "f"
+    return list(map(_float_cell if is_float else _cell, column.tolist()))
+
+
+def _float_cell(value: float) -> str:
+    return "n/a" if value != value else f"{value:.9g}"
+
+
 def _cell(value: object) -> str:
     if isinstance(value, str):
         return _text_cell(value)
     if isinstance(value, (float, np.floating)):
-        return "n/a" if value != value else f"{value:.9g}"
+        return _float_cell(float(value))
     if isinstance(value, int):
         return str(value)
     return "n/a" if value is None or value is pd.NA or value is pd.NaT else _quoted(str(value))

@@ -6,6 +6,7 @@ is gone, so a kill leaves nothing unlisted. A file that no longer matches is mov
 `logs/set_aside`, as is a stranger's file that has the name of a new one of ours.
 """
 
+import json
 import logging
 import os
 from collections.abc import Iterable, Mapping
@@ -13,8 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from cord_fmri.errors import InputError, counted
-from cord_fmri.files.atomic import atomic_path
-from cord_fmri.files.json_files import read_json, write_json
+from cord_fmri.files.atomic import atomic_path, write_text
+from cord_fmri.files.json_files import read_json
 from cord_fmri.files.stamps import checksum, content_checksum
 from cord_fmri.results.format1 import listed_files
 from cord_fmri.results.ledger_parts import Listing
@@ -66,7 +67,7 @@ class Ledger:
         self.remove({name: known for name, known in new.items() if name not in old}, ours=False)
         self.parts[part] = new
         self.save()
-        for name in sorted(staged, key=_finality):
+        for name in sorted(staged, key=_publishing_order):
             staged[name].replace(self.out_dir / name)
         self.keys[part] = key
         self.save()
@@ -118,7 +119,7 @@ class Ledger:
     def remove(self, files: Mapping[str, list[str | int]], ours: bool = True) -> None:
         """Delete the files that match their checksums and set the others aside. Needs no lock."""
         unchecked = 0
-        for name in sorted(files, key=_finality, reverse=True):
+        for name in sorted(files, key=_publishing_order, reverse=True):
             with suppress(FileNotFoundError):
                 path = self.out_dir / name
                 if not os.path.lexists(path):
@@ -145,8 +146,8 @@ class Ledger:
         if not self.parts:
             path.unlink(missing_ok=True)
             return
-        parts = {part: dict(sorted(files.items())) for part, files in sorted(self.parts.items())}
-        write_json(path, {"Keys": dict(sorted(self.keys.items())), "Parts": parts})
+        # It is saved often, and indenting would take ten times as long.
+        write_text(path, json.dumps({"Keys": self.keys, "Parts": self.parts}, sort_keys=True))
 
     def _listed(self) -> Listing:
         return {name: known for files in self.parts.values() for name, known in files.items()}
@@ -198,7 +199,7 @@ def staged_files(staging: Path) -> dict[str, Path]:
     return {path.relative_to(staging).as_posix().removesuffix(STAGED): path for path in paths}
 
 
-def _finality(name: str) -> tuple[bool, bool, bool]:
+def _publishing_order(name: str) -> tuple[bool, bool, bool]:
     """A file comes after all that it vouches for or shows."""
     return (
         name.endswith((RECORD, GROUP_RECORD, ".html")),
