@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +32,9 @@ from cord_fmri.results.output_folder import work_folder
 from cord_fmri.results.reading import Snapshot
 from cord_fmri.results.subject import Results, all_results, open_results
 
+# A large cohort's template takes subjects a whole step at a time. It hardly improves by then, and
+# otherwise each new subject would change everybody's pooled results.
+LARGE_COHORT, STEP = 200, 50
 _NO_RESULTS = "It has no results of this analysis. Run the participant level for it."
 
 _log = logging.getLogger(__name__)
@@ -64,15 +68,30 @@ class Study:
     @cached_property
     def digest(self) -> str:
         """Tells this cohort from one with other subjects or other results of theirs."""
-        return digest([(member.subject, member.version) for member in self.members])
+        return _digest_of(self.members)
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.members) >= LARGE_COHORT
+
+    @cached_property
+    def in_template(self) -> frozenset[Member]:
+        count = len(self.members)
+        return frozenset(self.members[: count // STEP * STEP if self.is_large else count])
+
+    @cached_property
+    def template_digest(self) -> str:
+        return _digest_of(member for member in self.members if member in self.in_template)
 
     @property
     def fingerprint(self) -> str:
         return digest(self.digest, code_stamp("pipeline.group"))
 
-    def batch(self, number: int, n_batches: int) -> tuple[Member, ...]:
-        count = len(self.members)
-        return self.members[number * count // n_batches : (number + 1) * count // n_batches]
+    def batch(self, number: int, size: int) -> tuple[Member, ...]:
+        return self.members[number * size : (number + 1) * size]
+
+    def cache_file(self, member: Member, kind: str) -> Path:
+        return self.work_dir / f"{member.subject}.group" / f"{self.name}_{kind}.npz"
 
     def check_unchanged(self, *members: Member) -> None:
         for member in members:
@@ -112,6 +131,10 @@ def find_studies(settings: Settings) -> list[Study]:
         _study(settings, root, results, subjects, excluded)
         for results in _selected_results(settings, subjects).values()
     ]
+
+
+def _digest_of(members: Iterable[Member]) -> str:
+    return digest([(member.subject, member.version) for member in members])
 
 
 def _selected_results(settings: Settings, subjects: list[str]) -> dict[str, list[Results]]:
@@ -218,13 +241,12 @@ def _visits(results: list[Results]) -> list[tuple[str, ...]]:
 
 
 def _shared_scans(results: list[Results]) -> list[str]:
-    """Two subjects whose every input file is the same are one person twice."""
+    """Nothing shows whose scan it is, and public cohorts have such pairs, so none is left out."""
     owners = defaultdict(list)
     for subject in results:
-        if signatures := tuple(signature for _, signature in subject.record.get("Inputs", ())):
-            owners[signatures].append(f"sub-{subject.subject}")
+        for signature in set(subject.record.get("Scans", ())):
+            owners[signature].append(f"sub-{subject.subject}")
     return [
-        f"{listing(names)} have identical scans, and each is counted. Remove the copies."
-        for names in owners.values()
-        if len(names) > 1
+        f"{listing(names)} have an identical scan, and each is counted. Remove the copies."
+        for names in sorted({tuple(names) for names in owners.values() if len(names) > 1})
     ]

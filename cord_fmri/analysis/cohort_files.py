@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.analysis import cohort_tables
-from cord_fmri.analysis.cohort import Study
+from cord_fmri.analysis.cohort import STEP, Study
 from cord_fmri.analysis.cohort_edges import edge_statistics
 from cord_fmri.analysis.cohort_member import Contribution
 from cord_fmri.analysis.cohort_networks import stage_networks
@@ -66,6 +66,11 @@ def stage_group(
 
 def _notes(study: Study, sums: CohortSums | None, people: Sequence[Contribution]) -> list[str]:
     notes = _noise_notes(sums) if sums else ["Voxelwise results are compared but not pooled."]
+    if sums and len(study.in_template) < len(study.members):
+        notes.append(
+            f"The template is that of the first {len(study.in_template):,} subjects, since a large "
+            f"cohort's grows {STEP} at a time. Every subject is fitted to it."
+        )
     firsts = Counter(member.visits[0] for member in study.members)
     if len(firsts) > 1:
         counts = [
@@ -78,8 +83,8 @@ def _notes(study: Study, sums: CohortSums | None, people: Sequence[Contribution]
     ]
     if unlike:
         notes.append(
-            "These scans do not resemble the others, as noise or a misregistered image does not, "
-            f"and have no pooled networks: {listing(unlike, 30)}."
+            "These scans do not resemble the others, so they have no pooled networks. They may be "
+            f"noise or misregistered: {listing(unlike, 30)}."
         )
     return notes
 
@@ -93,8 +98,8 @@ def _noise_notes(sums: CohortSums) -> list[str]:
     notes = []
     if noise:
         notes.append(
-            "These scans cannot be told from noise. They count in the mean matrices and the "
-            f"reliabilities, but not in the cohort's networks or template: {listing(noise, 30)}."
+            "These scans cannot be told from noise. They count in the mean matrices, reliabilities "
+            f"and contrasts, but not in the cohort's networks or template: {listing(noise, 30)}."
         )
     if sums.first.n_subjects == 1:
         notes.append("There is only one subject, so nothing was pooled.")

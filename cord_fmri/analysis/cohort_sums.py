@@ -1,5 +1,6 @@
 """Sums over the subjects: of their first sessions for the template, and of each visit."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from cord_fmri.clustering.pooling import Cohort
 from cord_fmri.errors import InputError
 from cord_fmri.results.palette import NamedLabels
 
-# By the visit's label, and by whether it is these subjects' first.
+# By the visit's label, and by whether these sessions are in the template.
 BatchSums = dict[tuple[str, bool], "SessionSums"]
 
 
@@ -76,16 +77,17 @@ class SessionSums:
 
 @dataclass(frozen=True)
 class CohortSums:
-    first: SessionSums  # everybody's first session, whichever visit that is
+    first: SessionSums  # the first sessions of the template's subjects, whichever visit they are
     networks: NamedLabels  # found in those; without names if all are noise
-    visits: dict[str, SessionSums]
+    visits: dict[str, SessionSums]  # the one that most subjects have first comes first
 
 
 def sum_subjects(study: Study, members: Sequence[Member]) -> BatchSums:
     sums: BatchSums = {}
     for member in members:
         for place, session in enumerate(study.results(member).sessions):
-            arrays, key = session_arrays(session), (member.visits[place], place == 0)
+            arrays = session_arrays(session)
+            key = member.visits[place], place == 0 and member in study.in_template
             usable = session.quality["usable_rois"]
             example = ExampleSession(usable, member, place, arrays.region_names())
             if key not in sums:
@@ -97,8 +99,8 @@ def sum_subjects(study: Study, members: Sequence[Member]) -> BatchSums:
 def total(study: Study, batches: Iterable[BatchSums]) -> CohortSums:
     first: SessionSums | None = None
     visits: dict[str, SessionSums] = {}
-    for (visit, is_first), sums in (entry for batch in batches for entry in batch.items()):
-        if is_first:
+    for (visit, in_template), sums in (entry for batch in batches for entry in batch.items()):
+        if in_template:
             first = _merged(first, sums)
         visits[visit] = _merged(visits.get(visit), sums)
     assert first is not None
@@ -106,7 +108,9 @@ def total(study: Study, batches: Iterable[BatchSums]) -> CohortSums:
         first.example.better(sums.example)  # refuses other regions
     example = first.example.arrays(study)
     networks = named_for_anatomy(first.cohort.networks(), example.regions, example.session.entities)
-    return CohortSums(first, networks, visits)
+    clustered = Counter(member.visits[0] for member in study.members)
+    in_order = sorted(visits, key=lambda visit: -clustered[visit])
+    return CohortSums(first, networks, {visit: visits[visit] for visit in in_order})
 
 
 def _merged(earlier: SessionSums | None, more: SessionSums) -> SessionSums:

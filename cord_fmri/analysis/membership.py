@@ -1,6 +1,5 @@
 """Whether a subject's results are fit to join the group, and if not, why."""
 
-import json
 import re
 from collections import defaultdict
 from contextlib import suppress
@@ -9,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from cord_fmri.errors import InputError
-from cord_fmri.files.stamps import signature, stamp
+from cord_fmri.files.stamps import require_content, signature
 from cord_fmri.inputs.atlas_files import built_in_atlas
 from cord_fmri.inputs.dataset import locate
 from cord_fmri.inputs.names import RUN_KEYS, analysis_entities, without
@@ -75,7 +74,7 @@ def _listed_otherwise(
     }
     listed = [by_run.get(tuple(run[:3]), "") for run in results.record.get("Acquisitions", ())]
     recorded = (PurePosixPath(source.removeprefix("bids:source:")).name for source in sources)
-    return not all(name in recorded for name in listed)  # `in` goes on from the last one found
+    return not all(name in recorded for name in listed)  # each after the last one found
 
 
 def _places(sources: list[str], now: Analysis | None, root: Path, subject: str) -> list[list[Path]]:
@@ -102,7 +101,8 @@ def _change_of(path: Path, recorded: str | None) -> str | None:
     if not (path.exists() or path.is_symlink()):
         return f"Its input {path.name} is no longer there. {RERUN}"
     with suppress(InputError):  # content that DataLad has dropped has not changed
-        if stamp(path) and recorded not in (None, signature(path)):
+        require_content(path)
+        if recorded not in (None, signature(path)):
             return f"Its input {path.name} has changed. {RERUN}"
     return None
 
@@ -112,7 +112,7 @@ def selection_of(record: dict[str, Any]) -> Selection:
         return tuple(map(as_tuples, value)) if isinstance(value, list) else value
 
     known = {field.name for field in fields(Selection)}
-    recorded = json.loads(json.dumps(record["Selection"]))
+    recorded = record["Selection"]
     return Selection(**{name: as_tuples(recorded[name]) for name in known & recorded.keys()})
 
 

@@ -21,7 +21,7 @@ class Method:
 
     title: str
     use: str  # completes "Use it for"
-    # Sees one session alone. It gives None where it does not apply, and the group level's has none.
+    # Fits one session, and returns None if inapplicable. None for a method of the group level.
     fit: "Callable[[Observations], Clustering | None] | None"
     matrix: MatrixKind = "denoised"  # what it estimates, and so is scored against
     preference: int = 0  # of the methods that a session has, the highest is recommended

@@ -15,6 +15,7 @@ from cord_fmri.analysis.cohort_baselines import CachedBaselines
 from cord_fmri.analysis.cohort_member import Contribution, own_contribution, own_scores
 from cord_fmri.analysis.cohort_sums import CohortSums
 from cord_fmri.analysis.network_files import crossed_halves, stage_measures
+from cord_fmri.analysis.pooled_cache import Additions, keep_additions, recall_additions
 from cord_fmri.analysis.scores import TableRow, method_rows, row, unscored_row
 from cord_fmri.analysis.subject_arrays import SessionArrays, subject_arrays
 from cord_fmri.clustering.arrays import Floats
@@ -57,23 +58,32 @@ def _pool_subject(
     results = study.results(member)
     arrays = {own.session.label: own for own in subject_arrays(results)} if sums else {}
     person, scores = own_contribution(results, member, arrays), own_scores(results)
-    tables: dict[str, list[pd.DataFrame]] = {}
-    if sums and (others := _template_of_others(sums, arrays[person.first])):
+    added = recall_additions(study, member, staging) if study.is_large else None
+    first = None if added else arrays.get(person.first)
+    if sums and first and (others := _template_of_others(study, member, sums, first)):
         pooled = _PooledSubject(study, member, person, arrays, others, sums.networks)
-        pooled.stage(staging)
-        if person.scored[0] in pooled.fits:
-            added = pooled.scores(scores)
-            scores += added
-            tables = {"reproducibility": [pd.DataFrame(added, dtype=object)], **pooled.agreement()}
+        added = pooled.additions(staging, results, scores)
+        if study.is_large:
+            keep_additions(study, member, added, staging)
     ledger = Ledger(study.out_dir, person.participant_id)
     ledger.publish(study.name + ADDED, staging, study.digest)
-    ledger.rewrite_all(dict(_extended(results, output, tables[output]) for output in tables))
-    return person, scores
+    if added is None:
+        return person, scores
+    ledger.rewrite_all(dict(_extended(results, *entry) for entry in added.lines.items()))
+    person.unlike_cohort = [label for label in person.visits if label not in added.labels]
+    person.labels |= {(POOLED, label): labels for label, labels in added.labels.items()}
+    person.networks |= {(POOLED, label): tables for label, tables in added.networks.items()}
+    return person, scores + added.scores
 
 
-def _template_of_others(sums: CohortSums, first: SessionArrays) -> Template | None:
+def _template_of_others(
+    study: Study, member: Member, sums: CohortSums, first: SessionArrays
+) -> Template | None:
     """Only first sessions are in the cohort, so no retest shapes anybody's fit."""
-    others = sums.first.cohort.template((first.pearson, None, first.n_effective))
+    if member in study.in_template:
+        others = sums.first.cohort.template((first.pearson, None, first.n_effective))
+    else:
+        others = sums.first.cohort.template_for_newcomer()
     return others if others.n_subjects else None
 
 
@@ -94,21 +104,24 @@ class _PooledSubject:
         fits = {label: _fit(own, self.others) for label, own in self.arrays.items()}
         return {label: fit for label, fit in fits.items() if fit.details["Resembles"]}
 
-    def stage(self, staging: Path) -> None:
-        """Stage the files, and add the labels and measures to `person`."""
-        person = self.person
-        person.unlike_cohort = [label for label in person.visits if label not in self.fits]
+    def additions(self, staging: Path, results: Results, own_rows: list[TableRow]) -> Additions:
+        """Stage the files, and return the rest."""
+        labels, networks = {label: fit.labels for label, fit in self.fits.items()}, {}
         for label, fit in self.fits.items():
-            own = self.arrays[label]
-            named = self._named(label)
+            own, named = self.arrays[label], self._named(label)
             writer = self._writer(staging, label)
             writer.clustering(fit, named, own.regions, own.region_image())
-            person.labels[POOLED, label] = fit.labels
-            if label in person.visits:
+            if label in self.person.visits:
                 splits = crossed_halves(own.halves, self.others, own.half_profiles)
-                person.networks[POOLED, label] = stage_measures(writer, named, splits, own.regions)
+                networks[label] = stage_measures(writer, named, splits, own.regions)
+        if self.person.scored[0] not in self.fits:
+            return Additions(labels, networks)
+        scores = self._scores(own_rows)
+        tables = {"reproducibility": [pd.DataFrame(scores, dtype=object)], **self._agreement()}
+        lines = {output: _lines(results.path(output), tables[output]) for output in tables}
+        return Additions(labels, networks, scores, lines)
 
-    def scores(self, own_rows: list[TableRow]) -> list[TableRow]:
+    def _scores(self, own_rows: list[TableRow]) -> list[TableRow]:
         """Each new row takes its sessions' labels and quality figures from one of `own_rows`."""
         clustered, *retests = self.person.scored
         fit, R = self.fits[clustered], self.arrays[clustered].pearson
@@ -127,7 +140,7 @@ class _PooledSubject:
             rows += [context | found for found in added]
         return rows
 
-    def agreement(self) -> dict[str, list[pd.DataFrame]]:
+    def _agreement(self) -> dict[str, list[pd.DataFrame]]:
         """The rows for the "dice" and "agreement" tables, from each retest."""
         clustered, *retests = self.person.scored
         first, regions = self._named(clustered), self.arrays[clustered].regions
@@ -146,7 +159,7 @@ class _PooledSubject:
         matrices = session.path("correlation"), session.path("estimate", seg="stable")
         writer = Writer(staging, session.entities, provenance.common_metadata(study.settings))
         return writer.named(seg=POOLED).described(
-            Cohort=study.digest,
+            Cohort=study.template_digest,
             OtherSubjects=self.others.n_subjects,
             Sample=label,
             Sources=[f"bids::{path.relative_to(study.out_dir).as_posix()}" for path in matrices],
@@ -178,10 +191,13 @@ def _plain_estimates(R: Floats, others: Template) -> dict[str, Floats]:
     }
 
 
-def _extended(results: Results, output: str, tables: list[pd.DataFrame]) -> tuple[str, bytes]:
+def _lines(path: Path, tables: list[pd.DataFrame]) -> str:
+    """The tables' rows, with the columns of the file that they will extend."""
+    columns = path.read_bytes().partition(b"\n")[0].decode().split("\t")
+    return "".join(table_bytes(table[columns], header=False).decode() for table in tables)
+
+
+def _extended(results: Results, output: str, lines: str) -> tuple[str, bytes]:
     """A table's name and new content. Its own rows stay as they are, so ours can be taken out."""
     path = results.path(output)
-    content = path.read_bytes()
-    columns = content.partition(b"\n")[0].decode().split("\t")
-    added = b"".join(table_bytes(table[columns], header=False) for table in tables)
-    return path.relative_to(results.out_dir).as_posix(), content + added
+    return path.relative_to(results.out_dir).as_posix(), path.read_bytes() + lines.encode()

@@ -46,7 +46,7 @@ def scan_matches(similar: Floats, start: int, owners: Integers) -> dict[str, NDA
     Scans are numbered as the columns are: first sessions, then their first retests; later retests
     follow. A first session is matched among the first retests, and a retest among the first
     sessions (Finn et al. 2015). For discriminability (Bridgeford et al. 2021) `strangers` counts
-    the scans of others in either, and `nearer` those than which the own scan is nearer.
+    the scans of others in either, and `nearer` those less similar than the person's own.
     """
     rows, people = np.arange(len(owners)), similar.shape[1] // 2
     sought = (start + rows < people).astype(int)

@@ -1,4 +1,4 @@
-"""What the group level needs of each session, as one file of plain arrays: it then parses no text.
+"""Each session's matrices, labels and measures, as one file of plain arrays for the group level.
 
 Nothing in such a file can run, wherever it came from. Format 1 has none, so its tables are read.
 """

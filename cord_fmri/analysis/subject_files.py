@@ -106,8 +106,8 @@ def _record(
     files = [path for scan in analysis.runs for path in scan.files if path.exists()]
     notes = cleaning_notes(sessions, request.settings.cleaning)
     notes += [
-        f"{session.label} does not resemble the template, as noise or a misregistered image does "
-        f"not, so it has no {name} networks. Check its registration and its cleaning."
+        f"{session.label} does not resemble the template, so it has no {name} networks. It may "
+        "be noise or misregistered. Check its registration and its cleaning."
         for session, data in pairs
         for name, fit in data.fits.items()
         if fit and name not in data.found
@@ -126,6 +126,7 @@ def _record(
         "Inputs": [
             [provenance.source_name(path, analysis.root), signature(path)] for path in files
         ],
+        "Scans": [signature(scan.source.data.path) for scan in analysis.runs],
         "Places": {"Input": digest(analysis.root), "Atlas": provenance.atlas_place(analysis.atlas)},
         "Request": request.digest,
         "Fingerprint": request.fingerprint,

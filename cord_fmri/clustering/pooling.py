@@ -178,7 +178,7 @@ class Cohort:
         return self._sums.mean()
 
     def networks(self) -> Integers:
-        """Cluster the mean matrix, as StableCORD would.
+        """Cluster the mean: into hard blocks if they explain all but its noise, else soft ones.
 
         Returns
         -------
@@ -232,6 +232,23 @@ class Cohort:
         template = Template(self.networks(), np.clip(mean, -1, 1), *figures)
         return template if without is None else template._settled()
 
+    def template_for_newcomer(self) -> Template:
+        """Make the template for a subject who was not added, as `template` does for one who was.
+
+        Returns
+        -------
+        Template
+            Of all the subjects, with the regions assigned to the cohort's networks again.
+
+        Examples
+        --------
+        >>> cohort = Cohort(6)
+        >>> cohort.add((np.kron(np.eye(2), np.ones((3, 3))) + np.eye(6)) / 2, None, 200)
+        >>> cohort.template_for_newcomer().labels.tolist()
+        [0, 0, 0, 1, 1, 1]
+        """
+        return self.template()._settled()
+
     def shareable_template(self) -> Template:
         """Make the template for others to use, without what fewer than three people have.
 
@@ -253,7 +270,6 @@ class Cohort:
         return Template(labels, mean, variance, self.n_subjects, self._sums.strength_spread())
 
     def _cluster(self) -> Integers:
-        """Hard blocks if they explain all of the mean but its sampling noise; else soft ones."""
         kept = usable(self.mean())
         check_n_clusters(self.n_clusters, int(kept.sum()))
         mean = without_gaps(submatrix(self.mean(), kept))

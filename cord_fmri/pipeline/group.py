@@ -1,10 +1,11 @@
 """The group workflow: sum over the subjects, pool each subject, then summarise."""
 
+from math import ceil
 from pathlib import Path
 
 from pydra.compose import python, workflow
 
-from cord_fmri.analysis.cohort import Study
+from cord_fmri.analysis.cohort import STEP, Study
 from cord_fmri.analysis.cohort_files import stage_group
 from cord_fmri.analysis.cohort_sums import CohortSums, sum_subjects, total
 from cord_fmri.analysis.pooled import PooledBatch, pool_subjects
@@ -12,9 +13,10 @@ from cord_fmri.pipeline.stored import Stored, store
 
 
 @python.define
-def Sum(study: Stored, batch: int, n_batches: int) -> Stored:
+def Sum(study: Stored, batch: int) -> Stored:
     loaded = study.load(Study)
-    return store(sum_subjects(loaded, loaded.batch(batch, n_batches)) if loaded.poolable else {})
+    # Batches of one size make the sums round alike, on any CPUs and with any later subjects.
+    return store(sum_subjects(loaded, loaded.batch(batch, STEP)) if loaded.poolable else {})
 
 
 @python.define
@@ -24,10 +26,10 @@ def Total(study: Stored, sums: list[Stored]) -> Stored:
 
 
 @python.define
-def Pool(study: Stored, sums: Stored, batch: int, n_batches: int) -> Stored:
+def Pool(study: Stored, sums: Stored, batch: int, size: int) -> Stored:
     loaded = study.load(Study)
     cohort = sums.load(CohortSums) if loaded.poolable else None
-    return store(pool_subjects(loaded, loaded.batch(batch, n_batches), cohort))
+    return store(pool_subjects(loaded, loaded.batch(batch, size), cohort))
 
 
 @python.define
@@ -39,11 +41,12 @@ def Summarise(study: Stored, sums: Stored, batches: list[Stored], staging: Path)
 
 
 @workflow.define
-def Group(study: Stored, sum_batches: int, pool_batches: int, staging: Path) -> Path:
-    summing = Sum(study=study, n_batches=sum_batches).split(batch=list(range(sum_batches)))
+def Group(study: Stored, n_subjects: int, pool_size: int, staging: Path) -> Path:
+    summing = Sum(study=study).split(batch=list(range(ceil(n_subjects / STEP))))
     sums = workflow.add(Total(study=study, sums=workflow.add(summing.combine("batch")).out)).out
-    pooling = Pool(study=study, sums=sums, n_batches=pool_batches)
-    pooled = workflow.add(pooling.split(batch=list(range(pool_batches))).combine("batch")).out
+    batches = list(range(ceil(n_subjects / pool_size)))
+    pooling = Pool(study=study, sums=sums, size=pool_size).split(batch=batches)
+    pooled = workflow.add(pooling.combine("batch")).out
     staged: Path = workflow.add(
         Summarise(study=study, sums=sums, batches=pooled, staging=staging)
     ).out

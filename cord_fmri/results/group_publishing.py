@@ -7,12 +7,13 @@ for any lock. While the group level is at work, it removes the draft of the reco
 
 import csv
 import io
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cord_fmri.errors import InputError
+from cord_fmri.errors import InputError, listing
 from cord_fmri.files.stamps import checksum
 from cord_fmri.inputs.dataset import subjects_in
 from cord_fmri.results.format1 import upgraded_record
@@ -27,6 +28,8 @@ CHANGED = (
     "A subject's results changed while the group level ran, so its results were withdrawn. "
     "Run it again when the participant level has finished."
 )
+
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -148,7 +151,14 @@ def _clear(ledger: Ledger, name: str, wait: bool) -> None:
         if name + ADDED in subject_ledger(ledger.out_dir, subject).parts:
             with suppress(TimeoutError), locked(ledger.out_dir, subject, wait):
                 remove_additions(subject_ledger(ledger.out_dir, subject), name)
-    ledger.withdraw(PAGE, *[part for part in ledger.parts if part.startswith(f"{name}/")], name)
+    contrasts = [part for part in ledger.parts if part.startswith(f"{name}/")]
+    ledger.withdraw(PAGE, *contrasts, name)
+    if contrasts:
+        labels = listing(part.partition("/")[2] for part in contrasts)
+        _log.warning(
+            f"The group's results have to be made anew, so its tests were removed: {labels}. "
+            "Run the group level with their --model again."
+        )
 
 
 def _only_rows_of(methods: set[str], path: Path) -> bytes:

@@ -31,7 +31,7 @@ def is_current(out_dir: Path, subject: str, name: str, fingerprint: str) -> bool
     return subject_ledger(out_dir, subject).is_current(name, fingerprint)
 
 
-def refuse_namesake(out_dir: Path, analysis: Analysis) -> None:
+def refuse_atlas_name_clash(out_dir: Path, analysis: Analysis) -> None:
     """Results may be replaced by those of an edited atlas, but not of another with its name."""
     atlas, record = analysis.atlas, _earlier_record(out_dir, analysis)
     file, place = atlas.image or atlas.table, atlas_place(atlas)

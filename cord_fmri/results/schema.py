@@ -130,7 +130,8 @@ OUTPUTS = {
     ),
     "qcfc": Output(
         "relmat",
-        "Pearson's r, over subjects, of each denoised correlation with mean FD.",
+        "Pearson's r of each denoised correlation with mean FD, over the subjects with a retest. "
+        "It is taken in the session, or the part of a lone session, that was clustered.",
         "matrix",
         {"stat": "qcfc"},
     ),

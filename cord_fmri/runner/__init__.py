@@ -1,1 +1,1 @@
-"""A process a subject: resources, locks and batch systems."""
+"""A process a subject: resources, outdated results and batch systems."""

@@ -139,7 +139,7 @@ def assign(settings: Settings, root: Path, subject: str) -> Assignment | Outcome
     errors: list[str] = []
     with explained(errors):
         for request in requests:
-            publishing.refuse_namesake(settings.out_dir, request.analysis)
+            publishing.refuse_atlas_name_clash(settings.out_dir, request.analysis)
     if errors:
         return Outcome(subject, errors=errors)
     return Assignment(settings, root, subject, requests, dict(plan.refused))

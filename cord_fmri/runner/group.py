@@ -14,8 +14,8 @@ from cord_fmri.results.locks import GROUP
 from cord_fmri.results.records import group_record
 from cord_fmri.runner.resources import LIBRARIES_MB
 
-# A Pydra task costs as much as summing several subjects, so batches are large.
-SUM_BATCH, POOL_BATCH, SMALLEST_POOL_BATCH = 50, 100, 4
+# A Pydra task costs as much as pooling several subjects, so batches are large.
+POOL_BATCH, SMALLEST_POOL_BATCH = 100, 4
 # Measured: copies of a regions x regions matrix in a fit, and in each visit's sums.
 MATRIX_COPIES, VISIT_COPIES = 60, 12
 # Bytes for a scan's rows in the tables, and for a region of it; for an entry of scans x edges, of
@@ -39,12 +39,8 @@ def run_group(study: Study, cpus: int, megabytes: int) -> bool:
         study.check_unchanged(*study.members)
         count = len(study.members)
         nprocs = max(1, min(cpus, processes, ceil(count / SMALLEST_POOL_BATCH)))
-        workflow = partial(
-            Group,
-            sum_batches=ceil(count / SUM_BATCH),  # by the cohort alone, so sums always round alike
-            pool_batches=nprocs * ceil(count / (nprocs * POOL_BATCH)),
-            staging=staging,
-        )
+        size = ceil(count / (nprocs * ceil(count / (nprocs * POOL_BATCH))))
+        workflow = partial(Group, n_subjects=count, pool_size=size, staging=staging)
         run_workflow(lambda given: workflow(study=given), study, study.work_dir, GROUP, nprocs)
         publish_group(study.out_dir, study.name, staging, key)
     return True

@@ -11,9 +11,10 @@ from sklearn.metrics import adjusted_rand_score
 from studies import Study, only
 
 from cord_fmri import load_group_results, load_results
-from cord_fmri.analysis import cohort_edges, reliability
+from cord_fmri.analysis import cohort, cohort_edges, cohort_files, pooled, reliability
 from cord_fmri.cli.app import main
 from cord_fmri.clustering.scoring import Baselines
+from cord_fmri.pipeline import group as pipeline
 
 # Each subject's sessions, as a capital for networks and a small letter for noise.
 SESSIONS = {"01": "AB", "02": "ABC", "03": "Ab", "04": "aB", "05": "A", "06": "a", "07": "AB"}
@@ -63,13 +64,13 @@ def test_a_retest_of_noise_is_scored_but_has_no_networks(out):
 
 
 @pytest.mark.parametrize(
-    ("subjects", "pooled"),
+    ("subjects", "fitted"),
     [("04 06", ""), ("06", ""), ("01", ""), ("01 06", ""), ("01 05", "01 05"), ("01 04", "")],
 )
-def test_pooling_needs_another_subject_with_networks(out, subjects, pooled):
+def test_pooling_needs_another_subject_with_networks(out, subjects, fitted):
     group = run_group(out, *subjects.split())
     having = [s for s in group.subjects if "pooled" in load_results(out, s).first.methods]
-    assert having == pooled.split() and not group.path("template").exists()
+    assert having == fitted.split() and not group.path("template").exists()
     assert group.sessions[0].record["Subjects"] == len(subjects.split())
 
 
@@ -81,6 +82,41 @@ def test_an_added_subject_redoes_no_baselines_and_equals_a_fresh_run(out, tmp_pa
     monkeypatch.setattr(Baselines, "partitions", lambda *a: calls.append(a) or partitions(*a))
     run_group(out)
     assert len(calls) == 1 and results(out) == results(fresh)
+
+
+def test_a_large_cohort_keeps_pooled_results_until_its_template_grows(out, tmp_path, monkeypatch):
+    for module in (cohort, cohort_files, pipeline):
+        monkeypatch.setattr(module, "STEP", 3)
+    monkeypatch.setattr(cohort, "LARGE_COHORT", 3)
+    fresh = shutil.copytree(out, tmp_path / "fresh", ignore=shutil.ignore_patterns(".cache"))
+    run_group(fresh, nprocs=2)
+    fitted, additions = [], pooled._PooledSubject.additions
+    monkeypatch.setattr(
+        pooled._PooledSubject,
+        "additions",
+        lambda own, *rest: fitted.append(own.member.subject) or additions(own, *rest),
+    )
+    for count, expected in (4, "01 02 03 04"), (5, "05"), (6, "01 02 03 04 05 06"), (7, "07"):
+        fitted.clear()
+        group = run_group(out, *list(SESSIONS)[:count])
+        assert fitted == expected.split()
+    assert results(out) == results(fresh)
+    assert "first 6 subjects" in " ".join(group.record["Notes"])
+    assert group.sessions[0].record["Subjects"] == 7
+    # Of the first six, two are noise.
+    others = [load_results(out, s).first.details("pooled")["OtherSubjects"] for s in ("01", "07")]
+    assert others == [3, 4]
+
+
+def test_the_first_session_of_the_group_is_that_of_most_subjects(study):
+    for subject, sessions in ("01", "2"), ("02", "12"), ("03", "12"):
+        for session in sessions:
+            path = study.add_series(f"sub-{subject}_ses-{session}_task-rest")
+    shutil.copy(path, only(study.data, "sub-01_ses-2*_timeseries.tsv"))
+    assert study.run("--nprocs", "1") == 0
+    group = run_group(study.out)
+    assert group.session().label == "ses-1"
+    assert "sub-01, sub-03 have an identical scan" in " ".join(group.record["Notes"])
 
 
 def test_scans_are_compared_alike_in_blocks(out, tmp_path, monkeypatch):
