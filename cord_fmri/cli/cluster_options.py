@@ -2,38 +2,13 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from cord_fmri import __version__
 from cord_fmri.analysis.methods import METHODS
 from cord_fmri.cli import values
+from cord_fmri.inputs.cluster_settings import ClusterOptions
 from cord_fmri.inputs.settings import CORRELATIONS
-
-
-@dataclass(frozen=True)
-class ClusterOptions:
-    table: Path
-    retest: Path | None
-    output: Path | None
-    input: str
-    header: bool | None
-    transpose: bool | None
-    keep: list[str]
-    ignore: list[str]
-    drop_incomplete_rows: bool
-    prewhiten: bool
-    method: str  # a key of METHODS
-    correlation: str
-    alpha: float | str
-    n_clusters: int | None
-    n_samples: int | None
-    random_seed: int
-    nprocs: int | None
-
-    @property
-    def paths(self) -> list[Path]:
-        return [self.table, self.retest] if self.retest else [self.table]
 
 
 def build_parser() -> values.Parser:

@@ -1,16 +1,20 @@
 """A correlation matrix with its variables in cluster order."""
 
+import io
 import math
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.typing import ColorType
 
 from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.missing import submatrix
 
 _MOST_ROW_LABELS = 100
 _MOST_PIXELS = 1500
@@ -76,3 +80,19 @@ def draw_matrix(
         ax.set_yticks(np.arange(p) + 0.5, texts, fontsize=np.clip(points, 6, 9), parse_math=False)
         ax.tick_params(length=0)
     return image
+
+
+def heat_map_png(matrix: Floats, labels: Integers, names: list[str], quantity: str) -> bytes:
+    """A figure of its own, with a colour bar. `quantity` is what the matrix holds."""
+    kept = labels >= 0
+    shown = submatrix(matrix, kept)
+    titles = [names[place] for place in np.flatnonzero(kept)]
+    figure = Figure(figsize=(10, 9))
+    ax = figure.add_axes((0.14, 0.05, 0.765, 0.85), title=f"{quantity}, in cluster order")
+    image = draw_matrix(ax, shown, labels[kept], names=titles, limit=max(1, shown.max()))
+    figure.colorbar(image, figure.add_axes((0.92, 0.25, 0.015, 0.45)))
+    picture = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(picture, format="png", dpi=120, pil_kwargs={"compress_level": 3})
+    return picture.getvalue()

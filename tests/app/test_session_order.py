@@ -206,6 +206,5 @@ def test_a_dry_run_objects_to_a_missing_training_session(study, capsys, training
     add_sessions(study, "23")
     add_sessions(study, "123", subject="02")
     message = objection(study, capsys, "--train-sessions", *training.split())
-    assert (
-        "--train-sessions names 1, which sub-01 lacks" in message and "sub-02 lacks" not in message
-    )
+    assert "--train-sessions names 1, which sub-01 lacks" in message
+    assert "sub-02 lacks" not in message

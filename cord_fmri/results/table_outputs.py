@@ -1,26 +1,21 @@
 """The files of `cord_cluster -o`. Only those that its record lists, unchanged, are replaced."""
 
-import io
 import logging
 import os
-import warnings
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from cord_fmri import __version__
-from cord_fmri.cli.cluster_options import ClusterOptions
-from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.missing import submatrix
 from cord_fmri.clustering.result import Clustering
 from cord_fmri.errors import InputError
 from cord_fmri.files.atomic import atomic_path
 from cord_fmri.files.json_files import json_bytes, read_json
 from cord_fmri.files.stamps import checksum, content_checksum
 from cord_fmri.files.writing import matrix_bytes, table_bytes
+from cord_fmri.inputs.cluster_settings import ClusterOptions
 
 RECORD_FILE = "cord_cluster.json"
 OUTPUT_FILES = (RECORD_FILE, "labels.tsv", "block_matrix.tsv", "heatmap.png", "scores.tsv")
@@ -41,17 +36,13 @@ def write_outputs(
     folder: Path,
     names: list[str],
     fits: list[Clustering],
-    matrix: Floats,
+    heat_map: bytes,
     scores: pd.DataFrame | None,
     options: ClusterOptions,
 ) -> None:
-    """`fits` are of the table and any retest; `matrix` is the table's own, for the heat map."""
+    """`fits` are of the table and any retest; `heat_map` is a PNG file's content."""
     fit = fits[0]
-    quantity = "CORD distance" if options.input == "cord" else "Correlation"
-    files = {
-        "labels.tsv": table_bytes(_labels(names, fits)),
-        "heatmap.png": _heat_map(matrix, fit.labels, names, quantity),
-    }
+    files = {"labels.tsv": table_bytes(_labels(names, fits)), "heatmap.png": heat_map}
     if options.input != "cord":
         files["block_matrix.tsv"] = matrix_bytes(fit.estimate, names, names)
     if scores is not None:
@@ -68,26 +59,6 @@ def _labels(names: list[str], fits: list[Clustering]) -> pd.DataFrame:
     for column, fit in zip(("cluster", "retest_cluster"), fits, strict=False):
         table[column] = pd.Series(fit.labels + 1, dtype="Int64").where(fit.labels >= 0)
     return table if fits[0].confidence is None else table.assign(confidence=fits[0].confidence)
-
-
-def _heat_map(matrix: Floats, labels: Integers, names: list[str], quantity: str) -> bytes:
-    # Imported late: a run without -o draws nothing.
-    from matplotlib.figure import Figure
-
-    from cord_fmri.report.heatmap import draw_matrix
-
-    kept = labels >= 0
-    shown = submatrix(matrix, kept)
-    titles = [names[place] for place in np.flatnonzero(kept)]
-    figure = Figure(figsize=(10, 9))
-    ax = figure.add_axes((0.14, 0.05, 0.765, 0.85), title=f"{quantity}, in cluster order")
-    image = draw_matrix(ax, shown, labels[kept], names=titles, limit=max(1, shown.max()))
-    figure.colorbar(image, figure.add_axes((0.92, 0.25, 0.015, 0.45)))
-    picture = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(picture, format="png", dpi=120, pil_kwargs={"compress_level": 3})
-    return picture.getvalue()
 
 
 def _record(files: dict[str, bytes], fit: Clustering, options: ClusterOptions) -> bytes:
