@@ -64,7 +64,7 @@ def write_dataset(
     seed: int = 0,
     study: bool = False,
 ) -> None:
-    """In a `study`, each person has their own networks, and every second one a weaker default."""
+    """In a `study`, networks differ by person, and half have a weaker default mode network."""
     description = {
         "Name": "Simulated data with planted networks",
         "BIDSVersion": "1.10.0",

@@ -37,7 +37,7 @@ from cord_fmri.results.reading import Snapshot
 from cord_fmri.results.records import subject_records
 from cord_fmri.results.subject import Results, open_results
 from cord_fmri.signals.extracted import series_from_array
-from cord_fmri.signals.quality import IMAGE_OPTIONS
+from cord_fmri.signals.quality import DENOISING_OPTIONS
 from cord_fmri.signals.runs import clean_run
 from cord_fmri.signals.sessions import arrange
 
@@ -144,7 +144,7 @@ def _check_confounds(tables: dict[tuple[int, int | None], Any], cleaning: Cleani
         )
     asked = [
         "confound_columns" if name == "confounds" else name
-        for name in IMAGE_OPTIONS
+        for name in DENOISING_OPTIONS
         if getattr(cleaning, name) not in (getattr(Cleaning, name), "none", 0)
     ]
     if asked and not tables:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cord_fmri.clustering.arrays import Floats, Integers, ratio
+from cord_fmri.clustering.reassignment import membership
 
 # Segregation divides by `within`, or by this where that is less: a ratio to almost nothing would
 # be an outlier, and leaving it out would hide exactly the weakest networks from a comparison.
@@ -52,11 +53,11 @@ def _measure(
     known = np.isfinite(correlation)
     np.fill_diagonal(known, False)
     z = np.where(known, fisher_z(correlation), 0)
-    membership = (labels[:, None] == np.arange(n_networks)).astype(float)
-    sums, counts = membership.T @ z @ membership, membership.T @ known @ membership
+    members = membership(labels, n_networks)
+    sums, counts = members.T @ z @ members, members.T @ known @ members
     others = ~np.eye(n_networks, dtype=bool)
     between = ratio(sums.sum(axis=1, where=others), counts.sum(axis=1, where=others))
-    strength = np.maximum(z, 0) @ membership
+    strength = np.maximum(z, 0) @ members
     participation = 1 - ratio(np.sum(strength**2, axis=1), strength.sum(axis=1) ** 2)
     return ratio(sums, counts), between, np.where(labels >= 0, participation, np.nan)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cord_fmri.analysis.methods import METHODS, MatrixKind
 from cord_fmri.clustering.arrays import Flags, Floats
-from cord_fmri.clustering.correlation import correlation, correlator, dense
+from cord_fmri.clustering.correlation import correlation, half_correlations
 from cord_fmri.clustering.missing import spread_clustering, spread_matrix, submatrix
 from cord_fmri.clustering.result import Clustering
 from cord_fmri.clustering.template_networks import profiles
@@ -99,8 +99,5 @@ class Observations:
 
 
 def halves(series: Floats, usable: Flags) -> Floats:
-    """The Pearson matrices of the first and of the second half of the rows."""
-    parts = np.array_split(series, 2)
-    return np.array(
-        [spread_matrix(dense(correlator(rows, "pearson"), 1), usable) for rows in parts]
-    )
+    """The Pearson matrices of the two halves of the usable regions' series, over all regions."""
+    return np.array([spread_matrix(R, usable) for R in half_correlations(series, "pearson")])

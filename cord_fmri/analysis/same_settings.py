@@ -8,7 +8,7 @@ from cord_fmri.inputs.names import same_label
 from cord_fmri.inputs.settings import Cleaning, Fitting, Settings
 from cord_fmri.results.provenance import chosen_options
 from cord_fmri.results.subject import Results
-from cord_fmri.signals.quality import IMAGE_OPTIONS
+from cord_fmri.signals.quality import DENOISING_OPTIONS
 
 
 def check_same_settings(results: list[Results]) -> None:
@@ -41,7 +41,7 @@ def check_as_asked(results: list[Results], settings: Settings) -> None:
     defaults, out_dir = chosen_options(Cleaning(), Fitting()), settings.out_dir
     for option, value in chosen_options(settings.cleaning, settings.fitting).items():
         recorded = results[0].settings[option]
-        unused = (recorded is None and option in IMAGE_OPTIONS) or option == "random_seed"
+        unused = (recorded is None and option in DENOISING_OPTIONS) or option == "random_seed"
         if value not in (defaults[option], recorded) and not unused:
             raise InputError(
                 f"--{option.replace('_', '-')} is {value}, but the results in {out_dir} were made "

@@ -32,7 +32,12 @@ from cord_fmri.results.palette import ALONE, NamedLabels, atlas_networks
 from cord_fmri.results.records import without_folders
 from cord_fmri.results.schema import RECORD, STATISTICS
 from cord_fmri.results.writing import Writer
-from cord_fmri.signals.quality import IMAGE_OPTIONS, cleaning_notes, mean_autocorrelation, quality
+from cord_fmri.signals.quality import (
+    DENOISING_OPTIONS,
+    cleaning_notes,
+    mean_autocorrelation,
+    quality,
+)
 from cord_fmri.signals.runs import Run
 from cord_fmri.signals.sessions import Session, scope
 
@@ -88,7 +93,7 @@ def _settings(request: Request, data: Observations) -> dict[str, Any]:
     options = provenance.chosen_options(request.settings.cleaning, request.settings.fitting)
     options["template"] = options["template"] or ("atlas" if data.template else "none")
     if analysis.runs[0].cleaned:
-        options |= dict.fromkeys(IMAGE_OPTIONS)
+        options |= dict.fromkeys(DENOISING_OPTIONS)
     radii = load_atlas(atlas).radii if atlas.kind == "spheres" else None
     used = [] if radii is None or analysis.runs[0].extracted else np.unique(radii).tolist()
     return provenance.recorded_settings(

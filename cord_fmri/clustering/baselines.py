@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cord_fmri.clustering._kernels.kmeans import best_of_starts
-from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.correlation import correlator, dense
+from cord_fmri.clustering.arrays import Floats, Integers, standardise
+from cord_fmri.clustering.correlation import half_correlations
 from cord_fmri.clustering.edges import edges, from_edges
 from cord_fmri.clustering.semidefinite import semidefinite
 from cord_fmri.clustering.trees import Dendrogram
@@ -140,8 +140,7 @@ def ledoit_wolf(X: ArrayLike) -> Floats:
     values = np.asarray(X, dtype=np.float64)
     if values.ndim != 2 or not np.isfinite(values).all() or not np.ptp(values, axis=0).all():
         raise ValueError("X must be samples x variables, finite, with no constant column.")
-    values = values / np.abs(values).max(axis=0)  # so that no square overflows
-    standardised = (values - values.mean(axis=0)) / values.std(axis=0)
+    standardised = standardise(values / np.abs(values).max(axis=0))  # so that no square overflows
     n, p = values.shape
     R = standardised.T @ standardised / n
     # The squared error expected of R, over its squared distance from the identity.
@@ -157,7 +156,7 @@ def scaled(R: Floats, X: Floats, method: str) -> Floats:
 
     The weight is the one that best predicts each half of the rows from the other.
     """
-    first, second = (edges(dense(correlator(half, method), 1)) for half in np.array_split(X, 2))
+    first, second = map(edges, half_correlations(X, method))
     covariances = np.cov(first, second, bias=True)
     weight = np.clip(2 * covariances[0, 1] / (np.trace(covariances) + 1e-24), 0, 1)
     values = edges(R)

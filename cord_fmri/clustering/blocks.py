@@ -53,7 +53,27 @@ def block_means(R: ArrayLike, labels: ArrayLike) -> Floats:
 
 
 def block_loss(R_fit: ArrayLike, labels: ArrayLike, R_test: ArrayLike) -> float:
-    """The squared Frobenius norm of `block_average(R_fit, labels) - R_test`."""
+    """The squared Frobenius norm of `block_average(R_fit, labels) - R_test`.
+
+    Parameters
+    ----------
+    R_fit : array_like of shape (n_variables, n_variables)
+        The correlation matrix to average.
+    labels : array_like of shape (n_variables,)
+        Each variable's cluster.
+    R_test : array_like of shape (n_variables, n_variables)
+        The correlation matrix to predict.
+
+    Returns
+    -------
+    float
+        The sum of the squared differences.
+
+    Examples
+    --------
+    >>> block_loss([[1, 0.5], [0.5, 1]], [0, 0], [[1, 0], [0, 1]])
+    0.5
+    """
     means = block_means(R_fit, labels)
     test = as_symmetric(R_test, "correlation matrix")
     off_diagonal = squared_error(read_only(test), _codes(labels, len(test)), means)

@@ -94,3 +94,8 @@ def working_memory(n_samples: int, n_variables: int, method: str, threads: int) 
 def dense(source: Correlator, threads: int) -> Floats:
     """The whole matrix."""
     return assemble(source.tile, len(source.series), threads)
+
+
+def half_correlations(samples: Floats, method: str) -> list[Floats]:
+    """The matrices of the first and of the second half of the rows."""
+    return [dense(correlator(rows, method), 1) for rows in np.array_split(samples, 2)]

@@ -15,12 +15,11 @@ from cord_fmri.clustering.blocks import block_average
 from cord_fmri.clustering.edges import edges
 from cord_fmri.clustering.missing import spread_labels, submatrix, usable
 from cord_fmri.clustering.result import Clustering
-from cord_fmri.clustering.stable import check_size
 from cord_fmri.clustering.structure import Structure
 from cord_fmri.clustering.template import Template, checked_scan, fit_template, without_gaps
 from cord_fmri.clustering.template_estimate import sampling_variance, strength
 from cord_fmri.clustering.template_resemblance import FEWEST_REGIONS, pattern
-from cord_fmri.clustering.validation import check_n_clusters
+from cord_fmri.clustering.validation import check_n_clusters, check_size
 
 FEWEST_TO_SHARE = 3
 # Variance up to this multiple of sampling's is taken for noise; effective sizes are not exact.

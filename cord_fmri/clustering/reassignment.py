@@ -35,9 +35,10 @@ def renumber(labels: Integers) -> Integers:
     return np.argsort(np.argsort(first))[codes]
 
 
-def membership(labels: Integers) -> Floats:
-    """Variables x clusters, 1 where a variable belongs."""
-    return np.eye(labels.max() + 1)[labels]
+def membership(labels: Integers, n_clusters: int | None = None) -> Floats:
+    """Variables x clusters, 1 where a variable belongs. A label of -1 belongs to none."""
+    clusters = np.arange(labels.max() + 1 if n_clusters is None else n_clusters)
+    return np.asarray(labels[:, None] == clusters, dtype=np.float64)
 
 
 def reassign(costs: Costs, labels: Integers) -> Integers:

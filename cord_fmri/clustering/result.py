@@ -1,4 +1,4 @@
-"""What every method gives back."""
+"""What the stable, template and pooled fits return."""
 
 from dataclasses import dataclass, field
 from typing import Any

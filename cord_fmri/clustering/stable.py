@@ -18,11 +18,9 @@ from cord_fmri.clustering.validation import (
     as_samples,
     check_n_clusters,
     check_n_effective,
-    require_memory,
+    check_size,
 )
 
-MAX_STABLE_VARIABLES = 5_000
-MATRICES_HELD = 30
 # Unrelated series give correlations of variance 1 / n; this multiple allows for an error in n.
 CHANCE_VARIANCE = 1.35
 
@@ -116,7 +114,8 @@ def _fit(
         # One regression over a whole run makes even the chance correlations of its halves agree.
         n_clusters = n_clusters or 1
     if pearsons and not hard:
-        # Only now: the series' slow noise would pass for structure within true blocks.
+        # Blend in the unwhitened matrices only after choosing soft blocks: their slow noise would
+        # pass for structure within true blocks.
         matrices = [(R + pearson) / 2 for R, pearson in zip(matrices, pearsons, strict=True)]
         del halves  # before their successors take as much memory
         halves = [Structure(R, n / 2, rough=True) for R in matrices[1:]]
@@ -143,16 +142,6 @@ def _fit(
 def _at_scale_of(target: Floats, patterns: Floats) -> Floats:
     """Whitening can weaken every correlation, which no weight of at most 1 could undo."""
     return np.asarray(patterns * (edges(target).std() / (patterns[0].std() + 1e-15)))
-
-
-def check_size(p: int) -> None:
-    """Refuse more variables than the eigendecompositions can take."""
-    if p > MAX_STABLE_VARIABLES:
-        raise ValueError(
-            f"StableCORD takes at most {MAX_STABLE_VARIABLES:,} variables, not {p:,}. "
-            "Use fewer variables, or CORD."
-        )
-    require_memory(8 * MATRICES_HELD * p**2, "StableCORD")
 
 
 def _check(

@@ -14,7 +14,6 @@ from cord_fmri.clustering.missing import spread_clustering, spread_labels, subma
 from cord_fmri.clustering.reassignment import MAX_SWEEPS
 from cord_fmri.clustering.result import Clustering
 from cord_fmri.clustering.semidefinite import semidefinite
-from cord_fmri.clustering.stable import check_size
 from cord_fmri.clustering.template_confidence import confidence
 from cord_fmri.clustering.template_estimate import towards_blocks, towards_mean
 from cord_fmri.clustering.template_networks import (
@@ -25,7 +24,7 @@ from cord_fmri.clustering.template_networks import (
     weigh_evidence,
 )
 from cord_fmri.clustering.template_resemblance import Resemblance, resemblance
-from cord_fmri.clustering.validation import as_correlations, check_n_effective
+from cord_fmri.clustering.validation import as_correlations, check_n_effective, check_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,8 @@ class Template:
         How many people `matrix` is the mean of; 0 if unknown. Less is borrowed from few.
     strength_spread : float, default=nan
         The standard deviation, over people, of the log variance of their correlations. Scans that
-        differ in state have more than 0.13, and are shrunk further. If NaN, they are taken to.
+        differ in state have more than 0.13, and are shrunk further. If NaN, the scans are assumed
+        to differ in state.
 
     See Also
     --------

@@ -18,6 +18,8 @@ RAW_SHARES = 0.8, 0.25
 # A scan far from the mean is more often in an odd state than of an odd person, so its own distance
 # counts for this much, and the usual distance for the rest.
 OWN_DISTANCE_SHARE = 0.25
+# A mean of more people than this earns no more trust, and one of an unknown number earns as much.
+AMPLE_SUBJECTS = 16
 TINY = 1e-12
 
 
@@ -33,8 +35,6 @@ def strength(correlations: Floats) -> float:
 
 def towards_blocks(R: Floats, labels: Integers, n_effective: float) -> Floats:
     """`R` shrunk towards its block means, as far as it differs from them by noise."""
-    if len(R) < 2:
-        return R
     blocks = block_average(R, labels)
     noise = sampling_variance(edges(R), n_effective)
     kept = _signal_share(noise, float(np.mean(edges(R - blocks) ** 2))) ** POWERS[1]
@@ -73,7 +73,8 @@ def towards_mean(
     kept = float(_signal_share(noise, distance) ** power)
     pooled = others + kept * (alone + raw_share * (raw - alone) - others)
     # One scan understates what borrowing is worth, the more so if the mean is of many.
-    most = _found_in_others(raw, alone, others, noise) * (1 + min(n_subjects or 16, 16) / 4)
+    people = min(n_subjects or AMPLE_SUBJECTS, AMPLE_SUBJECTS)
+    most = _found_in_others(raw, alone, others, noise) * (1 + people / 4)
     need = min(most / (1 - kept + TINY), 1.0)
     estimate[known] += need * (pooled - alone)
     return from_edges(estimate, len(R)), need * (1 - kept)

@@ -10,6 +10,7 @@ import numpy as np
 
 from cord_fmri.clustering.arrays import MAD_TO_SD, Flags, Floats, Integers
 from cord_fmri.clustering.neighbourhoods import Neighbourhoods
+from cord_fmri.clustering.reassignment import membership
 
 SWEEPS = 3
 # The mean penalty of a cohort's template. More makes scans agree, by making people alike.
@@ -45,7 +46,7 @@ def profiles(R: Floats) -> Floats:
 
 def likeness(profiles: Floats, labels: Integers, n_networks: int) -> Floats:
     """Regions x networks; minus infinity for a network without members."""
-    centres = _members(labels, n_networks).T @ profiles
+    centres = membership(labels, n_networks).T @ profiles
     lengths = np.linalg.norm(centres, axis=1)
     return np.where(lengths > 0, profiles @ centres.T / np.maximum(lengths, 1e-12), -np.inf)
 
@@ -82,7 +83,7 @@ def weigh_evidence(rows: Floats, start: Integers, expected: Floats) -> Evidence:
 
 def _scatter(table: Floats, labels: Integers) -> float:
     """The robust standard deviation of likeness among the members of one network."""
-    members = _members(labels, table.shape[1])
+    members = membership(labels, table.shape[1])
     sizes = members.sum(axis=0)
     table = table[:, sizes > 0]
     table = table - table.mean(axis=1, keepdims=True)
@@ -91,7 +92,3 @@ def _scatter(table: Floats, labels: Integers) -> float:
     if not in_company.any():
         return LEAST_SCATTER
     return max(MAD_TO_SD * float(np.median(np.abs(residuals[in_company]))), LEAST_SCATTER)
-
-
-def _members(labels: Integers, n_networks: int) -> Floats:
-    return np.asarray(labels[:, None] == np.arange(n_networks), dtype=np.float64)

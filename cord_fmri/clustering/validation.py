@@ -13,6 +13,8 @@ from cord_fmri.errors import listing
 
 MIN_SAMPLES = 3
 LONGEST_SIDE = 100_000  # of a table: its samples, and its variables
+MAX_STABLE_VARIABLES = 5_000
+MATRICES_HELD = 30  # at once, by a stable fit
 TOLERANCE = 1e-6  # of the largest entry: allows for a matrix computed in float32
 
 
@@ -62,6 +64,16 @@ def check_n_effective(n_effective: object) -> None:
         isinstance(n_effective, Real) and 0 < float(n_effective) < math.inf
     ):
         raise ValueError(f"n_effective must be a positive number, not {n_effective!r}.")
+
+
+def check_size(n_variables: int) -> None:
+    """Refuse more variables than the eigendecompositions can take."""
+    if n_variables > MAX_STABLE_VARIABLES:
+        raise ValueError(
+            f"Stable and template networks take at most {MAX_STABLE_VARIABLES:,} variables, "
+            f"not {n_variables:,}. Use fewer variables, or CORD."
+        )
+    require_memory(8 * MATRICES_HELD * n_variables**2, "finding stable or template networks")
 
 
 def require_memory(needed: int, job: str) -> None:

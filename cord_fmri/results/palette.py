@@ -18,6 +18,7 @@ PALETTE = (
     *("#332288", "#882255", "#117733", "#999933", "#aa4499", "#44aa99", "#ddcc77"),
 )
 ALONE = "#b3b3b3"
+HEX_COLOUR = "#[0-9a-fA-F]{6}"
 # Distances in Ottosson's Oklab space, where black and white lie 1 apart.
 DISTINCT, CLEARLY_DISTINCT = 0.10, 0.14
 # Up to this many colours all differ. Beyond it, only neighbours can.
@@ -61,7 +62,7 @@ def known_groups(names: Sequence[object], colours: Sequence[object]) -> NamedLab
     given = {
         number: str(colour)
         for number, colour in enumerate(first.values())
-        if re.fullmatch("#[0-9a-fA-F]{6}", str(colour))
+        if re.fullmatch(HEX_COLOUR, str(colour))
     }
     chosen = distinct_colours(
         given, {number: None for number in range(len(first)) if number not in given}

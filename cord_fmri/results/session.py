@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cord_fmri.clustering.arrays import Integers
+from cord_fmri.clustering.arrays import Integers, standardise
 from cord_fmri.errors import InputError, suggestion
 from cord_fmri.files.json_files import read_json
 from cord_fmri.inputs.names import stem
@@ -134,7 +134,7 @@ class SessionResults(ResultFiles):
             raise InputError(f"No series are kept for {self.label}, nor ever for voxels.")
         tables = [run.timeseries(whitened) for run in self.runs]
         kept = [table.to_numpy()[table.notna().to_numpy().any(axis=1)] for table in tables]
-        series = np.vstack([(values - values.mean(axis=0)) / values.std(axis=0) for values in kept])
+        series = np.vstack([standardise(values) for values in kept])
         series[:, np.isnan(series).any(axis=0)] = np.nan
         return pd.DataFrame(series, columns=tables[0].columns)
 

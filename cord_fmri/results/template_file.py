@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import Any
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,11 @@ import pandas as pd
 from cord_fmri.clustering.template import Template
 from cord_fmri.errors import InputError
 from cord_fmri.files.stamps import Stamp
+from cord_fmri.results.palette import HEX_COLOUR
 from cord_fmri.results.records import check_format
 
 MAX_TEMPLATE_BYTES = 2**30  # unpacked; 5,000 regions take a fifth of it
 SAME_PLACE_MM = 4.0  # an atlas's centres move less than this between resolutions and MNI spaces
-_HEX = "#[0-9a-fA-F]{6}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class NamedTemplate:
 
 
 def template_bytes(named: NamedTemplate, regions: pd.DataFrame, about: dict[str, Any]) -> bytes:
-    """An .npz file. It is put together here, since NumPy's own would hold the time of day."""
+    """The content of an .npz file."""
     arrays = {field.name: getattr(named.template, field.name) for field in fields(Template)}
     arrays |= {
         "network_names": named.names,
@@ -40,11 +40,7 @@ def template_bytes(named: NamedTemplate, regions: pd.DataFrame, about: dict[str,
         "about": json.dumps(about),
     }
     content = io.BytesIO()
-    with ZipFile(content, "w") as archive:
-        for name, values in arrays.items():
-            if values is not None:
-                with archive.open(ZipInfo(f"{name}.npy"), "w") as member:
-                    np.save(member, values, allow_pickle=False)
+    np.savez(content, **{name: values for name, values in arrays.items() if values is not None})
     return content.getvalue()
 
 
@@ -90,7 +86,7 @@ def _read(file: Stamp) -> tuple[NamedTemplate, list[str], Any, dict[str, Any]]:
             template.labels.shape == (len(regions),)
             and arrays["region_centres"].shape == (len(regions), 3)
             and template.labels.max() < len(names) == len(colours)
-            and pd.Series(colours).str.fullmatch(_HEX).all()
+            and pd.Series(colours).str.fullmatch(HEX_COLOUR).all()
             and "atlas" in about["Settings"]
         ):
             raise ValueError("its arrays do not fit each other")

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 
 from cord_fmri.analysis.request import Request
-from cord_fmri.clustering.stable import MAX_STABLE_VARIABLES
+from cord_fmri.clustering.validation import MAX_STABLE_VARIABLES
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.atlas import load_atlas
 from cord_fmri.inputs.cifti import open_series

@@ -159,8 +159,7 @@ class Confounds:
     def _column(self, name: str) -> Floats:
         if name not in self.names:
             return self._derived(name)
-        if name not in self._numbers:
-            self._convert([name])
+        self._convert([name])
         values = self._numbers[name].copy()
         if np.isnan(values[0]) and _CHANGE.search(name):
             values[0] = 0  # nothing comes before the first volume

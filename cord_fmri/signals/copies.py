@@ -6,11 +6,10 @@ from itertools import combinations
 import numpy as np
 from numpy import fft
 
-from cord_fmri.clustering.arrays import Floats
+from cord_fmri.clustering.arrays import Floats, some_columns
 from cord_fmri.errors import InputError
 from cord_fmri.signals.runs import Run
 from cord_fmri.signals.spectra import fast_length
-from cord_fmri.signals.whitening import some_columns
 
 # Two acquisitions never agree so well from one volume to the next. A copy does, even if it was
 # rescaled or saved with fewer digits.

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cord_fmri.clustering.arrays import Flags, Floats, Integers
+from cord_fmri.clustering.arrays import Flags, Floats, Integers, some_columns
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.scans import Scan
 from cord_fmri.signals.nuisance import OUTLIER, Nuisance
 from cord_fmri.signals.outliers import outlying
 from cord_fmri.signals.regression import Regression, cosines, regression
-from cord_fmri.signals.whitening import some_columns
 
 # With fewer degrees of freedom than this, correlations are little but noise.
 MIN_FREEDOM = 10

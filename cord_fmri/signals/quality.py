@@ -14,7 +14,7 @@ from cord_fmri.signals.runs import Run
 from cord_fmri.signals.sessions import Session
 
 # Options that series cleaned by another pipeline never meet.
-IMAGE_OPTIONS = ("denoise", "high_pass", "fd_thresh", "confounds")
+DENOISING_OPTIONS = ("denoise", "high_pass", "fd_thresh", "confounds")
 # A run that costs its session more than this share of the regions gets a note.
 MANY_REGIONS = 0.05
 
@@ -47,7 +47,7 @@ def cleaning_notes(sessions: Sequence[Session], cleaning: Cleaning) -> list[str]
     """What the user should know about how these sessions were cleaned."""
     runs = [run for session in sessions if session.part is None for run in session.runs]
     notes = []
-    ignored = (*IMAGE_OPTIONS, "min_coverage") if runs[0].scan.extracted else IMAGE_OPTIONS
+    ignored = (*DENOISING_OPTIONS, "min_coverage") if runs[0].scan.extracted else DENOISING_OPTIONS
     changed = [name for name in ignored if getattr(cleaning, name) != getattr(Cleaning, name)]
     if changed and runs[0].scan.cleaned:
         options = ", ".join(f"--{name.replace('_', '-')}" for name in changed)

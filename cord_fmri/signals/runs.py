@@ -40,7 +40,7 @@ class Run:
     raw: RawSeries
     nuisance: Nuisance
     denoised: Floats | None = None
-    whitened: Whitened | None = None
+    _whitening: Whitened | None = None
     skipped: str = ""
     lacks_regions: bool = False  # whether that is why it was skipped
     is_half: bool = False
@@ -80,8 +80,9 @@ class Run:
 
     @property
     def whitening(self) -> Whitened:
-        assert self.whitened is not None
-        return self.whitened
+        """The whitened series and how they were made. A skipped run has none."""
+        assert self._whitening is not None
+        return self._whitening
 
     def series(self, whitened: bool) -> Floats:
         """All volumes x all regions, NaN where dropped or unusable."""
@@ -132,8 +133,8 @@ def _clean(run: Run, cleaning: Cleaning) -> Run:
     if _count_usable(series) < MIN_ROIS:
         return _lacking_regions(run, series)
     unfiltered = values if run.scan.cleaned and cleaning.low_pass else None
-    whitened = whiten(series, cleaning.prewhiten, removed, nuisance.prior, unfiltered)
-    return replace(run, nuisance=nuisance, denoised=series, whitened=whitened)
+    whitening = whiten(series, cleaning.prewhiten, removed, nuisance.prior, unfiltered)
+    return replace(run, nuisance=nuisance, denoised=series, _whitening=whitening)
 
 
 def _count_usable(series: Floats) -> int:
@@ -178,5 +179,5 @@ def _on_regions(run: Run, rois: pd.DataFrame) -> Run:
         run,
         raw=RawSeries(rois, moved(run.raw.values), moved(run.raw.coverage), None),
         denoised=None if run.denoised is None else moved(run.denoised),
-        whitened=run.whitened and replace(run.whitened, series=moved(run.whitened.series)),
+        _whitening=run._whitening and replace(run.whitening, series=moved(run.whitening.series)),
     )

@@ -7,14 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cord_fmri.clustering.arrays import Flags, Floats
+from cord_fmri.clustering.arrays import Flags, Floats, standardise
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.inputs.names import RUN_KEYS, find_label, session_title, stem, without
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.signals.copies import refuse_copies
 from cord_fmri.signals.runs import MIN_ROIS, Run, aligned
 from cord_fmri.signals.sample_size import pooled_size
-from cord_fmri.signals.whitening import standardise
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """Prewhitening: removing the dependence between one volume and the next."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cord_fmri.clustering.arrays import Flags, Floats
+from cord_fmri.clustering.arrays import Flags, Floats, some_columns, standardise
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.settings import WHITENING_MODES
 from cord_fmri.signals.autoregression import NOISE_FLOOR, WHITE_NOISE, burg, stretch_depth
@@ -15,9 +14,6 @@ from cord_fmri.signals.regression import PriorRegression, Regression
 from cord_fmri.signals.sample_size import REPORTED_LAGS, correlogram, effective_size
 from cord_fmri.signals.smoothing import has_networks, smooth, smoothing_width
 from cord_fmri.signals.surrogates import draw_surrogates
-
-# What all columns share is measured as well on this many as on any number.
-SAMPLED_COLUMNS = 1024
 
 
 @dataclass(frozen=True)
@@ -151,16 +147,6 @@ def whiten(
         curve_before[:REPORTED_LAGS],
         curve_after[:REPORTED_LAGS],
     )
-
-
-def some_columns(values: Floats, most: int = SAMPLED_COLUMNS) -> Floats:
-    """All columns, or an even sample of very many."""
-    return values[:, :: math.ceil(values.shape[1] / most)]
-
-
-def standardise(values: Floats) -> Floats:
-    centred = values - values.mean(axis=0)
-    return np.asarray(centred / centred.std(axis=0))
 
 
 def _usable_columns(rows: Floats) -> Flags:

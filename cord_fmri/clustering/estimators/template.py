@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cord_fmri.clustering.correlation import correlator, dense
+from cord_fmri.clustering.correlation import half_correlations
 from cord_fmri.clustering.estimators.base import ColumnClusterer
 from cord_fmri.clustering.stable import fit_stable
 from cord_fmri.clustering.template import Template, fit_template
@@ -101,8 +101,7 @@ class TemplateCORD(ColumnClusterer):
         size = n if self.n_effective is None else self.n_effective
         stable = fit_stable(samples, method="pearson", n_effective=size)
         assert stable.matrix is not None
-        halves = [dense(correlator(rows, "pearson"), 1) for rows in np.array_split(samples, 2)]
-        half_profiles = np.array([profiles(R) for R in halves])
+        half_profiles = np.array([profiles(R) for R in half_correlations(samples, "pearson")])
         fit = fit_template(
             stable.matrix, template, size, stable.estimate, half_profiles=half_profiles
         )
