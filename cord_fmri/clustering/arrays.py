@@ -1,6 +1,7 @@
 """The kinds of array that the package passes around, and the arithmetic that all layers need."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +19,13 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     """A quotient that is NaN, with no warning, wherever `bottom` is not above 0."""
     divisor = np.asarray(bottom, dtype=float)
     return np.asarray(np.asarray(top) / np.where(divisor > 0, divisor, np.nan))
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array with NaN where it is masked, since NumPy's conversions drop the mask."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    return np.where(values.mask, np.nan, values.data) if np.ma.is_masked(values) else values.data
 
 
 def standardise(values: Floats) -> Floats:

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cord_fmri.clustering._kernels.kmeans import best_of_starts
-from cord_fmri.clustering.arrays import Floats, Integers, standardise
+from cord_fmri.clustering.arrays import Floats, Integers, standardise, unmasked
 from cord_fmri.clustering.correlation import half_correlations
 from cord_fmri.clustering.edges import edges, from_edges
 from cord_fmri.clustering.semidefinite import semidefinite
 from cord_fmri.clustering.trees import Dendrogram
-from cord_fmri.clustering.validation import as_correlations
+from cord_fmri.clustering.validation import as_correlations, refuse_correlation_matrix
 
 PartitionMethod = Literal["kmeans", "average", "ward", "louvain"]
 KMEANS_STARTS = 10
@@ -137,9 +137,10 @@ def ledoit_wolf(X: ArrayLike) -> Floats:
     >>> ledoit_wolf([[1, 1], [2, 3], [3, 2], [4, 4]]).round(2).tolist()
     [[1.0, 0.29], [0.29, 1.0]]
     """
-    values = np.asarray(X, dtype=np.float64)
+    values = np.asarray(unmasked(X), dtype=np.float64)
     if values.ndim != 2 or not np.isfinite(values).all() or not np.ptp(values, axis=0).all():
         raise ValueError("X must be samples x variables, finite, with no constant column.")
+    refuse_correlation_matrix(values)
     standardised = standardise(values / np.abs(values).max(axis=0))  # so that no square overflows
     n, p = values.shape
     R = standardised.T @ standardised / n

@@ -14,7 +14,13 @@ from cord_fmri.clustering._kernels.lanes import read_only
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.correlation import correlator
 from cord_fmri.clustering.tiling import Tile, tiles
-from cord_fmri.clustering.validation import as_samples, as_symmetric, require_memory
+from cord_fmri.clustering.validation import (
+    as_codes,
+    as_samples,
+    as_symmetric,
+    refuse_correlation_matrix,
+    require_memory,
+)
 
 
 def block_average(R: ArrayLike, labels: ArrayLike) -> Floats:
@@ -40,7 +46,7 @@ def block_average(R: ArrayLike, labels: ArrayLike) -> Floats:
     [[1.0, 0.5, 0.3], [0.5, 1.0, 0.3], [0.3, 0.3, 1.0]]
     """
     R = as_symmetric(R, "correlation matrix")
-    codes = _codes(labels, len(R))
+    codes = as_codes(labels, len(R))
     average = _means([_whole(R)], codes).take(codes, axis=1).take(codes, axis=0)
     np.fill_diagonal(average, 1)
     return average
@@ -49,7 +55,7 @@ def block_average(R: ArrayLike, labels: ArrayLike) -> Floats:
 def block_means(R: ArrayLike, labels: ArrayLike) -> Floats:
     """K x K means of the off-diagonal entries, in sorted label order; NaN within a singleton."""
     R = as_symmetric(R, "correlation matrix")
-    return _means([_whole(R)], _codes(labels, len(R)))
+    return _means([_whole(R)], as_codes(labels, len(R)))
 
 
 def block_loss(R_fit: ArrayLike, labels: ArrayLike, R_test: ArrayLike) -> float:
@@ -76,7 +82,7 @@ def block_loss(R_fit: ArrayLike, labels: ArrayLike, R_test: ArrayLike) -> float:
     """
     means = block_means(R_fit, labels)
     test = as_symmetric(R_test, "correlation matrix")
-    off_diagonal = squared_error(read_only(test), _codes(labels, len(test)), means)
+    off_diagonal = squared_error(read_only(test), as_codes(labels, len(test)), means)
     return off_diagonal + float(np.sum((1 - np.diag(test)) ** 2))
 
 
@@ -107,18 +113,11 @@ def streamed_block_means(
     >>> streamed_block_means(X, [0, 0, 1]).round(2).tolist()
     [[1.0, -1.0], [-1.0, nan]]
     """
-    source = correlator(as_samples(X), method)
+    samples = as_samples(X)
+    refuse_correlation_matrix(samples)
+    source = correlator(samples, method)
     p = len(source.series)
-    return _means(tiles(source.tile, p, threads), _codes(labels, p))
-
-
-def _codes(labels: ArrayLike, p: int) -> Integers:
-    values = np.asarray(labels)
-    if values.shape != (p,):
-        raise ValueError(f"Expected a label for each of {p} variables, not shape {values.shape}.")
-    if values.dtype.kind == "f" and np.isnan(values).any():
-        raise ValueError("Some labels are missing (NaN). Leave those variables out.")
-    return np.unique(values, return_inverse=True)[1].astype(np.int64)
+    return _means(tiles(source.tile, p, threads), as_codes(labels, p))
 
 
 def _whole(R: Floats) -> Tile:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from cord_fmri.clustering.arrays import Floats
+from cord_fmri.clustering.arrays import Floats, unmasked
 from cord_fmri.clustering.confidence import confidence
 from cord_fmri.clustering.correlation import correlator, dense
 from cord_fmri.clustering.edges import edges, from_edges
@@ -19,6 +19,7 @@ from cord_fmri.clustering.validation import (
     check_n_clusters,
     check_n_effective,
     check_size,
+    refuse_correlation_matrix,
 )
 
 # Unrelated series give correlations of variance 1 / n; this multiple allows for an error in n.
@@ -153,6 +154,7 @@ def _check(
 ) -> None:
     n, p = X.shape
     check_size(p)
+    refuse_correlation_matrix(X)
     check_n_clusters(n_clusters, p)
     check_n_effective(n_effective)
     if n < 2 * MIN_SAMPLES:
@@ -164,7 +166,7 @@ def _check(
         raise ValueError(
             f"The unwhitened series have shape {unwhitened.shape}, but X has {X.shape}."
         )
-    if R is not None and (np.shape(R) != (p, p) or not np.isfinite(R).all()):
+    if R is not None and (np.shape(R) != (p, p) or not np.isfinite(unmasked(R)).all()):
         raise ValueError(f"R must be a {p} x {p} matrix of numbers.")
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.correlation import correlator
+from cord_fmri.clustering.validation import as_codes, as_samples, refuse_correlation_matrix
 
 _STRIP_VALUES = 2**22
 
@@ -20,7 +21,7 @@ def squared_losses(X1: Floats, labels: Integers, X2: Floats, method: str) -> dic
     labels : ndarray of shape (n_variables,)
         Each variable's cluster, from 0 with no number left out.
     X2 : ndarray of shape (n_retest_samples, n_variables)
-        The retest. A variable that it lacks is a column of NaN.
+        The retest. A variable that it lacks is a column of NaN; no other value may be missing.
     method : {"kendall", "pearson"}
         The correlation; see `correlation`.
 
@@ -37,6 +38,7 @@ def squared_losses(X1: Floats, labels: Integers, X2: Floats, method: str) -> dic
     >>> losses["CORD"] < losses["raw"]
     True
     """
+    X1, labels, X2 = _checked(X1, labels, X2)
     order = np.argsort(labels, kind="stable")
     labels, shared = labels[order], np.isfinite(X2[0, order])
     first = correlator(X1[:, order], method)
@@ -66,6 +68,24 @@ def squared_losses(X1: Floats, labels: Integers, X2: Floats, method: str) -> dic
         "raw": float(raw),
         "identity": float(identity),
     }
+
+
+def _checked(X1: Floats, labels: Integers, X2: Floats) -> tuple[Floats, Integers, Floats]:
+    X1, X2 = as_samples(X1), as_samples(X2, may_lack=True)
+    for samples in (X1, X2):
+        refuse_correlation_matrix(samples)
+    p = X1.shape[1]
+    if X2.shape[1] != p:
+        raise ValueError(
+            f"X1 has {p} columns and X2 has {X2.shape[1]}. Give X2 the same columns, with NaN "
+            "throughout those that it lacks."
+        )
+    if np.isfinite(X2[0]).sum() < 2:
+        raise ValueError("The two tables have fewer than 2 usable variables in common.")
+    codes = as_codes(labels, p)
+    if not np.array_equal(codes, labels):
+        raise ValueError("The labels must count from 0, with no number left out.")
+    return X1, codes, X2
 
 
 def _entries(sizes: Integers | Floats, clusters: Integers) -> Floats:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cord_fmri.clustering.arrays import Flags, Floats, Integers
+from cord_fmri.clustering.arrays import Flags, Floats, Integers, unmasked
 from cord_fmri.clustering.edges import edges
 from cord_fmri.clustering.missing import spread_clustering, spread_labels, submatrix, usable
 from cord_fmri.clustering.reassignment import MAX_SWEEPS
@@ -247,7 +247,7 @@ def template_labels(
 def checked_scan(R: Floats, p: int, n_effective: float | None) -> tuple[Flags, Floats]:
     """Which regions a scan has, and their matrix."""
     check_n_effective(n_effective)
-    R = np.asarray(R, dtype=np.float64)
+    R = np.asarray(unmasked(R), dtype=np.float64)
     if R.shape != (p, p):
         raise ValueError(f"Expected a {p} x {p} matrix, one row a region, not shape {R.shape}.")
     kept = usable(R)
@@ -286,14 +286,14 @@ def _match(
 
 
 def _checked_estimate(estimate: Floats, kept: Flags) -> Floats:
-    estimate = np.asarray(estimate, dtype=np.float64)
+    estimate = np.asarray(unmasked(estimate), dtype=np.float64)
     if estimate.shape != (len(kept), len(kept)) or not np.isfinite(submatrix(estimate, kept)).all():
         raise ValueError("The estimate must have the shape of R, and be complete on its regions.")
     return submatrix(estimate, kept)
 
 
 def _as_labels(given: Integers) -> Integers:
-    labels = np.asarray(given)
+    labels = np.asarray(unmasked(given))
     if not (
         labels.ndim == 1
         and labels.size
@@ -308,7 +308,7 @@ def _as_labels(given: Integers) -> Integers:
 
 
 def _as_mean(given: Floats, p: int) -> Floats:
-    matrix = np.array(given, dtype=np.float64)
+    matrix = np.array(unmasked(given), dtype=np.float64)
     if matrix.shape != (p, p):
         raise ValueError(f"The template has {p} labels, but a matrix of shape {matrix.shape}.")
     if (np.abs(matrix) > 1 + 1e-6).any() or (np.abs(matrix - matrix.T) > 1e-6).any():

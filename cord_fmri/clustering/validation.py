@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 from numpy.typing import ArrayLike
 
-from cord_fmri.clustering.arrays import Flags, Floats
+from cord_fmri.clustering.arrays import Flags, Floats, Integers, unmasked
 from cord_fmri.errors import listing
 
 MIN_SAMPLES = 3
@@ -18,8 +18,11 @@ MATRICES_HELD = 30  # at once, by a stable fit
 TOLERANCE = 1e-6  # of the largest entry: allows for a matrix computed in float32
 
 
-def as_samples(X: ArrayLike) -> Floats:
-    """Samples x variables as float64; a ValueError names any column without a correlation."""
+def as_samples(X: ArrayLike, *, may_lack: bool = False) -> Floats:
+    """Samples x variables as float64; a ValueError names any column without a correlation.
+
+    If the table `may_lack` variables, a column that is all NaN passes.
+    """
     shape = np.shape(X)
     if len(shape) != 2 or not shape[1]:
         raise ValueError(f"Expected a table of samples x variables, but its shape is {shape}.")
@@ -32,7 +35,8 @@ def as_samples(X: ArrayLike) -> Floats:
             f"{LONGEST_SIDE:,} samples and {LONGEST_SIDE:,} variables. Use a part of it."
         )
     values = _as_numbers(X)
-    low, high = _column_ranges(X, values)
+    lacking = np.isnan(values).all(axis=0) if may_lack else np.False_
+    low, high = _column_ranges(X, values, lacking)
     _refuse(X, low == high, "Constant values", "A constant has no correlation: drop it")
     return values
 
@@ -44,6 +48,16 @@ def _refuse(X: ArrayLike, faulty: Flags, fault: str, remedy: str) -> None:
         noun = "column" if columns.size == 1 else "columns"
         listed = listing((names[column] for column in columns), most=5)
         raise ValueError(f"{fault} in {noun} {listed}. {remedy}.")
+
+
+def as_codes(labels: ArrayLike, p: int) -> Integers:
+    """Labels of any kind, numbered from 0 in their sorted order."""
+    values = np.asarray(unmasked(labels))
+    if values.shape != (p,):
+        raise ValueError(f"Expected a label for each of {p} variables, not shape {values.shape}.")
+    if values.dtype.kind == "f" and np.isnan(values).any():
+        raise ValueError("Some labels are missing (NaN). Leave those variables out.")
+    return np.unique(values, return_inverse=True)[1].astype(np.int64)
 
 
 def check_n_clusters(n_clusters: object, n_variables: int) -> None:
@@ -161,13 +175,13 @@ def _as_numbers(X: Any) -> Floats:
         return np.asarray(X.to_numpy(dtype=np.float64, na_value=np.nan))
     if np.iscomplexobj(X):
         raise ValueError("Complex numbers have no order or real correlation. Give real numbers.")
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
-    return np.asarray(X, dtype=np.float64)
+    return np.asarray(unmasked(X), dtype=np.float64)
 
 
-def _column_ranges(X: ArrayLike, values: Floats) -> tuple[Floats, Floats]:
+def _column_ranges(
+    X: ArrayLike, values: Floats, lacking: Flags | np.bool_ = np.False_
+) -> tuple[Floats, Floats]:
     low, high = values.min(axis=0), values.max(axis=0)
-    _refuse(X, np.isnan(low), "Missing values (NaN)", "Drop or fill them")
+    _refuse(X, np.isnan(low) & ~lacking, "Missing values (NaN)", "Drop or fill them")
     _refuse(X, np.isinf(low) | np.isinf(high), "Infinite values (inf)", "Drop or replace them")
     return low, high

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cord_fmri.clustering.arrays import Floats
+from cord_fmri.clustering.arrays import Floats, unmasked
 from cord_fmri.errors import InputError, listing
 from cord_fmri.files.cells import refuse_repeated_columns
 from cord_fmri.files.stamps import require_content
@@ -37,11 +37,9 @@ def series_from_array(values: Any, files: AtlasFiles, name: str = "The array") -
     """As `read_series`, from an array or a DataFrame. `name` stands for it in messages."""
     if not isinstance(values, pd.DataFrame):
         try:
-            array = np.asarray(values)
+            array = np.asarray(unmasked(values))
         except ValueError as error:
             raise InputError(f"{name} is not an array of volumes x regions ({error}).") from None
-        if np.ma.is_masked(values):
-            array = np.where(values.mask, np.nan, array)
         return _matched(array_table(array, name), files, name)
     names = [str(column) for column in values.columns]
     refuse_repeated_columns(names, name)

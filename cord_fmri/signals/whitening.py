@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cord_fmri.clustering.arrays import Flags, Floats, some_columns, standardise
+from cord_fmri.clustering.arrays import Flags, Floats, some_columns, standardise, unmasked
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.settings import WHITENING_MODES
 from cord_fmri.signals.autoregression import NOISE_FLOOR, WHITE_NOISE, burg, stretch_depth
@@ -38,7 +38,7 @@ def prewhiten(X: Any, mode: str = "shared") -> Any:
     ----------
     X : array-like, pandas.DataFrame or pandas.Series of shape (n_samples, n_variables)
         A row a time point; one dimension means one variable. A row that is all NaN is a gap,
-        which no lag crosses.
+        which no lag crosses. Masked values count as NaN.
     mode : {"shared", "per-roi", "none"}, default "shared"
         One filter for all columns, one for each, or none. Filters that differ shift the columns
         against each other and weaken their correlations.
@@ -79,7 +79,7 @@ def prewhiten(X: Any, mode: str = "shared") -> Any:
             )
         series = prewhiten(X.to_numpy(float, na_value=np.nan), mode)
         return pd.DataFrame(series, index=X.index, columns=X.columns)
-    values = np.asarray(X, dtype=float)
+    values = np.asarray(unmasked(X), dtype=float)
     if values.ndim not in (1, 2):
         raise InputError(f"X has {values.ndim} dimensions; give samples x variables.")
     columns = values[:, None] if values.ndim == 1 else values

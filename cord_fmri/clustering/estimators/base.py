@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.arrays import Floats, Integers, unmasked
 from cord_fmri.clustering.cpus import usable_cpus
 from cord_fmri.clustering.validation import MIN_SAMPLES, as_samples
 
@@ -29,7 +29,7 @@ class ColumnClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         is_frame = hasattr(X, "iloc") and hasattr(X, "columns")
         table: ArrayLike = validate_data(
             self,
-            X,
+            unmasked(X),
             skip_check_array=is_frame,
             dtype=np.float64,
             ensure_all_finite=False,
@@ -68,7 +68,7 @@ class ColumnClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         [[2.0, 15.0]]
         """
         check_is_fitted(self, "labels_")
-        values = validate_data(self, X, dtype=np.float64, reset=False)
+        values = validate_data(self, unmasked(X), dtype=np.float64, reset=False)
         weights = 1 / np.bincount(self.labels_)[self.labels_]
         places = np.arange(weights.size), self.labels_
         return values @ csr_array((weights, places), shape=(weights.size, self.n_clusters_))
@@ -94,7 +94,7 @@ class ColumnClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         [[2.0, 2.0, 15.0, 15.0]]
         """
         check_is_fitted(self, "labels_")
-        means: Floats = check_array(X, dtype=np.float64)
+        means: Floats = check_array(unmasked(X), dtype=np.float64)
         if means.shape[1] != self.n_clusters_:
             raise ValueError(f"X has {means.shape[1]} columns for {self.n_clusters_} clusters.")
         return means[:, self.labels_]

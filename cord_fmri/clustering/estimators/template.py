@@ -94,7 +94,7 @@ class TemplateCORD(ColumnClusterer):
         """
         samples, template = self._check_samples(X), self.template
         if not isinstance(template, Template):
-            template = Template(np.asarray(template))
+            template = Template(np.asanyarray(template))
         n, p = samples.shape
         if p != len(template.labels):
             raise ValueError(f"X has {p} columns, but the template has {len(template.labels)}.")
