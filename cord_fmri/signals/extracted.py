@@ -156,12 +156,29 @@ def _in_atlas_order(
             f"{len(known)} regions of {atlas.source} ({listing(known, 3)}). "
             "Give the --atlas that the series were extracted with."
         )
+    if _order_is_unknown(names, series, atlas):
+        raise InputError(
+            f"The columns of {series.path} ({listing(names, 3)}) could follow the label numbers "
+            f"of {atlas.source} or the rows of its table, which is in another order. Head the "
+            f"columns with the atlas's names{'' if positional else ' or label numbers'}."
+        )
     if not positional:
         return rois.assign(name=names), values
     if atlas.files.image:
         # Maskers give the regions in the order of their labels, whatever the table's order.
         values = values[:, rois["index"].to_numpy().argsort().argsort()]
     return rois, values
+
+
+def _order_is_unknown(names: list[str], series: Variables, atlas: Atlas) -> bool:
+    """Whether a header fits the order of the atlas's labels as well as that of its table."""
+    if not series.named or atlas.rois["index"].is_monotonic_increasing:
+        return False
+    by_label = atlas.rois.sort_values("index")
+    if counts_columns(names):
+        # An image's regions come in the order of their labels, so both readings agree there.
+        return not atlas.files.image and _codes(names) == by_label["index"].tolist()
+    return bool(atlas.files.image) and not _reordered(names, by_label["name"].tolist())
 
 
 def counts_columns(names: list[str]) -> bool:

@@ -167,3 +167,29 @@ def test_rows_that_only_space_a_table_out_are_no_gaps(tmp_path, caplog, spacer, 
     (path := tmp_path / "series.csv").write_text(text)
     np.testing.assert_array_equal(read_series(path, NO_ATLAS).values, SERIES)
     assert not caplog.text
+
+
+@pytest.mark.parametrize("prefix", ["ROI_", "V"])
+def test_columns_that_could_be_in_either_order_are_refused(atlas, prefix):
+    table = TABLE.set_axis([f"{prefix}{number}" for number in range(1, 25)], axis=1)
+    with pytest.raises(InputError, match="Head the columns with the atlas's names or label"):
+        series_from_array(table, atlas)
+
+
+def test_known_names_settle_the_order_of_an_unknown_one(atlas):
+    raw = series_from_array(TABLE.iloc[:, ::-1].rename(columns={"r2": "other"}), atlas)
+    np.testing.assert_array_equal(raw.values[:, raw.rois["index"] == 20], TABLE[["r2"]])
+
+
+def test_numbers_over_columns_may_count_spheres_or_label_them(tmp_path):
+    table = pd.DataFrame({"index": [3, 1, 4, 2], "x": [0, 20, 40, 60], "y": 0, "z": 0})
+    table.to_csv(tmp_path / "spheres.csv", index=False)
+    atlas, values = resolve_atlas(Regions(str(tmp_path / "spheres.csv"))), SERIES[:, :4]
+    np.testing.assert_array_equal(series_from_array(values, atlas).values, values)
+    with pytest.raises(InputError, match="another order"):
+        series_from_array(pd.DataFrame(values, columns=[1, 2, 3, 4]), atlas)
+
+
+def test_masked_values_are_missing():
+    values = np.ma.masked_greater(SERIES, 2300)
+    np.testing.assert_array_equal(series_from_array(values, NO_ATLAS).values, values.filled(np.nan))
