@@ -18,6 +18,8 @@ from cord_fmri.signals.regression import PriorRegression
 KEPT, DUMMY, MOVED, BLANK, OUTLIER = "kept", "dummy", "motion", "missing", "outlier"
 # Fewer regions than this may all be zero by chance, if their values are whole numbers.
 _REGIONS_TO_TELL_A_BLANK = 10
+# A volume or a run that lacks more than this share of the regions is at fault, not those regions.
+MANY_REGIONS = 0.05
 
 
 @dataclass(frozen=True)
@@ -92,13 +94,35 @@ def volume_status(
     """Why each volume is dropped, by the first reason that applies; or else KEPT."""
     if isinstance(cleaning.dummy_scans, int):
         unsteady = np.arange(len(values)) < cleaning.dummy_scans
-    return np.select([unsteady, moved, _blank(values)], [DUMMY, MOVED, BLANK], KEPT)
+    missing = blank(values)
+    others = ~(unsteady | moved | missing)
+    missing[others] = _worth_dropping(np.isnan(values)[others])
+    return np.select([unsteady, moved, missing], [DUMMY, MOVED, BLANK], KEPT)
 
 
-def _blank(values: Floats) -> Flags:
+def blank(values: Floats) -> Flags:
     """Volumes with no signal anywhere, as a dropped frame or another tool's censoring leaves."""
     zero_is_telling = (np.abs(values) > 0).any(axis=0).sum() >= _REGIONS_TO_TELL_A_BLANK
     return np.asarray((np.isnan(values) | (zero_is_telling & (values == 0))).all(axis=1))
+
+
+def _worth_dropping(absent: Flags) -> Flags:
+    """The volumes that are n/a in many regions, where losing them keeps the most values.
+
+    A region that is n/a in any kept volume is lost, so saving it costs all those volumes.
+    """
+    absent = absent[:, ~absent.all(axis=0)]
+    in_many = absent.sum(axis=1) > max(MANY_REGIONS * absent.shape[1], 1)
+    # Only these regions can be saved. Those that cost the fewest volumes are saved first.
+    absent = absent[:, ~absent[~in_many].any(axis=0)]
+    costs = absent.sum(axis=0)
+    best = dropped = np.zeros(len(absent), dtype=bool)
+    most = 0
+    for cost in np.unique(costs):
+        dropped = dropped | absent[:, costs == cost].any(axis=1)
+        if (kept := np.sum(~dropped) * np.sum(costs <= cost)) > most:
+            best, most = dropped, kept
+    return best
 
 
 def _confounds(scan: Scan, volumes: int, table: pd.DataFrame | None) -> Confounds | None:

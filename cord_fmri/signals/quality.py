@@ -6,17 +6,14 @@ from typing import Any
 import numpy as np
 
 from cord_fmri.clustering.arrays import Floats
-from cord_fmri.errors import counted
-from cord_fmri.inputs.names import stem, without
+from cord_fmri.errors import counted, listing
 from cord_fmri.inputs.settings import Cleaning
-from cord_fmri.signals.nuisance import BLANK, DUMMY, KEPT, MOVED, OUTLIER
+from cord_fmri.signals.nuisance import BLANK, DUMMY, KEPT, MANY_REGIONS, MOVED, OUTLIER, blank
 from cord_fmri.signals.runs import Run
 from cord_fmri.signals.sessions import Session
 
 # Options that series cleaned by another pipeline never meet.
 DENOISING_OPTIONS = ("denoise", "high_pass", "fd_thresh", "confounds")
-# A run that costs its session more than this share of the regions gets a note.
-MANY_REGIONS = 0.05
 
 
 def quality(session: Session) -> dict[str, Any]:
@@ -53,7 +50,7 @@ def cleaning_notes(sessions: Sequence[Session], cleaning: Cleaning) -> list[str]
         options = ", ".join(f"--{name.replace('_', '-')}" for name in changed)
         notes.append(f"These series were already cleaned, so {options} had no effect.")
     for run in runs:
-        scan, name = run.scan, _name(run)
+        scan, name = run.scan, run.name
         in_volume = not (scan.extracted or run.path.name.lower().endswith(".dtseries.nii"))
         if in_volume and not scan.source.mask:
             notes.append(f"{name} has no brain mask, so all its voxels count as brain.")
@@ -64,9 +61,27 @@ def cleaning_notes(sessions: Sequence[Session], cleaning: Cleaning) -> list[str]
                 f"{name} had {scan.stated_scrubbed} volumes removed at times that were not "
                 "recorded, so prewhitening treats its rows as consecutive."
             )
+        notes += _lost_to_missing_values(run)
     for session in sessions:
         notes += _costly_runs(session)
     return list(dict.fromkeys(notes))
+
+
+def _lost_to_missing_values(run: Run) -> list[str]:
+    """A note of the volumes, and one of the regions, that were dropped for being partly n/a."""
+    notes, values = [], run.raw.values
+    if volumes := int(np.sum(~blank(values)[run.nuisance.status == BLANK])):
+        notes.append(
+            f"{run.name} lost {counted(volumes, 'volume')} in which many regions are n/a, so that "
+            "those regions could be kept."
+        )
+    absent = np.isnan(values)[run.kept]
+    if names := run.raw.rois["name"][absent.any(axis=0) & ~absent.all(axis=0)].tolist():
+        notes.append(
+            f"{run.name} lost {counted(len(names), 'region')} with n/a in some volumes: "
+            f"{listing(names, 5)}. To drop a volume instead, make its whole row n/a."
+        )
+    return notes
 
 
 def _costly_runs(session: Session) -> list[str]:
@@ -79,15 +94,11 @@ def _costly_runs(session: Session) -> list[str]:
         lost = np.sum(in_others & ~run.usable)
         if lost > MANY_REGIONS * in_others.sum():
             notes.append(
-                f"{_name(run)} lacks {counted(int(lost), 'region')} that other runs of "
+                f"{run.name} lacks {counted(int(lost), 'region')} that other runs of "
                 f"{session.label} have, so only {session.usable.sum()} of {len(run.usable)} are "
                 "analysed. To keep them, leave that run out with --bids-filter-file."
             )
     return notes
-
-
-def _name(run: Run) -> str:
-    return stem(without(run.scan.entities, "atlas"))
 
 
 def mean_autocorrelation(session: Session) -> Floats:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from cord_fmri.clustering.arrays import Flags, Floats
 from cord_fmri.errors import InputError
+from cord_fmri.inputs.names import stem, without
 from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.signals.cleaned_elsewhere import recorded_nuisance
@@ -48,6 +49,11 @@ class Run:
     @property
     def path(self) -> Path:
         return self.scan.source.data.path
+
+    @property
+    def name(self) -> str:
+        """For notes: its entities, which no other run has."""
+        return stem(without(self.scan.entities, "atlas"))
 
     @property
     def place(self) -> Path:

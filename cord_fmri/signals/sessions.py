@@ -89,7 +89,7 @@ def arrange(
     """
     runs = aligned(runs)
     refuse_copies([run for run in runs if not run.skipped])
-    skipped = {run.path.name: run.skipped for run in runs if run.skipped}
+    skipped = {_file_name(run, runs): run.skipped for run in runs if run.skipped}
     by_label: dict[str, list[Run]] = {}
     for run in runs:
         usable = by_label.setdefault(run.scan.entities.get("ses", ""), [])
@@ -133,6 +133,12 @@ def scope(sessions: Sequence[Session]) -> str:
     if len(scored) < 2:
         return "none"
     return "within-session" if scored[0].part else "between-session"
+
+
+def _file_name(run: Run, runs: Sequence[Run]) -> str:
+    """With the run's entities, if files in different folders share the name."""
+    is_shared = sum(other.path.name == run.path.name for other in runs) > 1
+    return f"{run.path.name} ({run.name})" if is_shared else run.path.name
 
 
 def _with_training(sessions: dict[str, Session], training: Sequence[str]) -> list[Session]:
