@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cord_fmri.analysis import membership
-from cord_fmri.analysis.same_settings import check_as_asked, check_same_settings
+from cord_fmri.analysis.as_asked import check_as_asked
 from cord_fmri.errors import InputError, listing
 from cord_fmri.files.code_stamp import code_stamp
 from cord_fmri.files.stamps import checksum, digest
@@ -30,6 +30,7 @@ from cord_fmri.results.ledger import subject_ledger
 from cord_fmri.results.ledger_parts import ADDED
 from cord_fmri.results.output_folder import work_folder
 from cord_fmri.results.reading import Snapshot
+from cord_fmri.results.same_settings import check_same_settings
 from cord_fmri.results.subject import Results, all_results, open_results
 
 # A large cohort's template takes subjects a whole step at a time. It hardly improves by then, and

@@ -13,6 +13,7 @@ from cord_fmri.inputs.dataset import choose_subjects, subjects_in
 from cord_fmri.inputs.names import Entities, analysis_entities, find_label, same_label
 from cord_fmri.results.group import GroupResults, all_group_results
 from cord_fmri.results.records import ANY_ANALYSIS, unfinished, unfinished_subjects
+from cord_fmri.results.same_settings import check_same_settings
 from cord_fmri.results.schema import GROUP_RECORD
 from cord_fmri.results.subject import Results, all_results, is_replaced
 
@@ -133,7 +134,7 @@ def load_table(
     Raises
     ------
     InputError
-        If the subjects were analysed with different settings.
+        If the subjects were analysed with different settings or versions of cord_fmri.
 
     Examples
     --------
@@ -150,7 +151,7 @@ def load_table(
         raise InputError(f"{folder} has no current results. Run the participant level into it.")
     name = _pick(list({results.name: results for results in found}.values()), entities).name
     found = [results for results in found if results.name == name]
-    _refuse_mixed_settings(found)
+    check_same_settings(found)
     method = method and _known_method(method, found)
     if table in _OF_SESSIONS:
         parts = _session_tables(found, table, method)
@@ -173,19 +174,6 @@ def load_table(
             "Open their results with load_results to see why."
         )
     return joined
-
-
-def _refuse_mixed_settings(found: list[Results]) -> None:
-    first, *others = found
-    for results in others:
-        for option, value in results.settings.items():
-            usual = first.settings.get(option)
-            if value != usual:
-                raise InputError(
-                    f"{option.replace('_', '-')} is {usual} for sub-{first.subject} but {value} "
-                    f"for sub-{results.subject}, so their rows do not belong in one table. "
-                    "Run the participant level again with one set of options."
-                )
 
 
 def _known_method(method: str, found: list[Results]) -> str:

@@ -232,7 +232,7 @@ def test_python_names_who_is_missing_and_mixes_no_settings(cohort, caplog):
         load_results(cohort.out, "02")
     assert load_results(cohort.out, "02", task="movie").name == "task-movie_atlas-Toy"
     assert cohort.run("--participant-label", "03", "--correlation", "pearson") == 0
-    with pytest.raises(InputError, match="kendall for sub-01 but pearson for sub-03"):
+    with pytest.raises(InputError, match="kendall for sub-01, but pearson for sub-03"):
         load_table(cohort.out, "scores", task="rest")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from studies import NAMES, Study, only
 
-from cord_fmri import InputError, load_group_results, load_results
+from cord_fmri import InputError, load_group_results, load_results, load_table
 from cord_fmri.cli.app import main
 from cord_fmri.results.schema import FORMAT_VERSION
 
@@ -21,6 +21,7 @@ def folder(request, tmp_path):
 
 def test_every_result_can_be_read(folder):
     assert load_group_results(folder).record["Subjects"] == ["01", "02", "03"]
+    assert load_table(folder, "scores")["participant_id"].nunique() == 3
     assert load_results(folder, "03").clustered.label == "first half"
     results = load_results(folder, "01")
     first, retest = results.sessions
@@ -68,3 +69,20 @@ def test_a_later_format_is_refused(folder):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"FormatVersion": 1000}))
     with pytest.raises(InputError, match="Upgrade cord_fmri"):
         load_results(folder, "01")
+
+
+@pytest.mark.parametrize(
+    ("entry", "change", "cause"),
+    [
+        ("Software", {"cord_fmri": "0.0.1"}, "versions of cord_fmri: 0.0.1 for sub-01, but"),
+        ("Selection", {"filters": [["run", ["1"]]]}, "settings: bids-filter-file is"),
+    ],
+)
+def test_neither_tables_nor_groups_join_unlike_results(folder, capsys, entry, change, cause):
+    (path,) = folder.glob("sub-01/func/*_reproducibility.json")
+    record = json.loads(path.read_text())
+    path.write_text(json.dumps(record | {entry: record[entry] | change}))
+    with pytest.raises(InputError, match=cause):
+        load_table(folder, "scores")
+    assert main(["absent", str(folder), "group"]) != 0
+    assert cause in " ".join(capsys.readouterr().err.split())
