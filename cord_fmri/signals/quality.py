@@ -76,7 +76,8 @@ def _lost_to_missing_values(run: Run) -> list[str]:
             "those regions could be kept."
         )
     absent = np.isnan(values)[run.kept]
-    if names := run.raw.rois["name"][absent.any(axis=0) & ~absent.all(axis=0)].tolist():
+    partly = np.flatnonzero(absent.any(axis=0) & ~absent.all(axis=0))
+    if names := run.raw.rois["name"].iloc[partly].tolist():
         notes.append(
             f"{run.name} lost {counted(len(names), 'region')} with n/a in some volumes: "
             f"{listing(names, 5)}. To drop a volume instead, make its whole row n/a."
