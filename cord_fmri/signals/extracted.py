@@ -87,7 +87,7 @@ def _read(path: Path) -> pd.DataFrame:
         return table
     # BIDS requires a header, so distinct whole numbers are one; old XCP-D files lack it.
     are_labels = np.all(first == np.rint(first)) and len(np.unique(first)) == first.size
-    return read_table(path, header=True) if are_labels else table
+    return read_table(path, header=True, gaps=True) if are_labels else table
 
 
 def _matched(table: pd.DataFrame, files: AtlasFiles, source: Path | str) -> RawSeries:

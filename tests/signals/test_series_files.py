@@ -193,3 +193,9 @@ def test_numbers_over_columns_may_count_spheres_or_label_them(tmp_path):
 def test_masked_values_are_missing():
     values = np.ma.masked_greater(SERIES, 2300)
     np.testing.assert_array_equal(series_from_array(values, NO_ATLAS).values, values.filled(np.nan))
+
+
+def test_an_empty_row_under_label_numbers_is_a_gap(tmp_path):
+    table = pd.DataFrame(SERIES, columns=range(10, 250, 10)).drop(40).reindex(range(90))
+    table.to_csv(path := tmp_path / "run_timeseries.tsv", sep="\t", index=False)
+    np.testing.assert_array_equal(read_series(path, NO_ATLAS).values, table)
