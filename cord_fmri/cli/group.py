@@ -88,14 +88,13 @@ def _run_here(settings: Settings, dry_run: bool, reports_only: bool) -> int:
 
 
 def _introduce(study: "Study", dry_run: bool) -> None:
+    from cord_fmri.results.group import left_out_by_reason
+
     used = [f"sub-{member.subject}" for member in study.members]
     shown = listing(used, len(used) if dry_run else 4)
     print(f"{study.name}: {counted(len(used), 'subject')} used: {shown}")
-    by_reason: dict[str, list[str]] = {}
-    for subject, reason in study.left_out.items():
-        by_reason.setdefault(reason, []).append(f"sub-{subject}")
-    for reason, names in by_reason.items():
-        print(f"  left out: {', '.join(names)}. {reason}")
+    for reason, names in left_out_by_reason(study.left_out).items():
+        print(f"  left out: {names}. {reason}")
     sys.stdout.flush()
 
 

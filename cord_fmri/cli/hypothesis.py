@@ -4,16 +4,13 @@ import logging
 from pathlib import Path
 
 from cord_fmri.analysis.covariates import Covariates
-from cord_fmri.analysis.model.contrasts import require_memory, run_designs
-from cord_fmri.analysis.model.design import build_design
+from cord_fmri.analysis.model.contrasts import run_hypothesis
 from cord_fmri.analysis.model.formula import parse_formula
 from cord_fmri.analysis.model.nuisance import MEAN_FD, MINUTES_KEPT
-from cord_fmri.analysis.model.outcomes import Outcomes
-from cord_fmri.analysis.model.permutation import Shuffling
 from cord_fmri.errors import InputError, counted, listing
 from cord_fmri.inputs.dataset import participants_table
 from cord_fmri.inputs.settings import Settings
-from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
+from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults, meanings, significant
 from cord_fmri.results.group import GroupResults
 from cord_fmri.runner.scheduler import budget
 
@@ -24,7 +21,7 @@ _MOST_ROWS_SHOWN = 10
 
 
 def check_hypothesis(settings: Settings) -> None:
-    """Refuse what is wrong whoever is in the group, before the group level's work."""
+    """Check what does not depend on the subjects, before any work."""
     hypothesis = settings.hypothesis
     if not hypothesis.model:
         return
@@ -41,7 +38,7 @@ def check_hypothesis(settings: Settings) -> None:
 
 
 def read_covariates(settings: Settings, subjects: list[str]) -> Covariates:
-    """A file that nothing was asked of need not stop the group level."""
+    """An unreadable participants file is an error only with --model or --participants-file."""
     try:
         return Covariates.read(_participants_file(settings), subjects)
     except InputError as error:
@@ -53,22 +50,7 @@ def read_covariates(settings: Settings, subjects: list[str]) -> Covariates:
 
 def run_contrasts(settings: Settings, group: GroupResults, covariates: Covariates) -> None:
     """Test each contrast on the group's published results, and print what it shows."""
-    hypothesis = settings.hypothesis
-    if not hypothesis.model:
-        return
-    outcomes = Outcomes.of(group, hypothesis.change)
-    table = covariates.table.loc[outcomes.people]
-    source = str(covariates.path or "--model")
-    # Every contrast is checked before any is tested.
-    designs = [
-        build_design(hypothesis.model, contrast, table, outcomes.quality, source)
-        for contrast in hypothesis.contrast
-    ]
-    threads, megabytes = budget(settings)
-    require_memory(outcomes, designs, megabytes)
-    seed = settings.fitting.random_seed or group.settings["random_seed"]
-    shuffling = Shuffling(hypothesis.n_permutations, seed, threads)
-    for results in run_designs(outcomes, designs, covariates, shuffling):
+    for results in run_hypothesis(group, settings.hypothesis, covariates, *budget(settings)):
         _summarise(results)
 
 
@@ -78,8 +60,8 @@ def _participants_file(settings: Settings) -> Path | None:
 
 def _summarise(results: ContrastResults) -> None:
     record, tests, edges = results.record, results.tests, results.edges
-    meanings = "; ".join(comparison["Meaning"] for comparison in record["Comparisons"])
-    print(f"\ncontrast-{results.label}: {meanings}, in {counted(record['N'], 'subject')}")
+    count = counted(record["N"], "subject")
+    print(f"\ncontrast-{results.label}: {meanings(results)}, in {count}")
     print(f"  Model: {results.model}")
     if record["AdjustedFor"]:
         print(f"  Also adjusted for: {listing(record['AdjustedFor'])}")
@@ -87,11 +69,11 @@ def _summarise(results: ContrastResults) -> None:
         print(f"  {factor}: {listing(f'{count} {level}' for level, count in counts.items())}")
     if results.left_out:
         print(f"  Left out: {listing(f'{who} ({why})' for who, why in results.left_out.items())}")
-    found = tests[tests["p_fwe"] <= SIGNIFICANT].sort_values("p", kind="stable")
+    found = significant(tests)
     print(f"  Network measures: {len(found)} of {tests['p'].count():,} at p_fwe <= {SIGNIFICANT}")
     if len(found):
         columns = ["method", "measure", "cluster_name", "other_name", "level", "estimate", "p_fwe"]
-        shown = found[[*columns, "icc"]].head(_MOST_ROWS_SHOWN).dropna(axis=1, how="all")
+        shown = found[[*columns, "n", "icc"]].head(_MOST_ROWS_SHOWN).dropna(axis=1, how="all")
         print(shown.to_string(index=False, na_rep="", float_format="{:.3g}".format))
     passed = edges[["p_fwe", "q", "p_nbs"]] <= SIGNIFICANT
     components = edges["component"][passed["p_nbs"]].nunique()

@@ -31,12 +31,16 @@ def cleaning_sentences(
     yield _regions(settings)
     yield from _censoring(settings, [session.quality for session in sessions])
     # Format 1 took all extracted series as cleaned.
-    if settings.get("cleaned", settings["input"] != "images"):
+    cleaned = settings.get("cleaned", settings["input"] != "images")
+    if cleaned:
         yield "The data came denoised, and no further confounds were removed."
     else:
         yield _regression(settings, _of_runs(sessions, "timeseries", "Regressors"))
     if cutoff := settings["low_pass"]:
-        yield f"The series were low-pass filtered at {cutoff:g} Hz, by a fit to slower cosines."
+        what = (
+            "The series" if cleaned else "For that regression, the series and the confounds alike"
+        )
+        yield f"{what} were low-pass filtered at {cutoff:g} Hz, by a fit to slower cosines."
     yield _whitening(settings["prewhiten"], sessions)
     if any(len(session.runs) > 1 for session in sessions):
         yield "Each session's runs were standardised and joined."
@@ -82,7 +86,7 @@ def _censoring(settings: dict[str, Any], figures: list[dict[str, Any]]) -> Itera
         "outlier": f"had an amplitude or DVARS over {TIMES_MEDIAN:g} times their run's median",
     }
     if told := [f"{count:,} that {causes[name]}" for name, count in lost.items() if count]:
-        yield f"Of {counted(total, 'volume')} in all, these were left out: {joined(told)}."
+        yield f"Of {counted(total, 'volume')}, these were left out: {joined(told)}."
     else:
         yield f"All {total:,} volumes were kept."
     if not any(own["mean_fd"] is not None for own in figures):

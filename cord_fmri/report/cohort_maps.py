@@ -13,10 +13,10 @@ from cord_fmri.errors import InputError, counted, suggestion
 from cord_fmri.inputs.names import find_label
 from cord_fmri.report.cohort_charts import shade_below_diagonal
 from cord_fmri.report.docstrings import with_shared_parts
-from cord_fmri.report.members import common_method, members
+from cord_fmri.report.members import members
 from cord_fmri.report.panels import MOST_PANELS, Panels
 from cord_fmri.report.style import BLUE, GREY, INK, Style, chart, key_below
-from cord_fmri.results.group import GroupResults
+from cord_fmri.results.group import GroupResults, common_method
 
 MOST_PEOPLE = 12
 # From each share up: the marker's size, and how much of its colour it keeps.

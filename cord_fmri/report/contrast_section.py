@@ -7,10 +7,10 @@ import pandas as pd
 from cord_fmri.errors import counted
 from cord_fmri.report import effects, terms
 from cord_fmri.report.blocks import Block, Folded, PageTable, Picture, Prose, Section, file_links
-from cord_fmri.report.model_methods import describe_contrast
+from cord_fmri.report.model_methods import adjustments, describe_contrast
 from cord_fmri.report.sheet import NARROW, WIDE, Sheet
 from cord_fmri.report.words import number, title_of, with_interval
-from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
+from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults, meanings, significant
 
 _MOST_LEVELS = 4  # drawn; the table and the files have all
 _MOST_ROWS = 200
@@ -20,7 +20,7 @@ def findings(contrast: ContrastResults) -> str:
     """One sentence, for the opening."""
     tests, edges = contrast.tests, contrast.edges
     found = [
-        f"{(table['p_fwe'] <= SIGNIFICANT).sum():,} of {counted(table['p'].count(), noun)}"
+        f"{len(significant(table)):,} of {counted(table['p'].count(), noun)}"
         for table, noun in ((tests, "network measure"), (edges, "connection"))
         if len(table)
     ]
@@ -36,14 +36,17 @@ def contrast_section(contrast: ContrastResults) -> Section:
 
 def _blocks(contrast: ContrastResults) -> Iterator[Block]:
     levels: list[str | None] = [*contrast.levels[:_MOST_LEVELS]] or [None]
-    meanings = "; ".join(entry["Meaning"] for entry in contrast.record["Comparisons"])
     change = (
         f", on the change from ses-{' to ses-'.join(contrast.change)}" if contrast.change else ""
     )
-    yield (
-        f"The model is {contrast.model}{change}. An effect is: {meanings}. The corrected "
-        "(family-wise) p is the chance of so strong an effect in any test, if there were none."
-    )
+    sentences = [
+        f"The model is {contrast.model}{change}.",
+        *adjustments(contrast),
+        f"An effect is: {meanings(contrast)}. The corrected (family-wise) p is the chance, if "
+        "there were none, of so strong an effect in any network measure or, separately, in any "
+        "connection.",
+    ]
+    yield " ".join(sentences)
     yield from _found(contrast.tests)
     for place, level in enumerate(levels):
         named = {"contrast": contrast.label} | ({"label": str(place + 1)} if levels[1:] else {})
@@ -66,7 +69,7 @@ def _found(tests: pd.DataFrame) -> Iterator[Block]:
         yield "No networks are the same in everybody, so only connections were tested."
         return
     yield f"{terms.NETWORK_MEASURES} {terms.ICC}"
-    found = tests[tests["p_fwe"] <= SIGNIFICANT].sort_values(["p_fwe", "p"])
+    found = significant(tests)
     if found.empty:
         yield "No network measure shows an effect after correction."
         return
@@ -78,9 +81,10 @@ def _found(tests: pd.DataFrame) -> Iterator[Block]:
             row["measure"] + (f", {row['level']}" if several else ""),
             title_of(row["method"]),
             with_interval(row["estimate"], row["ci_low"], row["ci_high"], 3),
+            number(row["n"], 0),
             number(row["t"], 1),
             "<0.001" if row["p_fwe"] < 0.001 else number(row["p_fwe"], 3),
-            number(row["icc"]),
+            with_interval(row["icc"], row["icc_low"], row["icc_high"]),
         ]
         for row in found.head(_MOST_ROWS).to_dict("records")
     ]
@@ -89,9 +93,10 @@ def _found(tests: pd.DataFrame) -> Iterator[Block]:
         "Measure",
         "Networks",
         "Effect (95% interval)",
+        "Subjects",
         "t",
         "Corrected p",
-        "ICC",
+        "ICC (95% interval)",
     ]
     note = f"These are the strongest {_MOST_ROWS}." if len(found) > _MOST_ROWS else ""
     yield PageTable("Effects that survive correction", headings, rows, headings[1:3], note=note)
@@ -142,9 +147,9 @@ def _edges(contrast: ContrastResults, level: str | None, named: dict[str, str]) 
 def _balance(contrast: ContrastResults) -> Iterator[Picture]:
     groups = contrast.balance.get("group")
     height = 1.2 if groups is None else 0.2 + 0.3 * groups.nunique()
-    for figure in effects.known_figures(contrast):
+    for figure in effects.known_balance_columns(contrast):
         sheet = Sheet(height + 0.55, NARROW)
         effects.plot_balance(contrast, figure, ax=sheet.axes(1.1, 0.08, 2.3, height))
         caption = "A dot a subject. A difference in this can pass for a difference in connectivity."
-        heading = effects.FIGURES[figure]
+        heading = effects.BALANCE_TITLES[figure]
         yield sheet.picture("balance", heading, caption, desc=figure, contrast=contrast.label)

@@ -30,7 +30,7 @@ MEASURE_TITLES = {
     "size": "Size (regions)",
 }
 CORRECTIONS = {"p_fwe": "family-wise", "q": "FDR", "p_nbs": "network-based statistic"}
-FIGURES = {"motion": "Head motion (mm)", "minutes": "Minutes of data kept"}
+BALANCE_TITLES = {"motion": "Head motion (mm)", "minutes": "Minutes of data kept"}
 MOST_EDGES = 300  # more would hide the brain
 
 
@@ -228,9 +228,9 @@ def plot_balance(
     --------
     >>> ax = plot_balance(group.contrast("diagnosis"), "minutes")
     """
-    _choose(figure, known_figures(contrast), "figure")
+    _choose(figure, known_balance_columns(contrast), "figure")
     table = contrast.balance
-    label = FIGURES[figure] + (", change" if contrast.change else "")
+    label = BALANCE_TITLES[figure] + (", change" if contrast.change else "")
     if "value" in table and "group" not in table:
         ax = chart(ax, plain(contrast.term.partition(":")[0]), label)
         ax.plot(table["value"], table[figure], "o", ms=3.6, mew=0, color=BLUE, alpha=0.7)
@@ -250,8 +250,8 @@ def can_draw_edges(contrast: ContrastResults) -> bool:
     return len(points) > 1 and in_mni(contrast.entities, points)
 
 
-def known_figures(contrast: ContrastResults) -> list[str]:
-    return [name for name in FIGURES if contrast.balance[name].notna().any()]
+def known_balance_columns(contrast: ContrastResults) -> list[str]:
+    return [name for name in BALANCE_TITLES if contrast.balance[name].notna().any()]
 
 
 def _tests_of(contrast: ContrastResults, method: str | None, level: str | None) -> pd.DataFrame:

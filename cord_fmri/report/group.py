@@ -12,14 +12,14 @@ from cord_fmri.report.blocks import Article, Block, Folded, PageTable, Section, 
 from cord_fmri.report.contrast_section import contrast_section
 from cord_fmri.report.group_opening import group_opening
 from cord_fmri.report.group_subjects import gather_subjects, subject_blocks
-from cord_fmri.report.members import common_method, network_iccs
+from cord_fmri.report.members import network_iccs
 from cord_fmri.report.methods_text import methods_section
 from cord_fmri.report.page import stage_page
 from cord_fmri.report.scores import comparable_means, method_means, own_methods, scopes
 from cord_fmri.report.sheet import house_style
 from cord_fmri.report.tables import from_columns, network_table, result_links, score_table
 from cord_fmri.report.words import networks_of, number, sentence, title_of, with_interval
-from cord_fmri.results.group import GroupResults
+from cord_fmri.results.group import GroupResults, common_method
 
 _RELIABILITY_TITLES = {
     "ari_different_person": "ARI with other people's first retests",

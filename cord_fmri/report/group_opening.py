@@ -11,7 +11,7 @@ from cord_fmri.report.choice import is_voxelwise
 from cord_fmri.report.concerns import motion_is_known
 from cord_fmri.report.contrast_section import findings
 from cord_fmri.report.group_subjects import Subject, concern_counts, shared_concerns
-from cord_fmri.report.members import FEWEST_FOR_ICC, common_method, network_iccs
+from cord_fmri.report.members import network_iccs
 from cord_fmri.report.scores import SCORES, method_means, own_methods
 from cord_fmri.report.subject_opening import first_few
 from cord_fmri.report.tables import headline_table
@@ -23,10 +23,8 @@ from cord_fmri.report.words import (
     number,
     with_interval,
 )
-from cord_fmri.results.contrast import ContrastResults
-from cord_fmri.results.group import GroupResults
-
-POOR_ICC = 0.4
+from cord_fmri.results.contrast import FEWEST_FOR_ICC, ContrastResults
+from cord_fmri.results.group import GroupResults, common_method
 
 
 def group_opening(
@@ -122,7 +120,7 @@ def _reliable(group: GroupResults) -> Iterator[str]:
         )
         return
     size, within = rows["size_icc"].median(), rows["within_icc"].median()
-    verdict = "is unreliable here, as usual" if size < POOR_ICC else "is usually unreliable"
+    verdict = "is unreliable here, as usual" if size < terms.POOR_ICC else "is usually unreliable"
     yield (
         f"{terms.ICC} Over the {networks_of(method)}, its median is {number(within)} for the "
         f"connectivity within a network and {number(size)} for its size. Size {verdict} in short "

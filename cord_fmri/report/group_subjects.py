@@ -1,6 +1,6 @@
 """The group's table of subjects, the worst first, and those who were left out."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from cord_fmri.report.members import members
 from cord_fmri.report.scores import SCORES, leading_score
 from cord_fmri.report.standing import Standing
 from cord_fmri.report.words import NOT_KNOWN, number, title_of
-from cord_fmri.results.group import GroupResults
+from cord_fmri.results.group import GroupResults, left_out_by_reason
 from cord_fmri.results.subject import Results
 
 _MOST_TOLD = 5  # concerns in one row
@@ -71,10 +71,7 @@ def subject_blocks(group: GroupResults, subjects: list[Subject]) -> Iterator[Blo
         f"a heading to sort. {terms.EFFECTIVE} {terms.MOTION_MEASURE}"
     )
     yield _table(group, subjects)
-    by_reason = defaultdict(list)
-    for subject, reason in group.left_out.items():
-        by_reason[reason].append(f"sub-{subject}")
-    if rows := [[reason, ", ".join(names)] for reason, names in by_reason.items()]:
+    if rows := list(left_out_by_reason(group.left_out).items()):
         title = f"{counted(len(group.left_out), 'subject')} left out"
         table = PageTable(
             title, ["Why", "Subjects"], rows, ["Subjects"], prose_columns=["Subjects"]

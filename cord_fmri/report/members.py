@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from cord_fmri.analysis.methods import by_preference
-from cord_fmri.results.group import GroupResults
+from cord_fmri.results.contrast import FEWEST_FOR_ICC
+from cord_fmri.results.group import GroupResults, common_method
 from cord_fmri.results.reading import Snapshot
 from cord_fmri.results.records import subject_records
 from cord_fmri.results.subject import Results, is_replaced, open_results
-
-FEWEST_FOR_ICC = 5  # with fewer it is anywhere from far below 0 to 1
 
 
 def members(group: GroupResults, subjects: Sequence[str] | None = None) -> Iterator[Results]:
@@ -27,15 +25,14 @@ def members(group: GroupResults, subjects: Sequence[str] | None = None) -> Itera
 
 
 def network_iccs(group: GroupResults) -> pd.DataFrame | None:
-    """A row for each network of `common_method`, if enough people were scanned twice."""
+    """A row for each network of `common_method`, if enough people have a later retest."""
     table = group.networks
     if table is None or "size_icc" not in table:
         return None
     table = table[table["method"] == common_method(group)]
-    twice = (table.groupby("participant_id")["session"].nunique() > 1).sum()
-    return table.drop_duplicates("cluster") if twice >= FEWEST_FOR_ICC else None
-
-
-def common_method(group: GroupResults) -> str | None:
-    """The recommended one of those whose networks are a person's own, and alike in everybody."""
-    return next(iter(by_preference(group.record.get("CommonMethods", []))), None)
+    # Sessions that --train-sessions joined are no retests of each other.
+    scores = group.scores
+    retested = scores["participant_id"][scores["scope"] == "between-session"]
+    sessions = table[table["participant_id"].isin(retested)].groupby("participant_id")["session"]
+    enough = (sessions.nunique() > 1).sum() >= FEWEST_FOR_ICC
+    return table.drop_duplicates("cluster") if enough else None

@@ -41,9 +41,13 @@ def methods_section(
     """Of a subject's record or the group's, whose `subjects` say what was done to each."""
     settings = record["Settings"]
     sessions = [session for results in subjects for session in results.sessions]
+    # Sessions that were joined also come one by one, and their volumes must count once.
+    start = 1 if len(settings["train_sessions"]) > 1 else 0
+    scanned = [session for results in subjects for session in results.sessions[start:]]
     sentences = [
         f"The data were analysed with cord_fmri {record['Software']['cord_fmri']}.",
-        *cleaning_sentences(settings, sessions),
+        *_absent(record, len(subjects)),
+        *cleaning_sentences(settings, scanned),
         *_networks(settings, sessions, set(scores["method"].unique())),
         *_scoring(scores),
         *_reliability(reliability),
@@ -66,11 +70,23 @@ def methods_section(
     return Section("Methods", blocks)
 
 
+def _absent(record: dict[str, Any], present: int) -> Iterator[str]:
+    if present < (total := len(record.get("Subjects", ()))):
+        yield (
+            f"The counts of volumes and sessions below cover only {present:,} of "
+            f"{counted(total, 'subject')}, since the others' files were not at hand."
+        )
+
+
 def _networks(
     settings: dict[str, Any], sessions: Sequence[SessionResults], methods: Collection[str]
 ) -> Iterator[str]:
     if settings["correlation"] == "kendall":
-        yield "Correlations were estimated from Kendall's tau-b as sin(πτ/2) (Liu et al., 2012)."
+        whose = "CORD and stable networks" if "stable" in methods else "CORD"
+        yield (
+            f"For {whose}, correlations were estimated from Kendall's tau-b as sin(πτ/2) (Liu et "
+            "al., 2012)."
+        )
     else:
         yield "Correlations were Pearson's."
     if labels := settings["train_sessions"]:
@@ -136,7 +152,10 @@ def _scoring(scores: pd.DataFrame) -> Iterator[str]:
         yield "There was too little data to score reproducibility."
         return
     if "between-session" in scopes:
-        yield "The first session's results were scored on each later one, which played no part."
+        yield (
+            "The first session's results were scored on each later one, which played no part in "
+            "fitting them."
+        )
     if "within-session" in scopes:
         yield (
             "Where there was one session, its runs, or the halves of its only run, were analysed "

@@ -6,14 +6,24 @@ from cord_fmri.analysis.measures import LEAST_WITHIN
 from cord_fmri.analysis.methods import METHODS
 from cord_fmri.errors import counted
 from cord_fmri.report.references import cited_in
-from cord_fmri.report.words import joined, networks_of, phrase
-from cord_fmri.results.contrast import ContrastResults
+from cord_fmri.report.words import joined, networks_of, phrase, span
+from cord_fmri.results.contrast import ContrastResults, meanings
 
 
 def describe_contrast(contrast: ContrastResults) -> tuple[str, list[str]]:
     """The paragraph, as plain text, and its references."""
     text = " ".join([*_measures(contrast), *_model(contrast), *_inference(contrast)])
     return text, cited_in(text, contrast.group.settings["atlas"])
+
+
+def adjustments(contrast: ContrastResults) -> Iterator[str]:
+    """What was added to the formula unasked."""
+    if adjusted := contrast.record["AdjustedFor"]:
+        parts = (f"{name} ({', '.join(columns)})" for name, columns in adjusted.items())
+        change = "the change in " if contrast.change else ""
+        yield f"The model was adjusted for {change}{joined(parts)}."
+    if contrast.balance["motion"].isna().all():
+        yield "Head motion was not known, and so not adjusted for."
 
 
 def _measures(contrast: ContrastResults) -> Iterator[str]:
@@ -42,19 +52,21 @@ def _model(contrast: ContrastResults) -> Iterator[str]:
     if contrast.change:
         outcome = "The change in each measure and edge from session " + " to ".join(contrast.change)
     terms = f"the terms {joined(record['Terms'])}" if record["Terms"] else "an intercept"
-    meanings = "; ".join(comparison["Meaning"] for comparison in record["Comparisons"])
     yield (
-        f"{outcome} was fitted by least squares in {counted(record['N'], 'participant')}, with "
-        f"{terms}. The tested term was {contrast.term} ({meanings})."
+        f"{outcome} was fitted by least squares in {_participants(contrast)}, with {terms}. The "
+        f"tested term was {contrast.term} ({meanings(contrast)})."
     )
-    if adjusted := record["AdjustedFor"]:
-        parts = (f"{name} ({', '.join(columns)})" for name, columns in adjusted.items())
-        change = "the change in " if contrast.change else ""
-        yield f"The model was adjusted for {change}{joined(parts)}."
-    if contrast.balance["motion"].isna().all():
-        yield "Head motion was not known, and so not adjusted for."
+    yield from adjustments(contrast)
     if left_out := contrast.left_out:
         yield f"The model left out {counted(len(left_out), 'participant')} with missing data."
+
+
+def _participants(contrast: ContrastResults) -> str:
+    """A test is of those who have its measure."""
+    tables, total = (contrast.tests, contrast.edges), contrast.record["N"]
+    sizes = {size for table in tables for size in table["n"][table["p"].notna()].unique()}
+    each = f" ({span(sizes, ',.0f')} for each test)" if sizes - {total} else ""
+    return counted(total, "participant") + each
 
 
 def _inference(contrast: ContrastResults) -> Iterator[str]:

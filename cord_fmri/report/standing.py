@@ -14,12 +14,13 @@ from cord_fmri.report.words import session_name
 from cord_fmri.results.group import GroupResults
 
 # Iglewicz and Hoaglin's rule: 3.5 robust standard deviations from the median.
-FAR = 3.5
-FEWEST = 5
+OUTLIER_SDS = 3.5
+FEWEST_FOR_OUTLIERS = 5
 LEAST_GAP = 0.05  # or the slightest difference would stand out in a uniform cohort
 COHORT_RULES = (
-    f"In a cohort, so do a score more than {FAR} robust standard deviations, and {LEAST_GAP}, "
-    f"below the median of {FEWEST} or more subjects, and retests that seem swapped."
+    f"In a cohort, so do a score more than {OUTLIER_SDS} robust standard deviations, and "
+    f"{LEAST_GAP}, below the median of {FEWEST_FOR_OUTLIERS} or more subjects, and retests that "
+    "seem swapped."
 )
 
 
@@ -61,10 +62,10 @@ def standings(group: GroupResults, scores: pd.DataFrame) -> dict[str, Standing]:
 
 def _rank(subjects: list[Standing], values: "pd.Series[float]", title: str) -> None:
     median, ranks = values.median(), values.rank(method="min", ascending=False)
-    limit = max(FAR * MAD_TO_SD * (values - median).abs().median(), LEAST_GAP)
+    limit = max(OUTLIER_SDS * MAD_TO_SD * (values - median).abs().median(), LEAST_GAP)
     for standing, value, rank in zip(subjects, values, ranks, strict=True):
         standing.rank, standing.among, standing.median = int(rank), len(values), median
-        if len(values) >= FEWEST and median - value > limit:
+        if len(values) >= FEWEST_FOR_OUTLIERS and median - value > limit:
             retest = session_name(standing.row["retest"])
             text = f"{title} against {retest} is far below the others'."
             standing.concerns.append(Concern("an unusually low score", text))

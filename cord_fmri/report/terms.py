@@ -1,5 +1,7 @@
 """What the pages' terms mean. A page gives each of these before, or as, it first uses the term."""
 
+POOR_ICC = 0.4
+
 RETEST_R = (
     "Retest r correlates the estimated connections with those measured in the retest. A stranger's "
     "scan scores lower, though above 0, since all brains are alike."
@@ -44,7 +46,7 @@ EFFECTIVE = (
 )
 ICC = (
     "The intraclass correlation (ICC) says how well a measure tells people apart again in their "
-    "retest: 1 is perfectly, and under about 0.4 is poorly."
+    f"retest: 1 is perfectly, and under about {POOR_ICC} is poorly."
 )
 NETWORK_MEASURES = (
     "Within and between are a network's mean connectivity (Fisher's z) with itself and with the "

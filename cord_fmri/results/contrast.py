@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from cord_fmri.results.group import GroupResults
 
 SIGNIFICANT = 0.05  # a corrected p of this or less is reported as an effect
+FEWEST_FOR_ICC = 5  # people with a retest; with fewer it is anywhere from far below 0 to 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,6 +105,16 @@ class ContrastResults(ResultFiles):
 
     def _text_columns(self) -> frozenset[str]:
         return TEXT_COLUMNS | {"level", "reference", "group"}
+
+
+def meanings(contrast: ContrastResults) -> str:
+    """What the estimates are, for all levels at once."""
+    return "; ".join(entry["Meaning"] for entry in contrast.record["Comparisons"])
+
+
+def significant(tests: pd.DataFrame) -> pd.DataFrame:
+    """The rows that survive family-wise correction, the strongest first."""
+    return tests[tests["p_fwe"] <= SIGNIFICANT].sort_values(["p_fwe", "p"])
 
 
 def all_contrasts(group: "GroupResults") -> list[ContrastResults]:

@@ -39,7 +39,7 @@ def publish_contrast(
     record: dict[str, Any],
     key: str,
 ) -> None:
-    """The label goes to the model that was run last. Another that had it is kept under a longer."""
+    """An earlier model with that label is kept as `<label>Model<digest>`."""
     with group_lock(group.out_dir) as staging:
         ledger = Ledger(group.out_dir, "group")
         metadata = common_metadata(group.settings) | record | {"Cohort": group.record["Cohort"]}

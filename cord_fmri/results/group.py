@@ -1,5 +1,6 @@
 """The group level's results."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -172,7 +173,7 @@ class GroupResults(ResultFiles):
         >>> group.probability().shape
         (12, 3)
         """
-        return self._optional("probability", seg=method or self._common_method())
+        return self._of_networks("probability", method)
 
     def variability(self, method: str | None = None) -> pd.DataFrame | None:
         """Read how much each region's network varies between people and within them.
@@ -193,12 +194,11 @@ class GroupResults(ResultFiles):
         >>> group.variability().columns.tolist()
         ['index', 'name', 'between', 'within', 'difference']
         """
-        return self._optional("variability", seg=method or self._common_method())
+        return self._of_networks("variability", method)
 
-    def _common_method(self) -> str:
-        """The record lists them by preference. That of format 1 does not list them."""
-        methods = [name for name in self.record.get("CommonMethods", ()) if name != "atlas"]
-        return str(methods[0]) if methods else "pooled"
+    def _of_networks(self, output: str, method: str | None) -> pd.DataFrame | None:
+        method = method or common_method(self)
+        return self._optional(output, seg=method) if method else None
 
     def _text_columns(self) -> frozenset[str]:
         """The covariates are the user's, so their sidecar says which of them are text."""
@@ -206,6 +206,21 @@ class GroupResults(ResultFiles):
         return TEXT_COLUMNS.union(
             read_json(sidecar).get("TextColumns", ()) if sidecar.exists() else ()
         )
+
+
+def common_method(group: GroupResults) -> str | None:
+    """The recommended one of those whose networks are a person's own, and alike in everybody."""
+    # The record lists them by preference. That of format 1 does not list them.
+    methods: list[str] = group.record.get("CommonMethods", [])
+    return methods[0] if methods else None
+
+
+def left_out_by_reason(left_out: Mapping[str, str]) -> dict[str, str]:
+    """Each reason, with those whom it applies to, as in "sub-01, sub-07"."""
+    names: dict[str, list[str]] = {}
+    for subject, reason in left_out.items():
+        names.setdefault(reason, []).append(f"sub-{subject}")
+    return {reason: ", ".join(subjects) for reason, subjects in names.items()}
 
 
 def all_group_results(out_dir: Path) -> list[GroupResults]:

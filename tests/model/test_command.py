@@ -12,7 +12,10 @@ from matplotlib.figure import Figure
 from studies import NETWORKS, Study, only, read_tsv, tables, write_tsv
 
 from cord_fmri import InputError, load_group_results, load_results
+from cord_fmri.analysis.reliability import intraclass_correlation
 from cord_fmri.report import effects
+from cord_fmri.report.members import members, network_iccs
+from cord_fmri.report.methods_text import methods_section
 from cord_fmri.report.model_methods import describe_contrast
 
 PEOPLE = [f"sub-{number:02}" for number in range(1, 15)]
@@ -116,6 +119,33 @@ def test_a_change_is_the_second_session_minus_the_first(copy):
     assert "sign flips" in describe_contrast(group.contrast("intercept"))[0]
 
 
+def test_sessions_that_were_joined_are_not_their_own_retest(study):
+    """The sixth person has no retest at all."""
+    for person in PEOPLE[:6]:
+        for session in "12" if person == "sub-06" else "123":
+            study.add_series(f"{person}_ses-{session}_task-rest")
+    ages = pd.DataFrame({"participant_id": PEOPLE[:6], "age": [21, 34, 28, 55, 47, 39]})
+    write_tsv(study.data / "participants.tsv", ages)
+    assert study.run("--train-sessions", 1, 2, "--random-seed", 3, "--nprocs", 1) == 0
+    model = ("--contrast", "age", "--n-permutations", 19, "--nprocs", 1)
+    assert run(study, *model, "--random-seed", 0) == 0
+    group = load_group_results(study.out)
+    rows = group.networks.query("method == 'atlas' and cluster_name == 'A'")
+    within = rows.pivot(index="participant_id", columns="session", values="within")
+    expected = intraclass_correlation(within[["1+2"]].to_numpy(), within[["3"]].to_numpy())
+    tests = group.contrast().tests.query("measure == 'within' and cluster_name == 'A'")
+    assert tests["icc"].iloc[0] == pytest.approx(expected[0], abs=1e-5)
+    assert tests["icc"].iloc[0] == pytest.approx(rows["within_icc"].iloc[0], abs=1e-5)
+    assert group.contrast().record["RandomSeed"] == 0
+    paragraph = methods_section(group.record, group.scores, list(members(group))).blocks[1]
+    assert f"All {17 * 150:,} volumes were kept" in paragraph.text
+
+    assert run(study, *model, "--participant-label", *PEOPLE[1:6]) == 0
+    group = load_group_results(study.out)
+    assert group.contrast().tests["icc"].isna().all() and network_iccs(group) is None
+    assert group.contrast().record["RandomSeed"] == 3
+
+
 def test_contrasts_stand_side_by_side_and_recompute_nobody(copy, capsys):
     before = tables(copy.out)
     times = {path: path.stat().st_mtime_ns for path in copy.out.glob("sub-*/**/*.tsv")}
@@ -175,6 +205,7 @@ def test_the_plots_and_the_paragraph_show_the_tables(tested):
         effects.plot_effects(contrast, "size", "atlas")
     text, references = describe_contrast(contrast)
     assert "adjusted for head motion (mean_fd)" in text
+    assert "in 14 participants (13 to 14 for each test)" in text
     assert len(references) == 5
 
 

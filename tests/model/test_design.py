@@ -177,3 +177,32 @@ def test_motion_and_amount_are_added_where_known_and_not_yet_implied(design_of):
     assert added(clean(), mean_fd=partly) == ["mean_fd", "unknown(mean_fd)"]
     table = clean().assign(motion=motion)
     assert added(table, "diagnosis + motion", "motion", mean_fd=motion) == ["motion"]
+
+
+@pytest.mark.parametrize("heading", ["mean_fd", "Mean_FD"])
+def test_a_column_named_like_our_motion_is_the_one_in_the_formula(design_of, heading):
+    stated, ours = np.random.default_rng(1).uniform(0.1, 0.4, (2, 24)).round(3)
+    table, centred = clean().assign(**{heading: stated}), stated - stated.mean()
+    design = design_of(table, "diagnosis * mean_fd", "diagnosis:mean_fd", mean_fd=ours)
+    assert design.adjusted_for == {"head motion": [heading]}
+    expected = np.column_stack([centred, centred * (PATIENT - 0.5)])
+    assert design.matrix.to_numpy()[:, 2:] == pytest.approx(expected)
+    assert design.people["motion"].tolist() == pytest.approx(stated)
+    unnamed = design_of(table, "diagnosis", mean_fd=ours)
+    assert unnamed.matrix["mean_fd"].tolist() == pytest.approx(ours)
+
+
+def test_the_files_figures_stand_beside_our_change_in_them():
+    stated, before, after = np.random.default_rng(1).uniform(1, 2, (3, 24))
+    table = pd.DataFrame({"mean_fd": stated}, IDS)
+    quality = [pd.DataFrame({"mean_fd": motion}, IDS) for motion in (before, after)]
+    matrix = build_design("mean_fd", "intercept", table, quality).matrix
+    assert matrix["mean_fd"].tolist() == pytest.approx(stated - stated.mean())
+    assert matrix["change(mean_fd)"].tolist() == pytest.approx(after - before)
+
+
+def test_the_log_of_the_files_minutes_is_not_replaced_by_ours():
+    age, stated, ours = np.random.default_rng(1).uniform(4, 12, (3, 40))
+    table, quality = pd.DataFrame({"age": age, "minutes_kept": stated}), {"minutes_kept": ours}
+    matrix = build_design("age + log(minutes_kept)", "age", table, [pd.DataFrame(quality)]).matrix
+    assert np.ptp(matrix["log(minutes_kept)"] - np.log(stated)) < 1e-12

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from cord_fmri.analysis.covariates import Covariates
-from cord_fmri.analysis.model.design import Design
+from cord_fmri.analysis.model.design import Design, build_design
 from cord_fmri.analysis.model.inference import (
     NBS_P,
     TEST_KEYS,
@@ -22,15 +22,41 @@ from cord_fmri.errors import InputError
 from cord_fmri.files.code_stamp import code_stamp
 from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.participants import ID
+from cord_fmri.inputs.settings import Hypothesis
 from cord_fmri.results.contrast import ContrastResults
 from cord_fmri.results.contrast_publishing import contrast_label, is_published, publish_contrast
+from cord_fmri.results.group import GroupResults
 
 # For each person and edge: everybody's values, the model's people's, and their residuals.
 _BYTES_A_VALUE = 3 * 4
 _BYTES_A_ROW = 1500  # of the table of edges, while it is written
 
 
-def run_designs(
+def run_hypothesis(
+    group: GroupResults,
+    hypothesis: Hypothesis,
+    covariates: Covariates,
+    threads: int,
+    megabytes: int,
+) -> Iterator[ContrastResults]:
+    """Each contrast's results. Every contrast is checked before any is tested."""
+    if not hypothesis.model:
+        return
+    outcomes = Outcomes.of(group, hypothesis.change)
+    table = covariates.table.loc[outcomes.people]
+    source = str(covariates.path or "--model")
+    designs = [
+        build_design(hypothesis.model, contrast, table, outcomes.quality, source)
+        for contrast in hypothesis.contrast
+    ]
+    _require_memory(outcomes, designs, megabytes)
+    asked = hypothesis.random_seed
+    seed = group.settings["random_seed"] if asked is None else asked
+    shuffling = Shuffling(hypothesis.n_permutations, seed, threads)
+    yield from _run_designs(outcomes, designs, covariates, shuffling)
+
+
+def _run_designs(
     outcomes: Outcomes,
     designs: Sequence[Design],
     covariates: Covariates,
@@ -81,7 +107,7 @@ def _by_person(table: pd.DataFrame) -> pd.DataFrame:
     return table.rename_axis(ID).reset_index()
 
 
-def require_memory(outcomes: Outcomes, designs: Sequence[Design], megabytes: int) -> None:
+def _require_memory(outcomes: Outcomes, designs: Sequence[Design], megabytes: int) -> None:
     people, regions = len(outcomes.people), len(outcomes.group.session().regions)
     comparisons = max(len(design.comparisons) for design in designs)
     per_edge = people * _BYTES_A_VALUE + comparisons * _BYTES_A_ROW

@@ -1,7 +1,7 @@
 """The design matrix of one contrast: who is in it, its columns, and who may swap places."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ from cord_fmri.analysis.model.nuisance import (
     head_motion,
     over_sessions,
     sites,
+    spelling_in,
 )
 from cord_fmri.analysis.model.regression import LEAST_DF, Regressors, basis
 from cord_fmri.analysis.model.terms import Comparison, coded, is_factor, model_terms, tested_term
@@ -62,7 +63,7 @@ def build_design(
     quality = [table.reindex(covariates.index, columns=figures).astype(float) for table in quality]
     usable = covariates.copy()
     for name in figures:
-        if name not in covariates:
+        if spelling_in(name, covariates.columns) is None:
             usable[name] = over_sessions([table[name] for table in quality])
     terms = model_terms(model, usable.columns, source)
     tested = tested_term(contrast, terms, is_change=len(quality) == 2)
@@ -79,14 +80,15 @@ def build_design(
     comparisons = list(by_term[tested])
     # The tested column, unless an interaction is tested. It is not also adjusted for.
     alone = [variable.column for variable in tested if len(tested) == 1]
-    motion = head_motion(quality, covariates, alone, source)
+    named = {variable.column for variable in values}
+    motion = head_motion(quality, covariates, named, alone, source)
     amount = amount_of_data(quality, alone)
-    matrix = _with_nuisance(pd.DataFrame(columns), [motion, amount], comparisons)
+    from_file = {variable.name for variable in values if variable.column in covariates}
+    matrix = _with_nuisance(pd.DataFrame(columns), [motion, amount], comparisons, from_file)
     _refuse_too_few(matrix)
 
     people = _contrast_values(tested, values, covariates.index)
     site_codes = sites(covariates, alone)
-    named = {variable.column for variable in values}
     rivals = Rivals(term_name(tested), matrix, comparisons)
     if tested:
         for name in site_codes.columns:
@@ -148,16 +150,22 @@ def _complete_values(
 
 
 def _with_nuisance(
-    matrix: pd.DataFrame, nuisances: Sequence[NuisanceCovariate], comparisons: Sequence[Comparison]
+    matrix: pd.DataFrame,
+    nuisances: Sequence[NuisanceCovariate],
+    comparisons: Sequence[Comparison],
+    from_file: Collection[str],
 ) -> pd.DataFrame:
-    """Add each column that the untested ones do not imply, as a site may imply its scan length."""
+    """Add each column that the untested ones do not imply, as a site may imply its scan length.
+
+    None replaces a column of its name that the formula took from the participants file.
+    """
 
     def rank(table: pd.DataFrame) -> int:
         untested = table.drop(columns=[comparison.column for comparison in comparisons])
         return int(basis(untested.to_numpy(float)).shape[1])
 
     for nuisance in nuisances:
-        for name in nuisance.columns:
+        for name in (name for name in nuisance.columns if name not in from_file):
             extended = matrix.assign(**{str(name): nuisance.columns[name]})
             if name in matrix or rank(extended) > rank(matrix):
                 matrix = extended

@@ -1,6 +1,6 @@
 """What every model allows for unasked: head motion, the amount of data, and who is how noisy."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -15,6 +15,7 @@ from cord_fmri.analysis.model.variables import (
     values_of,
 )
 from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.inputs.names import column_name
 
 MEAN_FD, MINUTES_KEPT = "mean_fd", "minutes_kept"  # our own figures for a session
 _MOTION_WORDS = {"motion", "fd", "meanfd", "displacement"}
@@ -40,14 +41,35 @@ def over_sessions(values: Sequence[_Values]) -> _Values:
     return values[0] if len(values) == 1 else values[1] - values[0]
 
 
+def spelling_in(figure: str, columns: Iterable[str]) -> str | None:
+    """The column that has the name of one of our own figures, as `Mean FD` has."""
+    return next((name for name in columns if column_name(name) == figure), None)
+
+
 def head_motion(
-    quality: Sequence[pd.DataFrame], covariates: pd.DataFrame, tested: Collection[str], source: str
+    quality: Sequence[pd.DataFrame],
+    covariates: pd.DataFrame,
+    named: Collection[str],
+    tested: Collection[str],
+    source: str,
 ) -> NuisanceCovariate:
-    """Our own mean displacement, or the participants file's where that is known for more people."""
+    """Our own mean displacement, or the participants file's where that is known for more people.
+
+    A `mean_fd` of the file that the formula has `named` replaces ours, except for a change: one
+    figure a person cannot adjust for that.
+    """
     own = over_sessions([session[MEAN_FD] for session in quality]).rename(MEAN_FD)
     varies = pd.concat([session[MEAN_FD] for session in quality]).nunique() > 1
-    values, known = own, own.count() if varies else 0
-    for name in filter(_is_motion, covariates.columns):
+    known = own.count() if varies else 0
+    candidates = [name for name in covariates.columns if _is_motion(name)]
+    if namesake := spelling_in(MEAN_FD, (name for name in candidates if name in named)):
+        if len(quality) == 2:
+            own = own.rename(f"change({MEAN_FD})")
+            candidates = [] if known else [namesake]
+        elif is_mostly_numbers(covariates[namesake]):
+            known, candidates = 0, [namesake]
+    values = own
+    for name in candidates:
         stated = covariates[name].dropna()
         if len(stated) > known and stated.nunique() > 1 and is_mostly_numbers(stated):
             values = values_of(Variable(name, "number"), stated, source).reindex(covariates.index)

@@ -1,7 +1,7 @@
 """What a model explains: each person's network measures and edges, from published results."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cord_fmri.analysis.measures import fisher_z
-from cord_fmri.analysis.methods import by_preference
 from cord_fmri.analysis.model.inference import TEST_KEYS
 from cord_fmri.analysis.model.nuisance import over_sessions
 from cord_fmri.analysis.network_files import MEASURES
@@ -20,7 +19,8 @@ from cord_fmri.clustering.edges import edges
 from cord_fmri.errors import InputError, counted, listing, suggestion
 from cord_fmri.inputs.names import find_label
 from cord_fmri.inputs.participants import ID
-from cord_fmri.results.group import GroupResults
+from cord_fmri.results.contrast import FEWEST_FOR_ICC
+from cord_fmri.results.group import GroupResults, common_method
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results, all_results
 
@@ -30,14 +30,14 @@ _Key = tuple[str, str, str, str]  # as in TEST_KEYS
 _ICC_AND_INTERVAL = ["icc", "icc_low", "icc_high"]
 
 
-def tested_methods(methods: Collection[str]) -> list[str]:
+def tested_methods(group: GroupResults) -> list[str]:
     """The atlas's fixed networks, and the recommended kind of the person's own.
 
     Pooled networks lean toward the rest of the cohort, and so toward its larger group. They are
     tested only where there are no template networks.
     """
-    personal = by_preference(list(methods))
-    return ["atlas", *personal[:1]]
+    personal = common_method(group)
+    return ["atlas", personal] if personal else ["atlas"]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,6 @@ class Outcomes:
     # For each modelled session: its row of the group's quality table, by person. `place` counts
     # that person's sessions from 0.
     quality: list[pd.DataFrame]
-    retest: pd.DataFrame  # the same for the session that shows how reliable the first is
     left_out: dict[str, str]
 
     @classmethod
@@ -62,7 +61,7 @@ class Outcomes:
             )
         table = table.assign(place=table.groupby(ID).cumcount()).set_index(ID)
         if not change:
-            return cls(group, [], [table[table["place"] == 0]], table[table["place"] == 1], {})
+            return cls(group, [], [table[table["place"] == 0]], {})
         labels = [_session_label(wanted, table["session"].dropna().tolist()) for wanted in change]
         if labels[0] == labels[1]:
             raise InputError(f"--change names ses-{labels[0]} twice. Name two sessions.")
@@ -75,7 +74,7 @@ class Outcomes:
         if left_out:
             lacking = listing(f"{person} ({why})" for person, why in left_out.items())
             _log.warning(f"--change leaves out {counted(len(left_out), 'subject')}: {lacking}.")
-        return cls(group, labels, [before.loc[both], after.loc[both]], after, left_out)
+        return cls(group, labels, [before.loc[both], after.loc[both]], left_out)
 
     @property
     def people(self) -> pd.Index:
@@ -83,14 +82,14 @@ class Outcomes:
 
     def measures(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """People x measures, with columns labelled by TEST_KEYS; and each measure's ICC."""
-        methods = tested_methods(self.group.record.get("CommonMethods", ()))
+        methods = tested_methods(self.group)
         firsts: list[dict[_Key, float]] = []
         retests: list[dict[_Key, float]] = []
         for person, place in zip(self.people, self.quality[0]["place"], strict=True):
-            sessions = self._results_of(person).sessions
-            later = self.retest["place"].get(person)
-            firsts.append(_measures_of(sessions[place], methods))
-            retests.append({} if later is None else _measures_of(sessions[later], methods))
+            results = self._results_of(person)
+            retest = self._retest(person, results)
+            firsts.append(_measures_of(results.sessions[place], methods))
+            retests.append(_measures_of(retest, methods) if retest else {})
         keys = list(dict.fromkeys(key for measured in firsts for key in measured))
         first, second = (
             np.array([[measured.get(key, np.nan) for key in keys] for measured in session])
@@ -98,6 +97,7 @@ class Outcomes:
         )
         labels = pd.MultiIndex.from_frame(pd.DataFrame(keys, columns=list(TEST_KEYS)))
         icc = pd.DataFrame(np.transpose(icc_interval(first, second)), labels, _ICC_AND_INTERVAL)
+        icc.loc[np.isfinite(first + second).sum(axis=0) < FEWEST_FOR_ICC] = np.nan
         return pd.DataFrame(second - first if self.change else first, self.people, labels), icc
 
     def edges(self, n_regions: int) -> NDArray[np.float32]:
@@ -110,6 +110,13 @@ class Outcomes:
                 [fisher_z(session.edges.astype(float)) for session in sessions]
             )
         return values
+
+    def _retest(self, person: str, results: Results) -> SessionResults | None:
+        """What shows how reliable the first session is. After --train-sessions, the next in order
+        is a part of the first, and so no retest."""
+        if self.change:
+            return results.sessions[int(self.quality[1]["place"][person])]
+        return results.retests[0] if results.record["Scope"] == "between-session" else None
 
     def _results_of(self, person: str) -> Results:
         analyses = all_results(self.group.out_dir, person.removeprefix("sub-"))

@@ -22,7 +22,7 @@ _TIE = 1e-4  # permutations are in single precision; this near the observed valu
 
 @dataclass(frozen=True)
 class Shuffling:
-    count: int = 5000
+    count: int
     seed: int = 0
     threads: int = 1
     flip_signs: bool = False  # to test a mean, which no permutation changes
