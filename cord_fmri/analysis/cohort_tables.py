@@ -9,35 +9,42 @@ import pandas as pd
 from cord_fmri.analysis import reliability
 from cord_fmri.analysis.cohort_member import Contribution
 from cord_fmri.analysis.comparable import SCORE_KINDS, comparable_with
+from cord_fmri.analysis.mean_scores import method_means, scopes, subject_means
 from cord_fmri.analysis.methods import METHODS
 from cord_fmri.clustering.agreement import is_trivial
+from cord_fmri.clustering.arrays import Floats
 
-_LEADING_COLUMNS = ("scope", "measure", "method", "against", "n_subjects", "mean", "against_mean")
+_COMPARISON_COLUMNS = [
+    *("scope", "measure", "method", "against", "n_subjects", "mean", "against_mean"),
+    *("difference", "ci_low", "ci_high", "n_better", "n_clusters", "against_n_clusters"),
+]
 
 
 def comparisons(scores: pd.DataFrame) -> pd.DataFrame:
-    """Each of our methods minus each of its rivals, paired by subject, with 95% intervals."""
+    """Each of our methods minus each of its rivals, paired by subject, with 95% intervals.
+
+    Both mean numbers of networks are given, since a fixed atlas's may differ from the method's.
+    """
     rows = []
-    for scope, table in scores.groupby("scope", sort=True):
-        # A subject with several retests counts once.
-        means = table.groupby(["participant_id", "method"])[list(SCORE_KINDS)].mean().unstack()
-        examples = table.drop_duplicates("method")
-        ours = [name for name in METHODS if name in set(examples["method"])]
+    for scope in scopes(scores):
+        by_subject = subject_means(scores, scope)
+        methods = method_means(by_subject)
+        ours = [name for name in METHODS if name in set(methods["method"])]
+        counts = _by_method(by_subject, "n_clusters")
         for measure, kind in SCORE_KINDS.items():
-            values = dict(zip(means[measure], means[measure].to_numpy(float).T, strict=True))
-            for method, rival in _rivals(examples, ours, measure):
+            values = _by_method(by_subject, measure)
+            for method, rival in _rivals(methods, ours, measure):
                 pairs = np.column_stack([values[method], values[rival]])
-                pairs = pairs[~np.isnan(pairs).any(axis=1)]
-                if len(pairs):
+                both = ~np.isnan(pairs).any(axis=1)
+                if len(pairs := pairs[both]):
                     # Equal partitions score alike only to the tables' precision; that is a tie.
                     tied = np.isclose(pairs[:, 0], pairs[:, 1], rtol=1e-7, atol=1e-9)
                     gaps = np.where(tied, 0, pairs[:, 0] - pairs[:, 1])
                     figures = *pairs.mean(axis=0), *reliability.mean_interval(gaps)
                     wins = int(np.sum(kind.better * gaps > 0))
-                    rows.append((scope, measure, method, rival, len(pairs), *figures, wins))
-    return pd.DataFrame(
-        rows, columns=[*_LEADING_COLUMNS, "difference", "ci_low", "ci_high", "n_better"]
-    )
+                    sizes = counts[method][both].mean(), counts[rival][both].mean()
+                    rows.append((scope, measure, method, rival, len(pairs), *figures, wins, *sizes))
+    return pd.DataFrame(rows, columns=_COMPARISON_COLUMNS)
 
 
 def individuality(contributions: Sequence[Contribution]) -> pd.DataFrame:
@@ -71,6 +78,12 @@ def reliability_table(
     rows += [(name, "raw", people, value, np.nan, np.nan) for name, value in measures.items()]
     columns = ["measure", "method", "n_subjects", "value", "ci_low", "ci_high"]
     return pd.DataFrame(rows, columns=columns).assign(scope=scope)
+
+
+def _by_method(by_subject: pd.DataFrame, column: str) -> dict[str, Floats]:
+    """Each method's values, with the subjects in one order, and NaN for those who lack it."""
+    wide = by_subject.pivot(index="participant_id", columns="method", values=column)
+    return dict(zip(wide.columns, wide.to_numpy(float).T, strict=True))
 
 
 def _rivals(scores: pd.DataFrame, methods: list[str], measure: str) -> list[tuple[str, str]]:

@@ -6,7 +6,7 @@ import pandas as pd
 
 
 class ScoreKind(NamedTuple):
-    better: int  # 1 if higher is better, and -1 if lower is
+    better: int  # 1 if higher is better, else -1
     of_networks: bool  # and so compared at one number of them; else of an estimate of a matrix
 
 
@@ -20,7 +20,8 @@ SCORE_KINDS = {
 
 def comparable_with(scores: pd.DataFrame, method: str, measure: str) -> list[str]:
     """The method's own baselines and, for a score of an estimate, all others of its matrix."""
-    kinds = scores.drop_duplicates("method").set_index("method")
+    # The atlas is a baseline only in those who have template networks; `first` skips the others.
+    kinds = scores.groupby("method", sort=False)[["matrix", "baseline_of"]].first()
     alike = kinds["baseline_of"] == method
     if not SCORE_KINDS[measure].of_networks:
         alike |= kinds["baseline_of"].isna() & (kinds["matrix"] == kinds["matrix"][method])

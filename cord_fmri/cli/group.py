@@ -114,13 +114,15 @@ def _analyse(settings: Settings, study: "Study") -> None:
 
 
 def _summarise(group: "GroupResults") -> None:
-    scores = group.scores.dropna(subset="loss")
-    columns = ["n_clusters", "retest_r", "explained", "ari", "error_ratio"]
-    for scope, table in scores.groupby("scope"):
-        count = counted(table["participant_id"].nunique(), "subject")
-        print(f"{group.name}, {scope}: means over {count}")
-        by_subject = table.groupby(["method", "participant_id"], sort=False)[columns].mean()
-        means = by_subject.astype(float).groupby("method", sort=False).mean()
+    from cord_fmri.analysis.mean_scores import every_method_means, scopes, subject_means
+    from cord_fmri.report.scores import averaged_over
+
+    scores = group.scores
+    columns = ["n_clusters", "retest_r", "explained", "ari", "error_ratio", "subjects"]
+    for scope in scopes(scores):
+        by_subject = subject_means(scores, scope)
+        print(f"{group.name}, {scope}: means over {averaged_over(by_subject)}")
+        means = every_method_means(by_subject).set_index("method")[columns]
         print(means.to_string(float_format="{:z.2f}".format, na_rep="n/a", index_names=False))
     for note in group.record["Notes"]:
         print(note)

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from cord_fmri.analysis.mean_scores import recommended_rows, scopes, subject_means
 from cord_fmri.errors import InputError, suggestion
 from cord_fmri.report.docstrings import with_shared_parts
-from cord_fmri.report.scores import SCORES, leading_score, own_methods, scopes, subject_means
+from cord_fmri.report.scores import SCORES, leading_score
 from cord_fmri.report.style import FAINT, chart, key_above, look
 from cord_fmri.report.words import in_order
 from cord_fmri.results.group import GroupResults
@@ -49,7 +50,8 @@ def plot_individuality(group: GroupResults, *, ax: Axes | None = None) -> Axes:
 def plot_quality(group: GroupResults, scope: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Plot each subject's retest r against the head motion of the scan that was clustered.
 
-    Where motion is not known the effective samples take its place, and for voxels the ARI is shown.
+    The score is that of the subject's own recommended method. Where motion is not known the
+    effective samples take its place, and for voxels the ARI is shown.
 
     Parameters
     ----------
@@ -68,13 +70,14 @@ def plot_quality(group: GroupResults, scope: str | None = None, *, ax: Axes | No
 
 
 def draw_quality(ax: Axes | None, means: pd.DataFrame) -> Axes:
-    score, method = leading_score(means), own_methods(means)[0]
+    score, own = leading_score(means), recommended_rows(means)
     column, label = "n_effective", "Effective samples"
     if means["mean_fd"].notna().any():
         column, label = "mean_fd", "Mean framewise displacement (mm)"
     ax = chart(ax, label, SCORES[score].title)
-    _draw_points(ax, means[means["method"] == method], column, score, method)
-    key_above(ax, 1)
+    for method in in_order(own["method"]):
+        _draw_points(ax, own[own["method"] == method], column, score, method)
+    key_above(ax, own["method"].nunique())
     return ax
 
 

@@ -101,7 +101,7 @@ def plot_gallery(
 def plot_variability(
     group: GroupResults, method: str | None = None, *, brains: bool = False, ax: Axes | None = None
 ) -> Axes:
-    """Plot each region's chance of another network in another person, and in another scan.
+    """Plot each region's chance of another network in another person, and in the retest.
 
     Parameters
     ----------
@@ -122,7 +122,7 @@ def plot_variability(
     assert table is not None
     between, within = table[["between", "within"]].to_numpy(float).T
     if brains:
-        maps = {"Between two people": between, "Between one's own scans": within}
+        maps = {"Between two people": between, "Within one person": within}
         known = {name: values for name, values in maps.items() if np.isfinite(values).any()}
         panels = Panels(ax, group.session(), len(known), columns=1)
         for place, (name, values) in enumerate(known.items()):
@@ -132,7 +132,7 @@ def plot_variability(
         return panels.ax
     if not np.isfinite(between + within).any():
         raise InputError("Variability within people needs two subjects, and a retest.")
-    ax = chart(ax, "Differs between one's own scans", "Differs between two people", height=4.5)
+    ax = chart(ax, "Differs within one person", "Differs between two people", height=4.5)
     # Shares of few people tie, so a dot's area counts its regions.
     places, counts = np.unique(np.round([within, between], 2), axis=1, return_counts=True)
     ax.scatter(

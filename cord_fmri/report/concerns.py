@@ -18,8 +18,8 @@ GRAVE = frozenset({_NOISE, _UNLIKE, _UNPREDICTED})  # these put the scan itself 
 SESSION_RULES = (
     f"A session raises a concern with under {LEAST_MINUTES} minutes kept, under {LEAST_EFFECTIVE} "
     f"effective samples, a mean FD over {MOST_MOTION} mm, over {MOST_CENSORED:.0%} of its volumes "
-    f"censored, or over {MOST_UNUSABLE:.0%} of the atlas unusable. So do a skipped run or session, "
-    "a scan that has no networks or is unlike the template, and a retest r under "
+    f"censored or blank, or over {MOST_UNUSABLE:.0%} of the atlas unusable. So do a skipped run or "
+    "session, a scan that has no networks or is unlike the template, and a retest r under "
     f"{LEAST_RETEST_R}. These are rules of thumb, and exclude nothing."
 )
 
@@ -73,8 +73,8 @@ def _of_networks(session: SessionResults) -> dict[str, str]:
 def _of_quality(quality: dict[str, Any], n_regions: int) -> dict[str, str]:
     """An unknown figure raises no concern."""
     minutes, effective = quality["minutes_kept"], quality["n_effective"]
-    motion, dropped = quality["mean_fd"] or 0, quality["dropped_motion"]
-    dropped += quality.get("dropped_outlier", 0)
+    motion, blank = quality["mean_fd"] or 0, quality.get("dropped_missing", 0)
+    dropped = quality["dropped_motion"] + quality.get("dropped_outlier", 0) + blank
     censored = dropped / (dropped + quality["volumes_kept"])
     lost = 1 - quality["usable_rois"] / n_regions
     checks = {
@@ -83,7 +83,10 @@ def _of_quality(quality: dict[str, Any], n_regions: int) -> dict[str, str]:
             f"only {minutes:.1f} minutes kept",
         ),
         "much motion": (motion > MOST_MOTION, f"much motion ({motion:.2f} mm a volume)"),
-        "much censoring": (censored > MOST_CENSORED, f"{censored:.0%} of its volumes censored"),
+        "much censoring": (
+            censored > MOST_CENSORED,
+            f"{censored:.0%} of its volumes censored" + (" or blank" if blank else ""),
+        ),
         "poor coverage": (lost > MOST_UNUSABLE, f"{lost:.0%} of the atlas unusable"),
         "few effective samples": (
             effective < LEAST_EFFECTIVE,

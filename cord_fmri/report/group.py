@@ -5,8 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from cord_fmri.analysis.mean_scores import (
+    comparable_means,
+    every_method_means,
+    scopes,
+    subject_means,
+)
 from cord_fmri.analysis.network_files import MEASURES
-from cord_fmri.errors import InputError, counted
+from cord_fmri.errors import InputError
 from cord_fmri.report import group_figures, network_figures, terms
 from cord_fmri.report.blocks import Article, Block, Folded, PageTable, Section, file_links
 from cord_fmri.report.contrast_section import contrast_section
@@ -15,7 +21,7 @@ from cord_fmri.report.group_subjects import gather_subjects, subject_blocks
 from cord_fmri.report.members import network_iccs
 from cord_fmri.report.methods_text import methods_section
 from cord_fmri.report.page import stage_page
-from cord_fmri.report.scores import comparable_means, method_means, own_methods, scopes
+from cord_fmri.report.scores import averaged_over
 from cord_fmri.report.sheet import house_style
 from cord_fmri.report.tables import from_columns, network_table, result_links, score_table
 from cord_fmri.report.words import networks_of, number, sentence, title_of, with_interval
@@ -45,12 +51,12 @@ def stage_group_page(staging: Path, out_dir: Path, found: list[GroupResults]) ->
 
 def _article(group: GroupResults) -> Article:
     scores, contrasts = group.scores, group.contrasts
-    means = {scope: comparable_means(scores, scope) for scope in scopes(scores)}
+    means = {scope: subject_means(scores, scope) for scope in scopes(scores)}
     subjects = gather_subjects(group, scores)
     at_hand = [subject.results for subject in subjects if subject.results]
     sections = [
         Section("Subjects", list(subject_blocks(group, subjects))),
-        Section("Networks", list(_networks(group))),
+        Section("Networks", list(_networks(group, "between-session" in means))),
         *map(contrast_section, contrasts),
         Section("Scores", list(_scores(group, means))),
         methods_section(group.record, scores, at_hand, group.reliability),
@@ -59,13 +65,13 @@ def _article(group: GroupResults) -> Article:
     return Article(group.name, group.entities, opening, sections)
 
 
-def _networks(group: GroupResults) -> Iterator[Block]:
+def _networks(group: GroupResults, two_sessions: bool) -> Iterator[Block]:
     if not group.sessions:
         return
     if method := common_method(group):
         yield from group_figures.probability(group, method)
         yield from group_figures.gallery(group, method)
-        yield from group_figures.variability(group, method)
+        yield from group_figures.variability(group, method, two_sessions)
         yield from _measures(group, method)
         files = {
             "everybody's network measures": group.path("networks"),
@@ -97,17 +103,17 @@ def _measures(group: GroupResults, method: str) -> Iterator[Block]:
 
 
 def _scores(group: GroupResults, means: dict[str, pd.DataFrame]) -> Iterator[Block]:
-    for place, (scope, table) in enumerate(means.items()):
-        count, method = table["participant_id"].nunique(), own_methods(table)[0]
+    for place, (scope, by_subject) in enumerate(means.items()):
+        compared = comparable_means(by_subject)
         blocks: list[Block] = [
-            f"The {scope} scores of {counted(count, 'subject')} with {networks_of(method)}.",
-            *group_figures.scores(table, scope),
+            f"The {scope} scores of {averaged_over(by_subject)}. Each counts once.",
+            *group_figures.scores(compared, scope),
         ]
         if not place:
-            blocks += group_figures.people(group, table)
-        paired = list(group_figures.comparisons(group, table, scope))
+            blocks += group_figures.individuality_and_quality(group, by_subject)
+        paired = list(group_figures.comparisons(group, compared, scope))
         blocks.append(Folded("Paired comparisons", paired))
-        every = score_table(method_means(table), count_places=1)
+        every = score_table(every_method_means(by_subject), count_places=1)
         blocks.append(
             Folded(
                 "Every method's and baseline's mean",

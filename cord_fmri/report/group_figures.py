@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from cord_fmri.analysis.mean_scores import method_means, single_subject_methods
 from cord_fmri.report import cohort_charts, cohort_maps, method_charts
 from cord_fmri.report.blocks import Picture
 from cord_fmri.report.glass import has_places
 from cord_fmri.report.network_figures import panel_sheet
 from cord_fmri.report.panels import PANEL
-from cord_fmri.report.scores import SCORES, own_methods
+from cord_fmri.report.scores import SCORES, unequal_counts
 from cord_fmri.report.sheet import NARROW, Sheet, narrow_chart
 from cord_fmri.report.tables import known_scores
-from cord_fmri.report.words import networks_of
+from cord_fmri.report.words import joined, networks_of, title_of
 from cord_fmri.results.group import GroupResults
 
 _ROW_INCHES = 0.16
@@ -43,22 +44,23 @@ def gallery(group: GroupResults, method: str) -> Iterator[Picture]:
         yield sheet.picture("gallery", f"{name}, person by person", caption, seg=method)
 
 
-def variability(group: GroupResults, method: str) -> Iterator[Picture]:
+def variability(group: GroupResults, method: str, two_sessions: bool) -> Iterator[Picture]:
     table = group.variability(method)
     if table is None or (table["between"] + table["within"]).isna().all():
         return
+    own = "one person's two sessions" if two_sessions else "two parts of one person's only session"
+    chance = f"The chance that a region's network differs between two people, and between {own}."
     if has_places(group.session()):
         width = 2.1
         sheet = Sheet(2 * width * PANEL[1] / PANEL[0] + 0.35, NARROW)
         ax = sheet.axes(0.5, 0, width, sheet.height - 0.35)
         cohort_maps.plot_variability(group, method, brains=True, ax=ax)
-        caption = "The chance that a region is in different networks in two scans."
-        yield sheet.picture("variability", "Where people differ", caption, seg=method, desc="map")
+        yield sheet.picture("variability", "Where people differ", chance, seg=method, desc="map")
     sheet = Sheet(3.17, NARROW)
     cohort_maps.plot_variability(group, method, ax=sheet.axes(0.6, 0.07, 2.65, 2.65))
     caption = (
-        "The same chances, with larger dots for more regions. Only above the shading do people "
-        "differ by more than their own scans do."
+        f"{chance} Larger dots are more regions. Only above the shading do people differ from each "
+        "other by more than from themselves."
     )
     yield sheet.picture("variability", "Between people and within them", caption, seg=method)
 
@@ -72,13 +74,13 @@ def scores(means: pd.DataFrame, scope: str) -> Iterator[Picture]:
         )
         caption = (
             f"A dot a subject, {scope}; the bar and the number are the mean. Compare only rows "
-            "under one heading."
+            f"under one heading.{_counts_of_networks(means, measure)}"
         )
         yield sheet.picture("scores", SCORES[measure].title, caption, **_named(measure, scope))
 
 
 def comparisons(group: GroupResults, means: pd.DataFrame, scope: str) -> Iterator[Picture]:
-    method = own_methods(means)[0]
+    method = single_subject_methods(means)[0]
     for measure in _drawn_scores(means):
         table = method_charts.paired_differences(group, scope, measure)
         if rows := int((table["method"] == method).sum()):
@@ -86,12 +88,13 @@ def comparisons(group: GroupResults, means: pd.DataFrame, scope: str) -> Iterato
             ax = sheet.axes(1.1, 0.05, 2.25, _ROW_INCHES * rows)
             method_charts.plot_comparisons(group, method, measure, scope, ax=ax)
             caption = "Mean differences within subjects, with 95% intervals that are not corrected."
+            caption += _counts_of_networks(means, measure)
             yield sheet.picture(
                 "comparisons", SCORES[measure].title, caption, **_named(measure, scope)
             )
 
 
-def people(group: GroupResults, means: pd.DataFrame) -> Iterator[Picture]:
+def individuality_and_quality(group: GroupResults, means: pd.DataFrame) -> Iterator[Picture]:
     table = group.individuality
     if table is not None and not table.empty:
         sheet, ax = narrow_chart(0.25)
@@ -103,7 +106,10 @@ def people(group: GroupResults, means: pd.DataFrame) -> Iterator[Picture]:
         yield sheet.picture("individuality", "Own retest and strangers'", caption)
     sheet, ax = narrow_chart(0.25)
     cohort_charts.draw_quality(ax, means)
-    caption = "A dot a subject, against the quality of the scan that was clustered."
+    caption = (
+        "A dot a subject, by their own recommended method, against the quality of the scan that "
+        "was clustered. A scan that is all one network may have no score to draw."
+    )
     yield sheet.picture("quality", "Scores and quality", caption)
 
 
@@ -112,6 +118,14 @@ def _drawn_scores(means: pd.DataFrame) -> list[str]:
     known = known_scores(means)
     kinds = ([name for name in known if SCORES[name].of_networks == kind] for kind in (False, True))
     return [names[0] for names in kinds if names]
+
+
+def _counts_of_networks(by_subject: pd.DataFrame, measure: str) -> str:
+    """A sentence to add to a caption, where a baseline has another number than the method."""
+    means = method_means(by_subject)
+    counts = unequal_counts(means, single_subject_methods(means)[0], measure)
+    told = [f"{title_of(name)} has {count}" for name, count in counts.items()]
+    return f" The numbers of networks differ: {joined(told)}." if told else ""
 
 
 def _named(measure: str, scope: str) -> dict[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from cord_fmri.analysis.mean_scores import comparable_means, method_means, single_subject_methods
 from cord_fmri.errors import counted, listing
 from cord_fmri.report import terms
 from cord_fmri.report.blocks import Block, Section
@@ -12,7 +13,7 @@ from cord_fmri.report.concerns import motion_is_known
 from cord_fmri.report.contrast_section import findings
 from cord_fmri.report.group_subjects import Subject, concern_counts, shared_concerns
 from cord_fmri.report.members import network_iccs
-from cord_fmri.report.scores import SCORES, method_means, own_methods
+from cord_fmri.report.scores import SCORES, averaged_over
 from cord_fmri.report.subject_opening import first_few
 from cord_fmri.report.tables import headline_table
 from cord_fmri.report.verdicts import against_baselines
@@ -81,13 +82,13 @@ def _predicted(group: GroupResults, means: dict[str, pd.DataFrame]) -> Iterator[
         yield "This is not known: no subject has a retest."
         return
     scope, by_subject = next(iter(means.items()))
-    method = own_methods(by_subject)[0]
-    note = [f"These are means of {scope} scores, in which each subject counts once."]
+    table = method_means(comparable_means(by_subject))
+    method = single_subject_methods(table)[0]
+    note = [f"These are means of {scope} scores over {averaged_over(by_subject)}."]
     if scope == "within-session":
         note.append(terms.WITHIN)
     if is_voxelwise(group):
         note.append(terms.SMOOTH)
-    table = method_means(by_subject)
     yield headline_table(table, [method, PUBLISHED], "subjects", note)
     yield from against_baselines(table, method)
 

@@ -4,6 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from cord_fmri.analysis.mean_scores import (
+    comparable_means,
+    single_subject_methods,
+    subject_means,
+    without_trivial_ari,
+)
 from cord_fmri.analysis.methods import METHODS, by_preference
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.errors import InputError, suggestion
@@ -14,9 +20,6 @@ from cord_fmri.report.docstrings import with_shared_parts
 from cord_fmri.report.scores import (
     SCORES,
     check_measure,
-    comparable_means,
-    meaningful,
-    own_methods,
     rivals,
 )
 from cord_fmri.report.style import GREY, INK, chart, log_scale, look, name_rows, rule_rows, spread
@@ -35,7 +38,7 @@ def plot_scores(
 ) -> Axes:
     """Plot a subject's scores by method, with a dot for each retest and a bar at their mean.
 
-    Rows compare only under one heading: the same kind of matrix, or as many networks.
+    Rows compare only under one heading: the same kind of matrix, or a method and its baselines.
 
     Parameters
     ----------
@@ -51,7 +54,7 @@ def plot_scores(
     >>> ax = plot_scores(results, "retest_r")
     """
     pick_retest(results, None)
-    return draw_scores(ax, meaningful(results.scores), measure, method)
+    return draw_scores(ax, without_trivial_ari(results.scores), measure, method)
 
 
 @with_shared_parts
@@ -83,7 +86,8 @@ def plot_cohort_scores(
     >>> ax = plot_cohort_scores(group, "explained")
     """
     scores = group.scores
-    return draw_scores(ax, comparable_means(scores, pick_scope(scores, scope)), measure, method)
+    by_subject = subject_means(scores, pick_scope(scores, scope))
+    return draw_scores(ax, comparable_means(by_subject), measure, method)
 
 
 @with_shared_parts
@@ -178,7 +182,7 @@ def _comparable_rows(scores: pd.DataFrame, measure: str, method: str) -> dict[st
     """Under each heading, our methods and the baselines of `method` that can be compared."""
     ours = in_order(name for name in scores["method"].unique() if name in METHODS)
     if SCORES[measure].of_networks:
-        alike = {"As many networks": [method, *rivals(scores, method, measure)]}
+        alike = {"With its baselines": [method, *rivals(scores, method, measure)]}
         others = [name for name in ours if name != method]
         return alike | ({"Other numbers of networks": others} if others else {})
     matrix = scores.drop_duplicates("method").set_index("method")["matrix"]
@@ -191,7 +195,7 @@ def _comparable_rows(scores: pd.DataFrame, measure: str, method: str) -> dict[st
 def _pick_method(table: pd.DataFrame, wanted: str | None, measure: str) -> str:
     known = by_preference(table["method"].unique().tolist())
     if wanted is None and known:
-        return (own_methods(table) or known)[0]
+        return (single_subject_methods(table) or known)[0]
     if wanted and (found := find_label(wanted, known)):
         return found
     raise InputError(

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.analysis.comparable import SCORE_KINDS, comparable_with
-from cord_fmri.analysis.methods import METHODS, by_preference
+from cord_fmri.analysis.mean_scores import comparable_means, single_subject_methods
+from cord_fmri.analysis.methods import METHODS
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.errors import InputError, suggestion
+from cord_fmri.errors import InputError, counted, suggestion
 from cord_fmri.report import terms
-from cord_fmri.report.words import in_order
+from cord_fmri.report.words import in_order, networks_of
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results
 
@@ -19,7 +20,7 @@ from cord_fmri.results.subject import Results
 class Measure:
     title: str
     meaning: str
-    better: int  # these two are its `ScoreKind`
+    better: int  # 1 if higher is better, else -1
     of_networks: bool
 
 
@@ -54,49 +55,16 @@ def retest_matches(results: Results, session: SessionResults, method: str) -> Ma
     return Matches(retest, labels, rows["dice"].where(found).to_numpy(float))
 
 
-def meaningful(scores: pd.DataFrame) -> pd.DataFrame:
-    """Without the ARIs that are 1 by construction, which format 1 wrote."""
-    count = scores["n_clusters"]
-    bound = (count == 1) | (count == scores["n_singletons"]) | (scores["method"] == "atlas")
-    return scores.assign(ari=scores["ari"].mask(bound))
-
-
-def subject_means(scores: pd.DataFrame, scope: str) -> pd.DataFrame:
-    """A row a subject and method; a subject with several retests counts once."""
-    table = meaningful(scores[scores["scope"] == scope])
-    columns = dict.fromkeys(["n_clusters", *SCORES, "mean_fd", "n_effective"], "mean")
-    columns |= {"matrix": "first", "baseline_of": "first"}
-    return table.groupby(["participant_id", "method"], sort=False).agg(columns).reset_index()
-
-
-def comparable_means(scores: pd.DataFrame, scope: str) -> pd.DataFrame:
-    """As `subject_means`, for the most recommended method that at least half of the subjects have.
-
-    Those who lack it, as a scan of noise does, would lower only the other methods' means.
-    """
-    means = subject_means(scores, scope)
-    counts = means["method"].value_counts()
-    rare = [name for name in own_methods(means) if counts[name] < counts.max() / 2]
-    means = means[~(means["method"].isin(rare) | means["baseline_of"].isin(rare))]
-    having = means["participant_id"][means["method"] == own_methods(means)[0]]
-    return means[means["participant_id"].isin(having)]
-
-
-def method_means(by_subject: pd.DataFrame) -> pd.DataFrame:
-    """A row a method, from `subject_means`."""
-    columns = dict.fromkeys(["n_clusters", *SCORES], "mean")
-    columns |= {"matrix": "first", "baseline_of": "first", "participant_id": "count"}
-    means = by_subject.groupby("method", sort=False).agg(columns)
-    return means.rename(columns={"participant_id": "subjects"}).reset_index()
-
-
-def scopes(scores: pd.DataFrame) -> list[str]:
-    return sorted(set(scores["scope"].unique()) - {"none"})
-
-
-def own_methods(scores: pd.DataFrame) -> list[str]:
-    """The methods that need no cohort, the recommended one first."""
-    return [name for name in by_preference(scores["method"].unique().tolist()) if METHODS[name].fit]
+def averaged_over(by_subject: pd.DataFrame) -> str:
+    """Whom `comparable_means` keeps: "8 of 12 subjects; 4 have no template networks"."""
+    compared = comparable_means(by_subject)
+    kept, total = compared["participant_id"].nunique(), by_subject["participant_id"].nunique()
+    if not (lacking := total - kept):
+        return counted(total, "subject")
+    return (
+        f"{kept:,} of {counted(total, 'subject')}; {lacking:,} {'has' if lacking == 1 else 'have'} "
+        f"no {networks_of(single_subject_methods(compared)[0])}"
+    )
 
 
 def leading_score(scores: pd.DataFrame) -> str:
@@ -109,6 +77,19 @@ def rivals(scores: pd.DataFrame, method: str, measure: str) -> list[str]:
     scored = set(scores["method"][scores[measure].notna()].unique())
     alike = comparable_with(scores, method, measure)
     return in_order(name for name in alike if name in scored and name not in METHODS)
+
+
+def unequal_counts(means: pd.DataFrame, method: str, measure: str) -> dict[str, str]:
+    """The number of networks of the method and of each rival that has another, if any does.
+
+    `means` has a row a method. A fixed atlas, for one, keeps regions of no network as a group.
+    """
+    if not SCORES[measure].of_networks:
+        return {}
+    known = means.set_index("method")["n_clusters"].dropna()
+    counts = {str(name): f"{round(count, 1):g}" for name, count in known.items()}
+    others = [name for name in rivals(means, method, measure) if counts[name] != counts[method]]
+    return {name: counts[name] for name in (method, *others)} if others else {}
 
 
 def check_measure(measure: str) -> Measure:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cord_fmri.analysis.mean_scores import recommended_rows, without_trivial_ari
 from cord_fmri.clustering.arrays import MAD_TO_SD
 from cord_fmri.report.concerns import Concern
-from cord_fmri.report.scores import SCORES, leading_score, meaningful, own_methods
+from cord_fmri.report.scores import SCORES, leading_score
 from cord_fmri.report.words import session_name
 from cord_fmri.results.group import GroupResults
 
@@ -40,9 +41,7 @@ class Standing:
 def standings(group: GroupResults, scores: pd.DataFrame) -> dict[str, Standing]:
     """By the subject's label."""
     score = leading_score(scores)
-    order = {name: place for place, name in enumerate(own_methods(scores))}
-    places = scores["method"].map(order)
-    table = meaningful(scores[places == places.groupby(scores["participant_id"]).transform("min")])
+    table = without_trivial_ari(recommended_rows(scores))
     table = table[["participant_id", "method", "scope", "retest", "n_clusters", *SCORES]]
     retest_r: dict[str, dict[str, float]] = defaultdict(dict)
     for name, retest, value in table[["participant_id", "retest", "retest_r"]].to_numpy():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from cord_fmri.analysis.mean_scores import without_trivial_ari
 from cord_fmri.analysis.methods import METHODS
 from cord_fmri.errors import InputError, listing
 from cord_fmri.report import network_figures, subject_figures, terms
@@ -25,7 +26,7 @@ from cord_fmri.report.concerns import SESSION_RULES
 from cord_fmri.report.cortex import cortex
 from cord_fmri.report.methods_text import methods_section
 from cord_fmri.report.page import stage_page
-from cord_fmri.report.scores import meaningful, retest_matches
+from cord_fmri.report.scores import retest_matches
 from cord_fmri.report.sheet import house_style
 from cord_fmri.report.subject_opening import subject_opening
 from cord_fmri.report.tables import DOUBTFUL, network_table, region_table, result_links, score_table
@@ -135,7 +136,7 @@ def _listed(results: Results, method: str) -> Iterator[PageTable]:
 
 
 def _scores(results: Results) -> Iterator[Block]:
-    scores = meaningful(results.scores)
+    scores = without_trivial_ari(results.scores)
     yield from subject_figures.matrices(results)
     yield from subject_figures.duration(results)
     if results.retests:
@@ -171,7 +172,8 @@ def _quality(results: Results) -> Iterator[Block]:
         names = session.nodes()["name"][session.labels() < 0]
         if len(names):
             lost = listing(names, _MOST_UNUSABLE_NAMED)
-            yield f"Unusable in {session.label}, for too little coverage or no signal: {lost}."
+            causes = "n/a in kept volumes, too little coverage or no signal"
+            yield f"Unusable in {session.label}, for {causes}: {lost}."
     yield from subject_figures.carpets(results)
     note = (
         "Coverage is the share of a region's voxels that have signal. Autocorrelation is how alike "

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from cord_fmri.analysis.mean_scores import without_trivial_ari
 from cord_fmri.analysis.methods import METHODS
 from cord_fmri.errors import counted
 from cord_fmri.report import terms
 from cord_fmri.report.blocks import Block, Folded, Section
 from cord_fmri.report.choice import is_voxelwise, unit
 from cord_fmri.report.concerns import concerns_of, motion_is_known
-from cord_fmri.report.scores import meaningful
 from cord_fmri.report.tables import headline_table
 from cord_fmri.report.verdicts import against_baselines
 from cord_fmri.report.words import (
@@ -26,7 +26,7 @@ _MOST_LINES = 4
 
 
 def subject_opening(results: Results) -> list[Section]:
-    scores = meaningful(results.scores)
+    scores = without_trivial_ari(results.scores)
     return [
         Section("What was found?", list(_found(results))),
         Section("Does it predict the retest?", list(_predicted(results, scores))),
@@ -56,7 +56,10 @@ def _found(results: Results) -> Iterator[str]:
         use = f" This is the recommended result: use it for {METHODS[method].use}."
         yield text + (use if len(session.methods) > 1 else "")
     if asked := results.settings["n_clusters"]:
-        yield f"--n-clusters asked for {asked}, so the data did not choose the number."
+        if METHODS[method].common:
+            yield f"The template sets this number; --n-clusters {asked} is for the other methods."
+        else:
+            yield f"--n-clusters asked for {asked}, so the data did not choose the number."
 
 
 def _predicted(results: Results, scores: pd.DataFrame) -> Iterator[Block]:

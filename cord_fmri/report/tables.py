@@ -106,10 +106,17 @@ def score_table(scores: pd.DataFrame, title: str = "", count_places: int = 0) ->
         for name in names
     ]
     headings = ["Method", "Matrix", "Networks", *(SCORES[measure].title for measure in measures)]
+    if "subjects" in scores:
+        headings.append("Subjects")
+        cells = [
+            [*row, number(rows[name]["subjects"], 0)]
+            for row, name in zip(cells, names, strict=True)
+        ]
     ours = [place for place, name in enumerate(names) if name in METHODS]
     note = (
-        "Below each of our methods (shaded) are the usual clusterings into as many networks, and "
-        f"last come estimates without networks. {terms.NO_ARI}"
+        "Below each of our methods (shaded) are its baselines: the usual clusterings into as many "
+        "networks, and any fixed networks, whose number may differ. Last come estimates without "
+        f"networks. {terms.NO_ARI}"
     )
     return PageTable(title, headings, cells, ["Matrix"], ours, note)
 

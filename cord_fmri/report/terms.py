@@ -7,9 +7,8 @@ RETEST_R = (
     "scan scores lower, though above 0, since all brains are alike."
 )
 EXPLAINED = (
-    "“Explained” is the share of the "
-    "variation in the retest's connections that the networks account for; compare it only between "
-    "equal numbers of networks."
+    "“Explained” is the share of the variation in the retest's connections that the networks "
+    "account for. More networks tend to explain more, so unequal numbers of them are stated."
 )
 ARI = (
     "The adjusted Rand index (ARI) compares the networks of two scans: 1 is identical and 0 is "

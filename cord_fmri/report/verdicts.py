@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from cord_fmri.report import terms
-from cord_fmri.report.scores import SCORES, rivals
-from cord_fmri.report.words import baseline_kind, joined, networks_of, phrase
+from cord_fmri.report.scores import SCORES, rivals, unequal_counts
+from cord_fmri.report.words import baseline_kind, joined, networks_of, phrase, unit_of
 
 _FIXED = ("atlas", "fixed")
 
@@ -39,9 +39,15 @@ def _verdict(scores: pd.DataFrame, method: str, measure: str) -> str:
         if better or level or len(worse) == len(others)
         else "better than every baseline, even"
     )
+    counts = unequal_counts(scores, method, measure)
+
+    def score_of(name: str) -> str:
+        count = f" with {counts[name]} {unit_of(name)}s" if name in counts else ""
+        return f"{values[name]:.2f}{count}"
+
     parts = [
-        f"{words} {joined(f'{phrase(name)} ({values[name]:.2f})' for name in names)}"
+        f"{words} {joined(f'{phrase(name)} ({score_of(name)})' for name in names)}"
         for words, names in (("worse than", better), ("level with", level), (lead, worse))
         if names
     ]
-    return ", ".join([f"{own:.2f}", "; ".join(parts)]) if parts else f"{own:.2f}"
+    return ", ".join([score_of(method), "; ".join(parts)]) if parts else score_of(method)

@@ -1,12 +1,20 @@
 """What the group's page says, and what it adds to the subjects' pages."""
 
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from pages import figures, opening, redraw, table_rows, words
 from studies import only, read_tsv, write_tsv
 
-from cord_fmri import load_group_results
+from cord_fmri import load_group_results, load_results
+from cord_fmri.analysis.cohort_tables import comparisons
+from cord_fmri.analysis.mean_scores import every_method_means, subject_means
+from cord_fmri.report.cohort_charts import draw_quality
+from cord_fmri.report.methods_text import methods_section
+from cord_fmri.report.terms import POOR_ICC
 
 
 def subjects(page):
@@ -56,6 +64,7 @@ def test_a_part_of_the_atlas_that_everybody_lacks_is_told(study):
         write_tsv(path, read_tsv(path).assign(a0=None, b4=None, c8=None, c9=None))
     assert study.run("--nprocs", "1") == study.run(level="group", reports=True) == 0
     assert "of 2 subjects, 2 have poor coverage" in opening(study.out / "group.html")
+    assert "two parts of one person's only session" in words(study.out / "group.html")
 
 
 def test_means_are_over_the_subjects_who_have_the_recommended_method(troubled):
@@ -71,6 +80,63 @@ def test_means_are_over_the_subjects_who_have_the_recommended_method(troubled):
         ["CORD", f"{means['CORD']:.2f}", f"{means['raw']:.2f}", "9"],
     ]
     assert table_rows(page, "Error ratio")[0]["Retest r"] == shown[0][1]
+    assert table_rows(page, "Error ratio")[0]["Subjects"] == "9"
+    assert "over 9 of 10 subjects; 1 has no template networks" in opening(page)
+
+
+def test_the_console_has_the_pages_means(troubled, tmp_path, capsys):
+    out = shutil.copytree(troubled.out, tmp_path / "out")
+    assert troubled.run("--nprocs", "1", level="group", out=out) == 0
+    printed = capsys.readouterr().out.partition("within-session: means")[0]
+    assert "means over 9 of 10 subjects; 1 has no template networks" in printed
+    rows = {cells[0]: cells[1:] for cells in map(str.split, printed.splitlines()) if cells}
+    assert set(load_group_results(out).scores["method"]) <= rows.keys()
+    shown = {row["Method"]: row for row in table_rows(troubled.out / "group.html", "Error ratio")}
+    for method, title in (("stable", "Stable"), ("CORD", "CORD"), ("atlas", "Fixed atlas")):
+        assert (rows[method][1], rows[method][-1]) == (shown[title]["Retest r"], "9")
+
+
+@pytest.fixture
+def few_templates(troubled):
+    """The scores of nine subjects, of whom only the last three have template networks."""
+    scores = load_group_results(troubled.out).scores
+    scores = scores.query("scope == 'between-session' and participant_id != 'sub-noise'").copy()
+    lacking = scores["participant_id"].isin(scores["participant_id"].unique()[:6])
+    scores.loc[lacking & (scores["method"] == "atlas"), "baseline_of"] = np.nan
+    return scores[~(lacking & scores["method"].str.endswith("template"))]
+
+
+def test_the_atlas_is_averaged_over_everybody_where_few_have_template_networks(few_templates):
+    means = every_method_means(subject_means(few_templates, "between-session")).set_index("method")
+    assert means.loc[["stable", "atlas", "template"], "subjects"].tolist() == [9, 9, 3]
+    atlas = few_templates.query("method == 'atlas'").groupby("participant_id")["explained"].mean()
+    assert means.loc["atlas", "explained"] == pytest.approx(atlas.mean())
+
+
+def test_the_atlas_is_paired_with_the_template_whoever_comes_first(few_templates):
+    few_templates = few_templates.copy()
+    few_templates.loc[few_templates["method"] == "atlas", "n_clusters"] = 4
+    row = comparisons(few_templates).query("measure == 'explained' and against == 'atlas'")
+    columns = ["method", "n_subjects", "n_clusters", "against_n_clusters"]
+    assert row[columns].to_numpy().tolist() == [["template", 3, 3, 4]]
+
+
+def test_the_quality_plot_has_those_without_template_networks(few_templates):
+    ax = draw_quality(Figure().add_subplot(), subject_means(few_templates, "between-session"))
+    drawn = {line.get_label(): len(line.get_ydata()) for line in ax.lines}
+    assert drawn == {"Template": 3, "Stable": 6}
+
+
+def test_the_methods_say_whose_volumes_were_counted(cohort):
+    group, present = load_group_results(cohort.out), [load_results(cohort.out, "01")]
+    text = methods_section(group.record, group.scores, present).blocks[1].text
+    assert "cover only 1 of 3 subjects" in text and "All 400 volumes" in text
+    assert "cover only" not in words(cohort.out / "group.html")
+
+
+def test_the_glossary_and_the_pages_call_the_same_icc_poor():
+    glossary = (Path(__file__).parents[2] / "docs/glossary.md").read_text(encoding="utf-8")
+    assert f"Under {POOR_ICC} is poor" in glossary
 
 
 def test_the_cohorts_maps_and_each_contrast_are_shown(troubled):

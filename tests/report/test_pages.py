@@ -97,14 +97,20 @@ def test_the_opening_compares_only_like_with_like(copied):
     # Of these, only the scaled matrix and ward-template are like the template method.
     table.loc[["template", "scaled", "identity", "ward-stable"], "error_ratio"] = 0.7, 0.6, 0.1, 0.1
     table.loc[["template", "ward-template", "ward"], "explained"] = [0.3, 0.304, 0.9]
+    table.loc["atlas", "n_clusters"] = 4
     write_tsv(path, table.reset_index())
+    record = json.loads(path.with_suffix(".json").read_text())
+    record["Settings"]["n_clusters"] = 7
+    path.with_suffix(".json").write_text(json.dumps(record))
     page = redraw(copied, "01")
     shown = [list(row.values()) for row in table_rows(page, "Matrix as measured")]
     assert shown == [["Template", "0.61", "0.52", "ses-2"], ["CORD", "0.43", "0.44", "ses-2"]]
     own = words(page, until="<!--cohort")
     assert "The template method finds 3 networks among the 12 usable regions of ses-1." in own
+    assert "The template sets this number; --n-clusters 7 is for the other methods." in own
     assert "it is 0.70, worse than the scaled matrix (0.60)." in own
-    assert "0.30, level with Ward's linkage (0.30); better than the atlas's fixed networks" in own
+    assert "0.30 with 3 networks, level with Ward's linkage (0.30); better than the atlas's" in own
+    assert "fixed networks (0.10 with 4 networks)" in own
     assert "ARI" not in own  # which is high for a stranger too
 
 
@@ -211,6 +217,7 @@ def test_the_methods_say_what_was_done_to_these_data(copied):
         elif path.name.endswith("reproducibility.json"):
             sidecar["Settings"] |= {"radius": [4, 5], "denoise": "acompcor", "alpha": 0.3}
             sidecar["Settings"] |= {"atlas": "Seitzman300", "low_pass": 0.1}
+            sidecar["Samples"][0]["Quality"] |= {"dropped_missing": 200}
             sidecar["Samples"][1]["Quality"] |= {"dropped_outlier": 3, "dropped_motion": 7}
         path.write_text(json.dumps(sidecar))
     after = words(redraw(copied, "01"))
@@ -220,7 +227,9 @@ def test_the_methods_say_what_was_done_to_these_data(copied):
         *("radius 4 to 5 mm", "6 anatomical CompCor", "Behzadi Y", "a threshold of 0.3"),
         *("(Seitzman et al., 2020)", "Seitzman BA", "at 0.1 Hz", "Gaussian of SD 1.2 s"),
         *(
-            "Of 410 volumes",
+            "Of 610 volumes",
+            "ses-1 has 50% of its volumes censored or blank",
+            "the series and the confounds alike were low-pass",
             "7 that had a framewise",
             "3 that had an amplitude",
         ),
