@@ -187,6 +187,8 @@ def _atlas(
     atlas: str | os.PathLike[str] | None, table: str | os.PathLike[str] | None
 ) -> AtlasFiles:
     if atlas is None:
+        if table:
+            raise InputError("atlas_table describes a label image. Give that image as atlas.")
         return AtlasFiles("regions", "names")
     wanted = absolute_atlas(os.fspath(atlas))
     return resolve_atlas(Regions(wanted, Path(table).absolute() if table else None))

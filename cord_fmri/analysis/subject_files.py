@@ -109,6 +109,8 @@ def _record(
 ) -> dict[str, Any]:
     analysis, pairs = request.analysis, list(zip(sessions, observed, strict=True))
     files = [path for scan in analysis.runs for path in scan.files if path.exists()]
+    signatures = {path: signature(path) for path in files}
+    scans = [scan.source.data.path for scan in analysis.runs]
     notes = cleaning_notes(sessions, request.settings.cleaning)
     notes += [
         f"{session.label} does not resemble the template, so it has no {name} networks. It may "
@@ -129,9 +131,9 @@ def _record(
         "Notes": [without_folders(note, folders) for note in notes],
         "Acquisitions": provenance.acquisitions(analysis.runs),
         "Inputs": [
-            [provenance.source_name(path, analysis.root), signature(path)] for path in files
+            [provenance.source_name(path, analysis.root), signatures[path]] for path in files
         ],
-        "Scans": [signature(scan.source.data.path) for scan in analysis.runs],
+        "Scans": [signatures[path] for path in scans if path in signatures],
         "Places": {"Input": digest(analysis.root), "Atlas": provenance.atlas_place(analysis.atlas)},
         "Request": request.digest,
         "Fingerprint": request.fingerprint,

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.arrays import Floats, Integers, unmasked
 
 Kind = Literal["block", "sparse", "negative"]
 KINDS: tuple[Kind, ...] = ("block", "sparse", "negative")
@@ -70,7 +70,7 @@ def g_block(C: ArrayLike, sizes: ArrayLike, noise: ArrayLike = 1.0) -> GModel:
     >>> g_block([[1, 0], [0, 2]], sizes=[2, 1]).covariance.tolist()
     [[2.0, 1.0, 0.0], [1.0, 2.0, 0.0], [0.0, 0.0, 3.0]]
     """
-    between = np.asarray(C, dtype=np.float64)
+    between = np.asarray(unmasked(C), dtype=np.float64)
     k = len(between)
     if between.shape != (k, k) or not np.allclose(between, between.T):
         raise ValueError("C must be a symmetric matrix of numbers")
@@ -208,7 +208,7 @@ def sample_latent(
     ((50, 6), (50, 2))
     """
     labels = g_block(C, sizes, noise).labels
-    between = np.asarray(C, dtype=np.float64)
+    between = np.asarray(unmasked(C), dtype=np.float64)
     if np.linalg.eigvalsh(between)[0] < -1e-10:
         raise ValueError("C is not positive semidefinite, so no latent variables have it")
     rng = np.random.default_rng(seed)
@@ -223,7 +223,7 @@ def _repeated(first: float, between: float, second: float, k: int) -> Floats:
 
 
 def _per_cluster(values: ArrayLike, k: int, name: str) -> Floats:
-    array = np.asarray(values, dtype=np.float64)
+    array = np.asarray(unmasked(values), dtype=np.float64)
     if array.shape not in {(), (k,)} or not (np.isfinite(array) & (array > 0)).all():
         raise ValueError(f"{name} must be one positive number, or one for each of {k} clusters")
     return np.broadcast_to(array, k)

@@ -95,7 +95,7 @@ def fit_stable(
     pearsons = None
     if before is not None:
         pearsons = [_correlation(before[rows], "pearson", threads) for rows in parts]
-    # Not the cached `blas_limit`, which may predate the loading of SciPy's own BLAS.
+    # Not the cached `one_blas_thread`, which may predate the loading of SciPy's own BLAS.
     with threadpool_limits(threads if p > MANY_VARIABLES else 1, user_api="blas"):
         return _fit(matrices, pearsons, n_effective or n, n_clusters, n_runs)
 

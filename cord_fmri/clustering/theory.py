@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cord_fmri.clustering.arrays import Integers
+from cord_fmri.clustering.arrays import Integers, unmasked
 from cord_fmri.clustering.distance import cord_distance
 
 _MINIMAX_CONSTANT = 2 + 1 / math.e
@@ -39,7 +39,7 @@ def minimal_partition(covariance: ArrayLike, tolerance: float = 1e-9) -> Integer
     >>> minimal_partition([[2, 1, 0], [1, 2, 0], [0, 0, 2]]).tolist()
     [0, 0, 1]
     """
-    matrix = np.asarray(covariance, dtype=np.float64)
+    matrix = np.asarray(unmasked(covariance), dtype=np.float64)
     p = len(matrix)
     if matrix.shape != (p, p) or not np.allclose(matrix, matrix.T) or np.diag(matrix).min() <= 0:
         raise ValueError("The covariance must be a symmetric matrix with a positive diagonal.")

@@ -27,7 +27,7 @@ def tiles(
     spans = [slice(start, min(start + TILE, p)) for start in range(0, p, TILE)]
     places = list(combinations_with_replacement(spans, 2))
     # BLAS may round differently when it divides the work between its own threads.
-    with blas_limit(1):
+    with one_blas_thread():
         yield from in_threads(lambda place: (*place, source(*place)), places, threads)
 
 
@@ -62,9 +62,9 @@ def useful_threads(threads: int, p: int) -> int:
     return threads if p > TILE else 1
 
 
-def blas_limit(threads: int) -> AbstractContextManager[Any]:
-    """Hold BLAS to this many threads within a `with` block."""
-    return cast(AbstractContextManager[Any], _libraries().limit(limits=threads, user_api="blas"))
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread within a `with` block."""
+    return cast(AbstractContextManager[Any], _libraries().limit(limits=1, user_api="blas"))
 
 
 @cache

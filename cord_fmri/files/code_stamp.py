@@ -6,6 +6,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from cord_fmri import __version__
 from cord_fmri.files.stamps import ATLAS_FOLDER, content_checksum, digest
 
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "nibabel", "nilearn", "pydra")
@@ -20,7 +21,7 @@ def library_versions() -> dict[str, str]:
 
 @cache
 def code_stamp(*modules: str) -> str:
-    """Changes with these modules, all of ours that they import, their data, and the libraries.
+    """Changes with these modules, all of ours that they import, their data, and any version.
 
     Modules are named from the package, as in "signals.extraction". None is imported.
     """
@@ -40,4 +41,5 @@ def code_stamp(*modules: str) -> str:
     ]
     data = [*sorted(templates), *sorted(ATLAS_FOLDER.glob("*.tsv"))]
     content = [sources[path] for path in sorted(sources)] + [file.read_bytes() for file in data]
-    return digest(content_checksum(b"".join(content)), sys.version_info[:2], library_versions())
+    versions = __version__, sys.version_info[:2], library_versions()
+    return digest(content_checksum(b"".join(content)), versions)

@@ -14,7 +14,7 @@ _USUAL_NAMES = (
 # Later letters stand for words, as in 6m and 6w, or L and R.
 _COUNTING_LETTERS = set("abcdefg")
 _DATE_FORMATS = {
-    4: ("%m%y", "%d%m"),
+    4: ("%m%y", "%d%m", "%m%d"),
     6: ("%y%m%d", "%d%m%y", "%m%d%y"),
     8: ("%Y%m%d", "%d%m%Y", "%m%d%Y"),
 }
@@ -63,7 +63,9 @@ def _are_dates_in_another_order(numbers: Sequence[str]) -> bool:
             dates = [_date(number, spelling) for number in ascending]
             first, last = min(dates).year, max(dates).year
             plausible = first >= 1900 and (spelling != "%m%y" or last - first <= _MOST_YEARS_APART)
-            if plausible and dates != sorted(dates):
+            # Without a year, December and January are nearer the other way round.
+            spans_new_year = "y" not in spelling.lower() and (max(dates) - min(dates)).days > 183
+            if plausible and (dates != sorted(dates) or spans_new_year):
                 return True
     return False
 

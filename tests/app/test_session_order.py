@@ -49,7 +49,7 @@ def test_names_that_leave_no_doubt_give_the_order(study, capsys, names):
     [
         *("2wk 1mo", "6w 6m", "train test", "placebo drug", "R L", "preDrug postPlacebo"),
         *("pre2 post1", "baseline pre", "31012020 01022020", "v2d1 v1d2", "1p25 1p5", "pre retest"),
-        *("1219 0120", "v1219 v0120", "1299 0100", "122019 012020", "2801 0402"),
+        *("1219 0120", "v1219 v0120", "1299 0100", "122019 012020", "2801 0402", "1228 0104"),
     ],
 )
 def test_any_other_order_is_asked_for(study, capsys, names):

@@ -12,7 +12,7 @@ import numpy as np
 
 from cord_fmri.analysis.model.regression import Effects, Regressors
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.tiling import blas_limit
+from cord_fmri.clustering.tiling import one_blas_thread
 
 # These fix the arithmetic, so no result depends on the number of threads.
 _PERMUTATIONS_AT_ONCE = 100
@@ -75,7 +75,7 @@ def null_maxima(
             maxima[1] = joining.largest(permutations, measures, count)
         return maxima
 
-    with blas_limit(1), ThreadPoolExecutor(shuffling.threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(shuffling.threads) as pool:
         return np.hstack(list(pool.map(batch, range(0, shuffling.count, _PERMUTATIONS_AT_ONCE))))
 
 
