@@ -31,16 +31,15 @@ class Neighbourhoods:
     """What is derived from one correlation matrix's square root.
 
     `rough` is passed to `spectrum`. It suits a half of the data, which only sets a few weights.
+    With `edges_only`, the root's diagonal stays out of the means by which it is centred.
     """
 
-    def __init__(self, R: Floats, *, rough: bool = False) -> None:
+    def __init__(self, R: Floats, *, rough: bool = False, edges_only: bool = False) -> None:
         self._spectrum = (None if rough else low_rank_spectrum(R)) or spectrum(R, rough=rough)
         self.root = self._spectrum.raised(RIDGE, 0.5)
-        # Centring keeps a global signal from making everything a neighbour of everything.
-        means = self.root.mean(axis=0)
-        affinity = self.root - means
-        affinity -= (means - means.mean())[:, None]
-        affinity.clip(min=0, out=affinity)
+        affinity = _above_means(self.root, edges_only)
+        if not affinity.any(axis=1).all():  # among few, the diagonal can outweigh every neighbour
+            affinity = _above_means(self.root, edges_only=True)
         affinity *= affinity
         affinity += 1e-12
         np.fill_diagonal(affinity, 0)
@@ -93,6 +92,17 @@ class Neighbourhoods:
         members = membership(labels).astype(self.profiles.dtype)
         centres = (members / members.sum(axis=0)).T @ self.profiles
         return np.asarray(1 - 2 * (self.profiles @ centres.T) + np.sum(centres**2, axis=1))
+
+
+def _above_means(root: Floats, edges_only: bool) -> Floats:
+    """Centring keeps a global signal from making everything a neighbour of everything."""
+    means = root.mean(axis=0)
+    if edges_only:
+        means -= (np.diagonal(root) - means) / max(len(root) - 1, 1)
+    excess = root - means
+    excess -= (means - means.mean())[:, None]
+    np.fill_diagonal(excess, 0)
+    return np.asarray(excess.clip(min=0, out=excess))
 
 
 def _by_degree(graph: Floats) -> Floats:

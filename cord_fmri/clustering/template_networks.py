@@ -22,6 +22,8 @@ LARGEST_PENALTY = 2.5
 # In the same units, for leaving a network of which nothing is known but its members.
 ATLAS_PENALTY = 1.5
 LEAST_SCATTER = 1e-3
+# Among fewer regions, centring with the diagonal would leave a weak network no neighbours at all.
+SMALL_ATLAS = 50
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Evidence:
 
 def profiles(R: Floats) -> Floats:
     """Rows of length 1. The square root keeps a few close neighbours from ruling a profile."""
-    reach = Neighbourhoods(R).profiles
+    reach = Neighbourhoods(R, edges_only=len(R) < SMALL_ATLAS).profiles
     return np.asarray(np.sqrt(reach / reach.sum(axis=1, keepdims=True)))
 
 

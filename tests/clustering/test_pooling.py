@@ -69,6 +69,17 @@ def test_the_sums_give_what_leaving_each_subject_out_gives():
         assert left.labels[59] == -1
 
 
+@pytest.mark.parametrize(("count", "size", "r"), [(2, 3, 0.3), (2, 6, 0.3), (3, 4, 0.2)])
+def test_weak_networks_of_a_small_atlas_are_kept(count, size, r):
+    rng, truth = np.random.default_rng(0), np.arange(count * size) // size
+    shared, own = rng.normal(size=(10, 600, count)), rng.normal(size=(10, 600, len(truth)))
+    scans = [np.corrcoef(X.T) for X in r**0.5 * shared[..., truth] + (1 - r) ** 0.5 * own]
+    cohort = Cohort(len(truth))
+    for R in scans:
+        cohort.add(R, None, 600)
+    assert all(adjusted_rand(fit_pooled(cohort, R, None, 600).labels, truth) == 1 for R in scans)
+
+
 def test_merged_cohorts_are_as_one():
     merged, whole = gathered(PEOPLE[5:]), gathered(PEOPLE)
     merged.networks()
