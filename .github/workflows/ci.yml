@@ -32,6 +32,21 @@ jobs:
           .venv/bin/mypy
           .venv/bin/lint-imports
 
+  lowest-dependencies:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Run the demo with the lowest versions that pyproject.toml allows
+        run: |
+          pip install uv
+          uv pip install --system --only-binary :all: --resolution lowest-direct -r pyproject.toml
+          uv pip install --system .
+          cord_demo demo
+
   image:
     runs-on: ubuntu-24.04
     timeout-minutes: 20

@@ -63,6 +63,7 @@ def test_a_job_compiles_nothing(podman, study, correlation):
     assert stored and all(path.is_symlink() for path in stored)
 
 
+@pytest.mark.slow
 def test_eight_jobs_start_at_once_and_share_their_caches(podman, study):
     """As under Apptainer, where the jobs on a node see the same /tmp."""
     labels = [f"0{number}" for number in range(1, 9)]
@@ -79,6 +80,7 @@ def test_eight_jobs_start_at_once_and_share_their_caches(podman, study):
     assert tables(study.out) and tables(study.out) == tables(study.folder / "native")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has families")
 def test_other_cpus_give_the_same_labels(podman):
     python = ("/opt/cord_fmri/bin/python", "-c", CLUSTER)
@@ -113,6 +115,7 @@ def test_the_limits_of_the_container_are_followed(podman):
     assert succeed(*limited, "-c", program).split()[-2:] == ["1", "700"]
 
 
+@pytest.mark.slow
 def test_the_sif_is_built_and_starts_the_command(podman, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("APPTAINER_CACHEDIR", str(tmp_path / "cache"))

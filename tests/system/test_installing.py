@@ -5,7 +5,7 @@ import shutil
 import pytest
 from running.launching import ROOT, succeed
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.slow]
 UID = 1234
 
 

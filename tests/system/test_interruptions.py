@@ -140,6 +140,7 @@ def test_eight_jobs_write_to_one_folder(study, copy, tmp_path):
     assert list(copy.rglob("*.nbc"))
 
 
+@pytest.mark.slow
 def test_a_later_process_reuses_the_extraction_until_the_code_changes(study, copy):
     def images_read(*options):
         arguments = study.arguments("-v", *options, out=copy / "edited")

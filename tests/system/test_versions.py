@@ -9,7 +9,7 @@ from studies import read_tsv, tables
 
 from cord_fmri import simulation
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.slow]
 # What leans hardest on the behaviour of pandas, formulaic and numba.
 TESTS = ("tabular", "model/test_design.py", "clustering/test_correlation.py")
 
