@@ -33,6 +33,7 @@ def main() -> None:
     parser.add_argument("--scratch", type=Path, help="keep the generated inputs here for reuse")
     parser.add_argument("--long", action="store_true", help="add the rows that take minutes each")
     arguments = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     if arguments.long:
         os.environ[LONG_VARIABLE] = "1"
     with tempfile.TemporaryDirectory() as temporary:
