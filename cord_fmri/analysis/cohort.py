@@ -21,7 +21,6 @@ from cord_fmri.inputs.names import (
     find_label,
     label_key,
     natural_order,
-    same_label,
 )
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results import records
@@ -145,8 +144,7 @@ def _selected_results(settings: Settings, subjects: list[str]) -> dict[str, list
     found: dict[str, list[Results]] = defaultdict(list)
     for subject in subjects:
         for results in all_results(settings.out_dir, subject, with_group=False):
-            task = results.entities.get("task", "")
-            if not tasks or any(same_label(wanted, task) for wanted in tasks):
+            if settings.selection.has_task(results.entities.get("task", "")):
                 del results.record["Files"]  # the bulk of a record, and not needed here
                 found[results.name].append(results)
     labels = {name: simplified(found[name][0].entities["atlas"]) for name in found}

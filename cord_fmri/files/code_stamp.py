@@ -25,21 +25,30 @@ def code_stamp(*modules: str) -> str:
 
     Modules are named from the package, as in "signals.extraction". None is imported.
     """
-    sources: dict[Path, bytes] = {}
-    waiting = [_PACKAGE.joinpath(*module.split(".")) for module in modules]
+    sources: set[Path] = set()
+    waiting = [_PACKAGE.joinpath(*module.split(".")).with_suffix(".py") for module in modules]
     while waiting:
-        path = waiting.pop().with_suffix(".py")
-        if path not in sources and path.is_file():
-            sources[path] = path.read_bytes()
-            for package, names in _IMPORT.findall(sources[path].decode()):
-                base = _PACKAGE.joinpath(*package.split("."))
-                waiting += [base, *(base / name for name in re.findall(r"\w+", names))]
+        if (path := waiting.pop()) not in sources and path.is_file():
+            sources.add(path)
+            waiting += _imported_by(path)
     templates = [
         file
         for folder in {path.parent for path in sources}
         for file in folder.glob("templates/*.*")
     ]
     data = [*sorted(templates), *sorted(ATLAS_FOLDER.glob("*.tsv"))]
-    content = [sources[path] for path in sorted(sources)] + [file.read_bytes() for file in data]
+    content = [file.read_bytes() for file in (*sorted(sources), *data)]
     versions = __version__, sys.version_info[:2], library_versions()
     return digest(content_checksum(b"".join(content)), versions)
+
+
+@cache
+def _imported_by(path: Path) -> set[Path]:
+    """Our modules that this one imports from. A name that is imported may be a module too."""
+    found = set()
+    for package, names in _IMPORT.findall(path.read_text("utf-8")):
+        base = _PACKAGE.joinpath(*package.split("."))
+        found.add(base.with_suffix(".py"))
+        if base.is_dir():
+            found.update(base / f"{name}.py" for name in re.findall(r"\w+", names))
+    return found

@@ -6,6 +6,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from cord_fmri.inputs.names import same_label
+
 STRATEGIES = ("simple", "simple+gsr", "36P", "acompcor", "motion", "none")
 WHITENING_MODES = ("shared", "per-roi", "none")
 CORRELATIONS = ("kendall", "pearson")
@@ -20,6 +22,9 @@ class Selection:
     filters: tuple[tuple[str, tuple[str, ...]], ...] = ()
     bold_desc: str = "preproc"
     tr: float | None = None  # in seconds, for scans whose own is not stated
+
+    def has_task(self, task: str) -> bool:
+        return not self.tasks or any(same_label(wanted, task) for wanted in self.tasks)
 
 
 @dataclass(frozen=True)

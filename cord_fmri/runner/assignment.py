@@ -8,7 +8,7 @@ from pathlib import Path
 from cord_fmri.analysis.request import Request
 from cord_fmri.files.code_stamp import code_stamp
 from cord_fmri.files.stamps import digest
-from cord_fmri.inputs.names import parse, same_label
+from cord_fmri.inputs.names import parse
 from cord_fmri.inputs.plan import NoMatchError, Plan, Query, plan_subject
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results import provenance, publishing, records
@@ -64,14 +64,12 @@ class Assignment:
 
     def vanished(self) -> list[str]:
         """Results of these very options, for which the input no longer has scans that work."""
-        tasks = self.settings.selection.tasks
         planned = {request.name for request in self.requests}
         names = []
         for name, path in records.subject_records(self.out_dir, self.subject).items():
             file = parse(path)
             task = file.entities.get("task", "") if file else ""
-            selected = not tasks or any(same_label(wanted, task) for wanted in tasks)
-            if selected and name not in planned:
+            if self.settings.selection.has_task(task) and name not in planned:
                 asked = provenance.request_digest(self.settings, self.root)
                 if records.read_record(path).get("Request") == asked:
                     names.append(name)
