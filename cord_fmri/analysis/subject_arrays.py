@@ -48,7 +48,7 @@ def arrays_bytes(
     for method, tables in networks.items():
         arrays |= {f"{method}_{name}": values for name, values in tables._asdict().items()}
     content = io.BytesIO()
-    np.savez(content, allow_pickle=False, **arrays)
+    np.savez(content, **arrays)
     return content.getvalue()
 
 

@@ -11,7 +11,7 @@ from cord_fmri.inputs.settings import Settings
 
 def main(argv: list[str] | None = None) -> int:
     arguments = parse(argv)
-    from cord_fmri.cli.progress import print_note
+    from cord_fmri.cli.progress import print_note, stop_printing
     from cord_fmri.runner import events
     from cord_fmri.runner.environment import prepare_environment
     from cord_fmri.runner.failures import explanation
@@ -28,6 +28,9 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\nInterrupted. Run the same command again to resume.", file=sys.stderr)
         return 130
+    except BrokenPipeError:
+        stop_printing()
+        return 1
     except Exception as error:
         print(f"error: {explanation(error)}", file=sys.stderr)
         return 1

@@ -1,11 +1,10 @@
 """The cord_cluster command: cluster the columns of any table."""
 
-import os
 import sys
 from collections.abc import Sequence
 
 from cord_fmri.cli.cluster_options import parse
-from cord_fmri.cli.progress import print_note
+from cord_fmri.cli.progress import print_note, stop_printing
 from cord_fmri.runner import events
 from cord_fmri.runner.environment import prepare_environment
 from cord_fmri.runner.startup import loading_libraries
@@ -22,8 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         print(run(options), flush=True)
     except BrokenPipeError:
-        # The reader, such as head, has seen enough; Python must not flush to it again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        stop_printing()
     except (ValueError, OSError, MemoryError) as error:
         print(f"cord_cluster: error: {str(error) or 'out of memory'}", file=sys.stderr)
         return 1

@@ -124,5 +124,6 @@ def _summarise(group: "GroupResults") -> None:
         print(f"{group.name}, {scope}: means over {averaged_over(by_subject)}")
         means = every_method_means(by_subject).set_index("method")[columns]
         print(means.to_string(float_format="{:z.2f}".format, na_rep="n/a", index_names=False))
+        print("Compare explained and ari only between methods with as many clusters.")
     for note in group.record["Notes"]:
         print(note)

@@ -1,5 +1,6 @@
 """A progress bar on a terminal, plain lines in a log, and the closing summary."""
 
+import os
 import sys
 from typing import Any
 
@@ -9,6 +10,11 @@ from cord_fmri.runner.events import STEPS, Note, Outcome
 def print_note(note: Note) -> None:
     if note.step is None:
         print(note.text, file=sys.stderr, flush=True)
+
+
+def stop_printing() -> None:
+    """The reader, such as head, has seen enough; Python must not flush to it again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class Progress:

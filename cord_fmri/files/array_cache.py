@@ -29,6 +29,6 @@ def keep_arrays(path: Path, arrays: Mapping[str, Any]) -> bool:
     """Returns whether it could. A cache that cannot be written only costs time."""
     with suppress(OSError):
         with atomic_path(path) as draft:
-            np.savez(draft, allow_pickle=False, **arrays)
+            np.savez(draft, **arrays)
         return True
     return False

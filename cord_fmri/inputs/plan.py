@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cord_fmri.errors import InputError, listing, suggestion
+from cord_fmri.errors import InputError, listing
 from cord_fmri.inputs import dataset, names
 from cord_fmri.inputs.atlas_files import AtlasFiles, refuse_unused_table
 from cord_fmri.inputs.filters import NoMatchError, select
@@ -15,6 +15,7 @@ from cord_fmri.inputs.listed_scans import ListedScans
 from cord_fmri.inputs.names import BidsFile
 from cord_fmri.inputs.query import Query
 from cord_fmri.inputs.scans import Scan, output_entities
+from cord_fmri.inputs.session_names import training_labels
 from cord_fmri.inputs.settings import Regions
 
 __all__ = ["Analysis", "NoMatchError", "Plan", "Query", "plan_subject"]
@@ -117,15 +118,9 @@ def _check_named_sessions(files: list[BidsFile], query: Query) -> None:
 
 def _session_order(scans: _Scans, found: list[str], name: str) -> tuple[list[str], str]:
     query = scans.query
-    named, training = (
-        list(filter(None, (names.find_label(label, found) for label in labels)))
-        for labels in (query.selection.sessions, query.train_sessions)
-    )
-    if absent := [label for label in query.train_sessions if not names.find_label(label, found)]:
-        raise InputError(
-            f"--train-sessions names {listing(absent)}, which sub-{query.subject} lacks. "
-            f"{suggestion(absent[0], found)} Or leave the subject out with --participant-label."
-        )
+    wanted = (names.find_label(label, found) for label in query.selection.sessions)
+    named = list(filter(None, wanted))
+    training = training_labels(query.train_sessions, found, query.subject)
     if training:
         # These are clustered, and the order of the retests changes no score.
         retests = named or sorted(found, key=names.natural_order)

@@ -1,9 +1,12 @@
-"""The order of sessions, where their names leave no doubt about it."""
+"""What sessions' names say: their order, where it is beyond doubt, and which are for training."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+
+from cord_fmri.errors import InputError, listing, suggestion
+from cord_fmri.inputs.names import find_label
 
 # Each is a study's stages in time order; a bar joins the spellings of one stage.
 _USUAL_NAMES = (
@@ -39,6 +42,17 @@ def by_name(labels: Sequence[str]) -> list[str] | None:
     return None
 
 
+def training_labels(wanted: Sequence[str], labels: Sequence[str], subject: str) -> list[str]:
+    """The subject's labels that --train-sessions means."""
+    found = {name: find_label(name, labels) for name in wanted}
+    if absent := [name for name, label in found.items() if label is None]:
+        raise InputError(
+            f"--train-sessions names {listing(absent)}, which sub-{subject} lacks. "
+            f"{suggestion(absent[0], labels)} Or leave the subject out with --participant-label."
+        )
+    return list(filter(None, found.values()))
+
+
 def _by_number(names: list[str]) -> list[_Rank] | None:
     """Names that differ in one number, as wave2 and wave10 do."""
     pieces = [re.split(r"([0-9]+)", name) for name in names]
@@ -57,6 +71,8 @@ def _by_number(names: list[str]) -> list[_Rank] | None:
 
 def _are_dates_in_another_order(numbers: Sequence[str]) -> bool:
     """Whether numbers such as 1219 and 0120 could be dates that sort otherwise."""
+    if all(re.fullmatch(r"(19|20)[0-9]{2}", number) for number in numbers):
+        return False  # years
     ascending = sorted(numbers, key=int)
     for spelling in _DATE_FORMATS.get(max(map(len, numbers)), ()):
         with suppress(ValueError):

@@ -90,7 +90,8 @@ def _predicted(group: GroupResults, means: dict[str, pd.DataFrame]) -> Iterator[
     if is_voxelwise(group):
         note.append(terms.SMOOTH)
     yield headline_table(table, [method, PUBLISHED], "subjects", note)
-    yield from against_baselines(table, method)
+    comparisons = group.comparisons
+    yield from against_baselines(table, method, comparisons[comparisons["scope"] == scope])
 
 
 def _individual(group: GroupResults) -> Iterator[str]:

@@ -184,7 +184,7 @@ def _comparable_rows(scores: pd.DataFrame, measure: str, method: str) -> dict[st
     if SCORES[measure].of_networks:
         alike = {"With its baselines": [method, *rivals(scores, method, measure)]}
         others = [name for name in ours if name != method]
-        return alike | ({"Other numbers of networks": others} if others else {})
+        return alike | ({"Not comparable: other numbers": others} if others else {})
     matrix = scores.drop_duplicates("method").set_index("method")["matrix"]
     blocks: dict[str, list[str]] = {}
     for name in dict.fromkeys([method, *ours, *rivals(scores, method, measure)]):

@@ -4,7 +4,7 @@ POOR_ICC = 0.4
 
 RETEST_R = (
     "Retest r correlates the estimated connections with those measured in the retest. A stranger's "
-    "scan scores lower, though above 0, since all brains are alike."
+    "scan usually scores lower, though above 0, since all brains are alike."
 )
 EXPLAINED = (
     "“Explained” is the share of the variation in the retest's connections that the networks "

@@ -74,6 +74,8 @@ def publish_group(out_dir: Path, name: str, staging: Path, key: str) -> None:
 
 def withdraw_group(out_dir: Path, name: str) -> None:
     _draft(out_dir, name).unlink(missing_ok=True)
+    if group_record(out_dir, name).exists():
+        _log.warning(f"The group's results for {name} are withdrawn. Run the group level again.")
     if (out_dir / "group").is_dir():
         _remove_record(Ledger(out_dir, "group"), name)
         _clear_withdrawn(out_dir)

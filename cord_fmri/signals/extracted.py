@@ -120,7 +120,10 @@ def _with_regions_in_columns(
     known = [] if atlas is None else atlas.rois["name"].tolist()
     series = find_variables(table, source, keep=known if table.attrs["header"] else ())
     rows, columns = series.values.shape
-    fits_columns, fits_rows = columns == len(known), rows == len(known)
+    fits_columns = columns == len(known)
+    if not fits_columns and rows != len(known) == len(filled := table.dropna(how="all")):
+        table, rows = filled, len(filled)  # among regions, an empty row is only a spacer
+    fits_rows = rows == len(known)
     if not (series.values.size and series.only_numbered) or (fits_columns and not fits_rows):
         return series
     if fits_rows and not fits_columns and not looks_transposed(series.values.T):

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.clustering.arrays import Flags, Floats, standardise
-from cord_fmri.errors import InputError, listing, suggestion
+from cord_fmri.errors import InputError
 from cord_fmri.inputs.names import RUN_KEYS, find_label, session_title, stem, without
+from cord_fmri.inputs.session_names import training_labels
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.signals.copies import refuse_copies
 from cord_fmri.signals.runs import MIN_ROIS, Run, aligned
@@ -143,14 +144,8 @@ def _file_name(run: Run, runs: Sequence[Run]) -> str:
 
 def _with_training(sessions: dict[str, Session], training: Sequence[str]) -> list[Session]:
     """The training sessions as one, labelled as `ses-1+2`; then every session by itself."""
-    found = {wanted: find_label(wanted, list(sessions)) for wanted in training}
-    if absent := [wanted for wanted, label in found.items() if label is None]:
-        subject = next(iter(sessions.values())).entities["sub"]
-        raise InputError(
-            f"--train-sessions names {listing(absent)}, which sub-{subject} lacks. "
-            f"{suggestion(absent[0], sessions)} Or leave the subject out with --participant-label."
-        )
-    labels = [label for label in sessions if label in found.values()]
+    found = training_labels(training, list(sessions), next(iter(sessions.values())).entities["sub"])
+    labels = [label for label in sessions if label in found]
     retests = [session for label, session in sessions.items() if label not in labels]
     if len(labels) == 1:
         return [sessions[labels[0]], *retests]

@@ -75,6 +75,8 @@ def _with_gaps(frame: pd.DataFrame, lines: list[str], layout: Layout, path: Path
     is_double_spaced = len(set(np.searchsorted(filled, gaps))) == len(filled) - 1
     if not gaps or is_double_spaced:
         return frame
+    if layout.names:  # then this is how the file spells a gap, as for its dummy volumes
+        gaps = [number for number in empty if number < filled[-1]]
     _log.warning(
         f"{path} has {counted(len(gaps), 'row')} of empty cells, the first on line {gaps[0]}. Each "
         "is read as a missing time point; delete any that is not one."

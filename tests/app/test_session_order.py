@@ -35,7 +35,8 @@ def order(study, capsys, *options):
         *("2 10", "wave1 wave02 Wave10", "6mo 12mo", "A B", "visitA visitC", "20191231 20200101"),
         *("test retest", "pre mid post", "preop postop", "pretest posttest", "drugPre drugPost"),
         *("baseline followup", "Baseline fu2 fu10", "first second third", "retest retest2"),
-        *("0001 0002", "1999 2001 2012", "0119 0219", "0365 0730", "d0129 d0757 d1128"),
+        *("0001 0002", "1999 2001 2012", "2003 2010", "0119 0219", "0365 0730"),
+        "d0129 d0757 d1128",
     ],
 )
 def test_names_that_leave_no_doubt_give_the_order(study, capsys, names):

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from pages import figures, opening, redraw, table_rows, words
@@ -15,6 +16,7 @@ from cord_fmri.analysis.mean_scores import every_method_means, subject_means
 from cord_fmri.report.cohort_charts import draw_quality
 from cord_fmri.report.methods_text import methods_section
 from cord_fmri.report.terms import POOR_ICC
+from cord_fmri.report.verdicts import against_baselines
 
 
 def subjects(page):
@@ -183,3 +185,15 @@ def test_a_page_is_drawn_although_the_group_goes_while_it_is_read(copied):
     only(copied / "group", "*_scores.tsv").unlink()
     text = words(redraw(copied, "01"))
     assert "finds 3 networks" in text and "In the cohort" not in text
+
+
+@pytest.mark.parametrize(("high", "said"), [(-0.01, "worse than"), (0.01, "not clearly different")])
+def test_a_verdict_on_the_group_follows_its_interval(high, said):
+    means = pd.DataFrame({"method": ["stable", "ward-stable"], "explained": [0.3, 0.34]})
+    means = means.assign(error_ratio=float("nan"), n_clusters=9, matrix="denoised")
+    row = {"measure": "explained", "method": "stable", "against": "ward-stable"}
+    comparisons = pd.DataFrame([row | {"ci_low": -0.09, "ci_high": high}])
+    (verdict,) = against_baselines(
+        means.assign(baseline_of=[None, "stable"]), "stable", comparisons
+    )
+    assert f"it is 0.30, {said}" in verdict

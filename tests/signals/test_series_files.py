@@ -161,6 +161,23 @@ def test_rows_that_pandas_left_empty_are_gaps(tmp_path, caplog, separator, heade
     assert f"10 rows of empty cells, the first on line {41 + header}" in caplog.text
 
 
+def test_empty_first_rows_are_gaps_where_later_ones_are(tmp_path):
+    table = TABLE.copy()
+    table.iloc[[0, 1, 40]] = np.nan
+    table.to_csv(path := tmp_path / "series.csv", index=False)
+    np.testing.assert_array_equal(read_series(path, NO_ATLAS).values, table)
+
+
+def test_an_empty_row_among_regions_is_a_spacer(tmp_path, atlas):
+    lines = TABLE.T.to_csv(index=False, header=False).splitlines()
+    (clean := tmp_path / "clean.csv").write_text("\n".join(lines))
+    lines.insert(3, "," * (len(TABLE) - 1))
+    (spaced := tmp_path / "spaced.csv").write_text("\n".join(lines))
+    np.testing.assert_array_equal(
+        read_series(spaced, atlas).values, read_series(clean, atlas).values
+    )
+
+
 @pytest.mark.parametrize(("spacer", "count"), [("," * 23, 1), ("," * 23, -1), ("", 9), (" ", 9)])
 def test_rows_that_only_space_a_table_out_are_no_gaps(tmp_path, caplog, spacer, count):
     text = TABLE.to_csv(index=False).replace("\n", f"\n{spacer}\n", count)

@@ -41,6 +41,8 @@ def test_a_study_gives_the_same_numbers_and_its_pages(installed, usual, tmp_path
     data, expected = usual
     analyse(installed / edge / "bin" / "python", data, tmp_path)
     assert (tmp_path / "group.html").exists()
+    # This time with the drawings that the first run kept.
+    analyse(installed / edge / "bin" / "python", data, tmp_path, "--reports-only")
     assert tables(expected) and tables(tmp_path).keys() == tables(expected).keys()
     for name in tables(expected):
         ours, theirs = read_tsv(tmp_path / name), read_tsv(expected / name)
