@@ -87,6 +87,10 @@ class Study:
     def fingerprint(self) -> str:
         return digest(self.digest, code_stamp("pipeline.group"))
 
+    @cached_property
+    def template_fingerprint(self) -> str:
+        return digest(self.template_digest, code_stamp("pipeline.group"))
+
     def batch(self, number: int, size: int) -> tuple[Member, ...]:
         return self.members[number * size : (number + 1) * size]
 

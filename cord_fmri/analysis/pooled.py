@@ -25,6 +25,7 @@ from cord_fmri.clustering.semidefinite import semidefinite
 from cord_fmri.clustering.template import Template, fit_template
 from cord_fmri.files.writing import table_bytes
 from cord_fmri.results import provenance
+from cord_fmri.results.group_publishing import remove_additions
 from cord_fmri.results.ledger import Ledger
 from cord_fmri.results.ledger_parts import ADDED
 from cord_fmri.results.locks import locked
@@ -58,22 +59,37 @@ def _pool_subject(
     results = study.results(member)
     arrays = {own.session.label: own for own in subject_arrays(results)} if sums else {}
     person, scores = own_contribution(results, member, arrays), own_scores(results)
-    added = recall_additions(study, member, staging) if study.is_large else None
-    first = None if added else arrays.get(person.first)
-    if sums and first and (others := _template_of_others(study, member, sums, first)):
-        pooled = _PooledSubject(study, member, person, arrays, others, sums.networks)
-        added = pooled.additions(staging, results, scores)
+    ledger, part = Ledger(study.out_dir, person.participant_id), study.name + ADDED
+    if added := _still_in_place(study, member, results, ledger):
+        ledger.keys[part] = study.digest
+        ledger.save()
+    else:
+        remove_additions(ledger, study.name)
+        if sums and (others := _template_of_others(study, member, sums, arrays[person.first])):
+            pooled = _PooledSubject(study, member, person, arrays, others, sums.networks)
+            added = pooled.additions(staging, results, scores)
+        ledger.publish(part, staging, study.digest)
+        if added is None:
+            return person, scores
+        ledger.rewrite_all(dict(_extended(results, *entry) for entry in added.lines.items()))
         if study.is_large:
-            keep_additions(study, member, added, staging)
-    ledger = Ledger(study.out_dir, person.participant_id)
-    ledger.publish(study.name + ADDED, staging, study.digest)
-    if added is None:
-        return person, scores
-    ledger.rewrite_all(dict(_extended(results, *entry) for entry in added.lines.items()))
+            keep_additions(study, member, added)
     person.unlike_cohort = [label for label in person.visits if label not in added.labels]
     person.labels |= {(POOLED, label): labels for label, labels in added.labels.items()}
     person.networks |= {(POOLED, label): tables for label, tables in added.networks.items()}
     return person, scores + added.scores
+
+
+def _still_in_place(
+    study: Study, member: Member, results: Results, ledger: Ledger
+) -> Additions | None:
+    """What an earlier run added from the same template, if all its files and rows are there."""
+    files = ledger.parts.get(study.name + ADDED)
+    if files is None or (added := recall_additions(study, member)) is None:
+        return None
+    tables = ((results.path(output), lines.encode()) for output, lines in added.lines.items())
+    has_rows = all(path.read_bytes().endswith(lines) for path, lines in tables)
+    return added if has_rows and not ledger.changed(files) else None
 
 
 def _template_of_others(

@@ -81,6 +81,15 @@ class Ledger:
             self.save()
             self._remove_empty_folders(old)
 
+    def empty(self, part: str) -> None:
+        """Remove the part's files, but keep it listed."""
+        old = self.parts.get(part, {})
+        self.remove(old)
+        self.parts[part] = {}
+        self.keys.pop(part, None)
+        self.save()
+        self._remove_empty_folders(old)
+
     def rewrite(self, name: str, content: bytes) -> bool:
         """Give one of our files new content, unless the user has changed it."""
         return bool(self.rewrite_all({name: content}))

@@ -60,7 +60,9 @@ def mark_outdated(out_dir: Path, subject: str, name: str) -> None:
         record = path.relative_to(out_dir).as_posix()
         ledger = _withdraw_derived(out_dir, subject, name)
         ledger.rename(name, record, record.removesuffix(RECORD) + OUTDATED)
-        withdraw_group(out_dir, name)  # one that began a moment ago has read the old record
+        withdraw_group(
+            out_dir, name, subject
+        )  # one that began a moment ago has read the old record
 
 
 def restore(out_dir: Path, subject: str, name: str, fingerprint: str) -> None:
@@ -111,7 +113,7 @@ def _is_of_other_scans(record: dict[str, Any], analysis: Analysis) -> bool:
 
 def _withdraw_derived(out_dir: Path, subject: str, name: str) -> Ledger:
     """Remove the page and the group results that were drawn from an analysis."""
-    withdraw_group(out_dir, name)
+    withdraw_group(out_dir, name, subject)
     ledger = subject_ledger(out_dir, subject)
     ledger.withdraw(PAGE)
     remove_additions(ledger, name)

@@ -35,14 +35,16 @@ def run_group(study: Study, cpus: int, megabytes: int) -> bool:
 
         # Several workers need one more process, which waits for them.
         processes = megabytes // _process_megabytes(study, megabytes) - 1
-        begin_group(study.out_dir, study.name)
+        subjects = [member.subject for member in study.members]
+        begin_group(study.out_dir, study.name, study.template_fingerprint, subjects)
         study.check_unchanged(*study.members)
         count = len(study.members)
         nprocs = max(1, min(cpus, processes, ceil(count / SMALLEST_POOL_BATCH)))
         size = ceil(count / (nprocs * ceil(count / (nprocs * POOL_BATCH))))
         workflow = partial(Group, n_subjects=count, pool_size=size, staging=staging)
         run_workflow(lambda given: workflow(study=given), study, study.work_dir, GROUP, nprocs)
-        publish_group(study.out_dir, study.name, staging, key)
+        lasting = [study.template_fingerprint, *subjects[: len(study.in_template)]]
+        publish_group(study.out_dir, study.name, staging, key, lasting if study.is_large else [])
     return True
 
 

@@ -108,6 +108,49 @@ def test_a_large_cohort_keeps_pooled_results_until_its_template_grows(out, tmp_p
     assert others == [3, 4]
 
 
+def test_a_large_cohorts_pooled_files_outlast_a_newcomer_but_no_change_to_the_template(
+    study, monkeypatch
+):
+    for module in (cohort, cohort_files, pipeline):
+        monkeypatch.setattr(module, "STEP", 3)
+    monkeypatch.setattr(cohort, "LARGE_COHORT", 3)
+
+    def add(subject):
+        for session in "12":
+            study.add_series(f"sub-{subject}_ses-{session}_task-rest")
+        assert study.run("--nprocs", "1") == 0
+
+    def pooled_files():
+        return {path: path.stat().st_ino for path in study.out.glob("sub-*/**/*seg-pooled*")}
+
+    for subject in ("01", "02", "03"):
+        add(subject)
+    run_group(study.out)
+    before = pooled_files()
+    add("04")
+    assert pooled_files() == before != {} and not list(study.out.glob("group/**/*.tsv"))
+    waiting = load_results(study.out, "01")
+    assert "pooled" not in {
+        *waiting.first.methods,
+        *waiting.scores["method"],
+        *waiting.dice["method"],
+    }
+
+    only(study.out, "sub-02_ses-1*seg-pooled_nodes.tsv").unlink()
+    run_group(study.out)
+    assert {
+        path: inode for path, inode in before.items() if "sub-01" in path.name
+    }.items() <= pooled_files().items()
+    assert study.run("--nprocs", "1", out=study.folder / "fresh") == 0
+    run_group(study.folder / "fresh")
+    assert results(study.out) == results(study.folder / "fresh")
+
+    add("05")
+    add("02")  # with other series
+    assert not pooled_files()
+    assert "pooled" not in only(study.out, "sub-01_*_reproducibility.tsv").read_text()
+
+
 def test_the_first_session_of_the_group_is_that_of_most_subjects(study):
     for subject, sessions in ("01", "2"), ("02", "12"), ("03", "12"):
         for session in sessions:
