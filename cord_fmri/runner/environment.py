@@ -14,6 +14,15 @@ def prepare_environment() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     use_one_thread()
     _allow_for_no_home()
+    _reuse_freed_memory()
+
+
+def _reuse_freed_memory() -> None:
+    """glibc keeps freed blocks up to the largest that it has seen freed, 32 MB at most.
+
+    Otherwise the system would take back, and clear again, the pages of every temporary matrix.
+    """
+    bytes(30 * 2**20)  # which touches no page
 
 
 def _allow_for_no_home() -> None:
