@@ -26,7 +26,7 @@ def _series(scratch: Path) -> Iterator[Result]:
     for page, options in (("with the report", []), ("no report", ["--no-reports"])):
         options = ["--atlas", str(atlas), *options]
         lone = [*options, "--participant-label", "0001"]
-        yield beside_release(f"Series, one subject, {page}", study, out, *lone)
+        yield beside_release(f"Series, one subject, {page}", study, out, *lone, repeats=5)
         yield beside_release(f"Series, {COHORT} subjects, {page}", study, out, *options, repeats=1)
     study, atlas = inputs.series_study(scratch, 4, regions=100, volumes=1200, runs=2)
     work = "Series, 4 subjects of four runs of 1,200 volumes, no report"

@@ -70,12 +70,17 @@ def measure(scratch: Path) -> Iterator[Result]:
     for count in (80, 1000) if is_long() else (80,):
         shutil.rmtree(data, ignore_errors=True)
         copy_subjects(series, data, range(count))
-        earlier = first_run(RELEASE, analysed[RELEASE], data, out, count)[0] if RELEASE else None
-        first, peak = first_run(APP, analysed[APP], data, out, count)
+        # The quickest of some runs in turns. Ours is last, since a subject is then added to it.
+        rounds = [
+            [first_run(app, analysed[app], data, out, count) for app in reversed(analysed)]
+            for _ in range(2 if count < 100 else 1)
+        ]
+        *theirs, (first, peak) = map(min, zip(*rounds, strict=True))
+        earlier = theirs[0][0] if theirs else None
         yield Result(f"{count:,} subjects", first, "the release" if RELEASE else "", earlier, peak)
         copy_subjects(series, data, range(count, count + 1))
         words = [APP, data, out, "--no-reports"]
-        # The new subject's run is counted too, since it withdraws everybody's pooled results.
+        # The new subject's run is counted too, since it withdraws the group's results.
         added = command([*words, "participant", "--participant-label", f"c{count}"])[0]
         again, peak, _ = command([*words, "group"])
         yield Result(

@@ -47,6 +47,7 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 def command(arguments: Sequence[object]) -> tuple[float, float, str]:
     """Run a command; return its wall time, its largest process's peak MB, and its output."""
+    os.sync()  # or the command would wait for the writes of the one before
     # GNU time, since a child's own figure starts from the size of the process that forked it.
     start = time.perf_counter()
     done = subprocess.run(
