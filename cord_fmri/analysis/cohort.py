@@ -74,14 +74,17 @@ class Study:
     def is_large(self) -> bool:
         return len(self.members) >= LARGE_COHORT
 
+    @property
+    def template_members(self) -> tuple[Member, ...]:
+        return self.members[: len(self.members) // STEP * STEP] if self.is_large else self.members
+
     @cached_property
     def in_template(self) -> frozenset[Member]:
-        count = len(self.members)
-        return frozenset(self.members[: count // STEP * STEP if self.is_large else count])
+        return frozenset(self.template_members)
 
     @cached_property
     def template_digest(self) -> str:
-        return _digest_of(member for member in self.members if member in self.in_template)
+        return _digest_of(self.template_members)
 
     @property
     def fingerprint(self) -> str:

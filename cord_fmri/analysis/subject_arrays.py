@@ -6,7 +6,6 @@ Nothing in such a file can run, wherever it came from. Format 1 has none, so its
 import io
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,8 @@ from cord_fmri.clustering.edges import edges, from_edges
 from cord_fmri.clustering.missing import submatrix, usable
 from cord_fmri.clustering.template_networks import profiles
 from cord_fmri.files.stamps import checksum
-from cord_fmri.results.label_images import IMAGE_EXTENSIONS, LabelImage, read_label_image
-from cord_fmri.results.session import SessionResults
+from cord_fmri.results.label_images import LabelImage, read_label_image
+from cord_fmri.results.session import SessionResults, region_image_path
 from cord_fmri.results.subject import Results
 
 _REGION_TEXT, _REGION_NUMBERS = ["name", "network", "color"], ["x", "y", "z", "coverage"]
@@ -100,9 +99,7 @@ class SessionArrays:
 
     def region_image(self) -> LabelImage | None:
         """Many sessions have the very same image, which is then unpacked once."""
-        whole = self.session.whole or self.session
-        paths = (whole.path("regions", ending) for ending in IMAGE_EXTENSIONS)
-        if (path := next(filter(Path.exists, paths), None)) is None:
+        if (path := region_image_path(self.session)) is None:
             return None
         if (key := checksum(path)) not in _last_image:
             _last_image.clear()

@@ -13,15 +13,14 @@ import orjson
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cord_fmri.files.atomic import atomic_path
+from cord_fmri.files.atomic import write_bytes
 
 Table = pd.DataFrame | Mapping[str, Any]  # arrays by name spare the making of a DataFrame
 
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
     """Write a table whole or not at all, without its index."""
-    with atomic_path(path) as draft:
-        draft.write_bytes(table_bytes(frame))
+    write_bytes(path, table_bytes(frame))
 
 
 def table_bytes(table: Table, header: bool = True) -> bytes:

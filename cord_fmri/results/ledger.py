@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cord_fmri.errors import InputError, counted
-from cord_fmri.files.atomic import atomic_path, write_text
+from cord_fmri.files.atomic import write_bytes, write_text
 from cord_fmri.files.json_files import read_json
 from cord_fmri.files.stamps import checksum, content_checksum
 from cord_fmri.results.format1 import listed_files
@@ -75,20 +75,11 @@ class Ledger:
 
     def withdraw(self, *parts: str) -> None:
         for part in (name for name in parts if name in self.parts):
-            self.remove(self.parts[part])
-            old = self.parts.pop(part)
-            self.keys.pop(part, None)
-            self.save()
-            self._remove_empty_folders(old)
+            self._remove_part(part, keep_listed=False)
 
     def empty(self, part: str) -> None:
         """Remove the part's files, but keep it listed."""
-        old = self.parts.get(part, {})
-        self.remove(old)
-        self.parts[part] = {}
-        self.keys.pop(part, None)
-        self.save()
-        self._remove_empty_folders(old)
+        self._remove_part(part, keep_listed=True)
 
     def rewrite(self, name: str, content: bytes) -> bool:
         """Give one of our files new content, unless the user has changed it."""
@@ -104,15 +95,13 @@ class Ledger:
             if states[name] and old == new:
                 continue
             if states[name] is None:
-                with atomic_path(self._place_aside(name)) as copy:
-                    copy.write_bytes(old)
+                write_bytes(self._place_aside(name), old)
             part_of[name][name] = [content_checksum(old), content_checksum(new)]
             changing.append(name)
         if changing:
             self.save()
             for name in changing:
-                with atomic_path(self.out_dir / name) as draft:
-                    draft.write_bytes(contents[name])
+                write_bytes(self.out_dir / name, contents[name])
                 del part_of[name][name][0]
             self.save()
         return ours
@@ -157,6 +146,15 @@ class Ledger:
             return
         # It is saved often, and indenting would take ten times as long.
         write_text(path, json.dumps({"Keys": self.keys, "Parts": self.parts}, sort_keys=True))
+
+    def _remove_part(self, part: str, keep_listed: bool) -> None:
+        self.remove(self.parts.get(part, {}))
+        old = self.parts.pop(part, {})
+        if keep_listed:
+            self.parts[part] = {}
+        self.keys.pop(part, None)
+        self.save()
+        self._remove_empty_folders(old)
 
     def _listed(self) -> Listing:
         return {name: known for files in self.parts.values() for name, known in files.items()}

@@ -12,7 +12,7 @@ from filelock import BaseFileLock, FileLock
 
 from cord_fmri import __version__
 from cord_fmri.errors import InputError
-from cord_fmri.files.atomic import atomic_path, remove_drafts, write_text
+from cord_fmri.files.atomic import remove_drafts, write_bytes, write_text
 from cord_fmri.files.json_files import read_json, write_json
 from cord_fmri.files.stamps import content_checksum
 from cord_fmri.inputs.settings import Settings
@@ -72,8 +72,7 @@ def lasting_template(settings: Settings) -> str | None:
         return str(copy)
     copy = folder / content_checksum(content)[:8] / given.name
     if not (copy.is_file() and copy.read_bytes() == content):
-        with atomic_path(copy) as draft:
-            draft.write_bytes(content)
+        write_bytes(copy, content)
     _log.warning(f"New results withdraw the group's. The template is kept as {copy}: use that.")
     return str(copy)
 

@@ -60,9 +60,8 @@ def mark_outdated(out_dir: Path, subject: str, name: str) -> None:
         record = path.relative_to(out_dir).as_posix()
         ledger = _withdraw_derived(out_dir, subject, name)
         ledger.rename(name, record, record.removesuffix(RECORD) + OUTDATED)
-        withdraw_group(
-            out_dir, name, subject
-        )  # one that began a moment ago has read the old record
+        # A group level that began a moment ago has read the old record.
+        withdraw_group(out_dir, name, subject)
 
 
 def restore(out_dir: Path, subject: str, name: str, fingerprint: str) -> None:

@@ -104,8 +104,7 @@ class SessionResults(ResultFiles):
     @cached_property
     def region_image(self) -> LabelImage | None:
         """Where the regions are, by their rows from 1; None if they have no places."""
-        paths = [(self.whole or self).path("regions", ending) for ending in IMAGE_EXTENSIONS]
-        return next((read_label_image(path) for path in paths if path.exists()), None)
+        return read_label_image(path) if (path := region_image_path(self)) else None
 
     @property
     def crossvalidation(self) -> pd.DataFrame | None:
@@ -361,3 +360,9 @@ class SessionResults(ResultFiles):
             return runs[part].timeseries().dropna(how="all")
         series = self.whole.timeseries()
         return series.iloc[len(series) // 2 :] if part else series.iloc[: len(series) // 2]
+
+
+def region_image_path(session: SessionResults) -> Path | None:
+    """The parts of a session share the image of the whole."""
+    paths = ((session.whole or session).path("regions", ending) for ending in IMAGE_EXTENSIONS)
+    return next(filter(Path.exists, paths), None)

@@ -11,7 +11,7 @@ import pandas as pd
 from cord_fmri import __version__
 from cord_fmri.clustering.result import Clustering
 from cord_fmri.errors import InputError
-from cord_fmri.files.atomic import atomic_path
+from cord_fmri.files.atomic import write_bytes
 from cord_fmri.files.json_files import json_bytes, read_json
 from cord_fmri.files.stamps import checksum, content_checksum
 from cord_fmri.files.writing import matrix_bytes, table_bytes
@@ -50,8 +50,7 @@ def write_outputs(
     files[RECORD_FILE] = _record(files, fit, options)
     _clear(folder, set(files))
     for name, content in files.items():
-        with atomic_path(folder / name) as draft:
-            draft.write_bytes(content)
+        write_bytes(folder / name, content)
 
 
 def _labels(names: list[str], fits: list[Clustering]) -> pd.DataFrame:

@@ -40,10 +40,12 @@ def run_group(study: Study, cpus: int, megabytes: int) -> bool:
         study.check_unchanged(*study.members)
         count = len(study.members)
         nprocs = max(1, min(cpus, processes, ceil(count / SMALLEST_POOL_BATCH)))
-        size = ceil(count / (nprocs * ceil(count / (nprocs * POOL_BATCH))))
+        rounds = ceil(count / (nprocs * POOL_BATCH))
+        size = ceil(count / (nprocs * rounds))
         workflow = partial(Group, n_subjects=count, pool_size=size, staging=staging)
         run_workflow(lambda given: workflow(study=given), study, study.work_dir, GROUP, nprocs)
-        lasting = [study.template_fingerprint, *subjects[: len(study.in_template)]]
+        in_template = [member.subject for member in study.template_members]
+        lasting = [study.template_fingerprint, *in_template]
         publish_group(study.out_dir, study.name, staging, key, lasting if study.is_large else [])
     return True
 

@@ -121,8 +121,10 @@ def _with_regions_in_columns(
     series = find_variables(table, source, keep=known if table.attrs["header"] else ())
     rows, columns = series.values.shape
     fits_columns = columns == len(known)
-    if not fits_columns and rows != len(known) == len(filled := table.dropna(how="all")):
-        table, rows = filled, len(filled)  # among regions, an empty row is only a spacer
+    if not fits_columns and rows != len(known):
+        filled = table.dropna(how="all")
+        if len(filled) == len(known):  # among regions, an empty row is only a spacer
+            table, rows = filled, len(filled)
     fits_rows = rows == len(known)
     if not (series.values.size and series.only_numbered) or (fits_columns and not fits_rows):
         return series
