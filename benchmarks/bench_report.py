@@ -13,7 +13,7 @@ PEER = "import nilearn.plotting"
 APP = [sys.executable, "-m", "cord_fmri"]
 DRAW = """
 import pathlib, sys, tempfile, time
-from cord_fmri.report.subject import stage_subject_page
+from cord_fmri.report.pages.subject import stage_subject_page
 with tempfile.TemporaryDirectory() as staging:
     start = time.perf_counter()
     stage_subject_page(pathlib.Path(staging), pathlib.Path(sys.argv[1]), "01")

@@ -12,13 +12,13 @@ import pandas as pd
 
 from cord_fmri import load_results
 from cord_fmri.cli import app
-from cord_fmri.clustering.missing import spread_matrix
+from cord_fmri.clustering.matrices.missing import spread_matrix
 from cord_fmri.results.session import SessionResults
 
 COHORTS = {"NYU": "retest/nyu", "SWU4": "retest/swu4", "Kirby": "retest/kirby", "HCP": "hcp"}
 OTHER_SITE = {"NYU": "SWU4", "SWU4": "NYU"}
 ODD, EVEN, ALL = slice(0, None, 2), slice(1, None, 2), slice(None)  # people count from 1
-POWER = Path(__file__).parents[1] / "atlases/atlas-Power264.tsv"
+POWER = Path(__file__).parents[1] / "cord_fmri/atlases/atlas-Power264.tsv"
 # Desikan's regions come with no networks. These are model-labelled, from the regions' names.
 DESIKAN_NETWORKS = (
     "cuneus fusiform lateraloccipital lingual pericalcarine",

@@ -8,7 +8,7 @@ from scipy.signal import fftconvolve
 
 from cord_fmri import analyse
 from cord_fmri.clustering.agreement import adjusted_rand
-from cord_fmri.clustering.edges import edges
+from cord_fmri.clustering.matrices.edges import edges
 from cord_fmri.clustering.template import Template, template_labels
 
 SWU4_TR = 2.0

@@ -25,15 +25,15 @@ from template_matching import match_by_dice
 from threadpoolctl import threadpool_limits
 
 from cord_fmri import load_group_results, load_results
-from cord_fmri.analysis.reliability import intraclass_correlation, own_and_strangers
+from cord_fmri.analysis.group.reliability import intraclass_correlation, own_and_strangers
 from cord_fmri.clustering.agreement import match_clusters
 from cord_fmri.clustering.baselines import ward
-from cord_fmri.clustering.edges import edges
-from cord_fmri.clustering.missing import spread_labels, submatrix
+from cord_fmri.clustering.matrices.edges import edges
+from cord_fmri.clustering.matrices.missing import spread_labels, submatrix
 from cord_fmri.clustering.scoring import score
 from cord_fmri.clustering.stable import fit_stable
 from cord_fmri.clustering.template import Template, fit_template
-from cord_fmri.clustering.template_networks import profiles
+from cord_fmri.clustering.template.networks import profiles
 
 Figures = dict[str, float | str]
 RIVALS = ("ward", "kmeans", "louvain")

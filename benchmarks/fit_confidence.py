@@ -27,14 +27,14 @@ from cohort_data import (
 from scipy.signal import butter, filtfilt
 from sklearn.linear_model import LogisticRegression
 
-from cord_fmri.clustering import confidence, template_confidence
 from cord_fmri.clustering.agreement import match_clusters
 from cord_fmri.clustering.gmodels import sample, talk_model
-from cord_fmri.clustering.missing import submatrix
+from cord_fmri.clustering.matrices.missing import submatrix
 from cord_fmri.clustering.pooling import Cohort
-from cord_fmri.clustering.stable import fit_stable
+from cord_fmri.clustering.stable import confidence, fit_stable
 from cord_fmri.clustering.template import Template, _match
-from cord_fmri.clustering.template_networks import profiles
+from cord_fmri.clustering.template import confidence as template_confidence
+from cord_fmri.clustering.template.networks import profiles
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from uneven_models import gradient, uneven

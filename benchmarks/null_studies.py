@@ -21,12 +21,12 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from cord_fmri import load_group_results
-from cord_fmri.analysis.measures import fisher_z, network_measures
 from cord_fmri.analysis.model.design import Design, build_design
 from cord_fmri.analysis.model.inference import edge_tests, measure_tests
 from cord_fmri.analysis.model.outcomes import Outcomes
 from cord_fmri.analysis.model.permutation import Shuffling
-from cord_fmri.clustering.edges import edges
+from cord_fmri.analysis.subject.measures import fisher_z, network_measures
+from cord_fmri.clustering.matrices.edges import edges
 from cord_fmri.clustering.template import Template, template_labels
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.participants import read_participants

@@ -21,7 +21,7 @@ from numba.core import event
 import cord_fmri
 from cord_fmri.cli import cluster, demo
 from cord_fmri.clustering._kernels.compiling import PRECOMPILED
-from cord_fmri.report import anatomy
+from cord_fmri.report.drawing import anatomy
 
 MANY_VARIABLES = 2500  # past the size at which CORD stops holding its matrices whole
 

@@ -3,24 +3,29 @@
 Each `plot_*` takes loaded results, draws on `ax` or on a new figure, and returns the axes.
 """
 
-from cord_fmri.report.brains import plot_networks
-from cord_fmri.report.cohort_charts import plot_individuality, plot_quality
-from cord_fmri.report.cohort_maps import plot_gallery, plot_probability, plot_variability
-from cord_fmri.report.effects import plot_balance, plot_edges, plot_effect_matrix, plot_effects
-from cord_fmri.report.interactive import view_networks
-from cord_fmri.report.matrices import plot_matrix, plot_overlap
-from cord_fmri.report.method_charts import plot_cohort_scores, plot_comparisons, plot_scores
-from cord_fmri.report.panels import plot_network_panels
-from cord_fmri.report.quality_charts import plot_autocorrelation, plot_carpet, plot_coverage
-from cord_fmri.report.slices import plot_slices
-from cord_fmri.report.subject_charts import (
+from cord_fmri.report.plots.brains import plot_networks
+from cord_fmri.report.plots.cohort_charts import plot_individuality, plot_quality
+from cord_fmri.report.plots.cohort_maps import plot_gallery, plot_probability, plot_variability
+from cord_fmri.report.plots.effects import (
+    plot_balance,
+    plot_edges,
+    plot_effect_matrix,
+    plot_effects,
+)
+from cord_fmri.report.plots.interactive import view_networks
+from cord_fmri.report.plots.matrices import plot_matrix, plot_overlap
+from cord_fmri.report.plots.method_charts import plot_cohort_scores, plot_comparisons, plot_scores
+from cord_fmri.report.plots.panels import plot_network_panels
+from cord_fmri.report.plots.quality_charts import plot_autocorrelation, plot_carpet, plot_coverage
+from cord_fmri.report.plots.slices import plot_slices
+from cord_fmri.report.plots.subject_charts import (
     plot_confidence,
     plot_crossvalidation,
     plot_duration,
     plot_loss,
     plot_sizes,
 )
-from cord_fmri.report.surface import plot_surface
+from cord_fmri.report.plots.surface import plot_surface
 
 __all__ = [
     "plot_autocorrelation",

@@ -7,7 +7,7 @@ Tasks exchange `Stored` references, and each has one output, `out`, unless it sa
 import os
 from pathlib import Path
 
-from cord_fmri.analysis.observations import Observations
+from cord_fmri.analysis.subject.observations import Observations
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.atlas_files import AtlasFiles, absolute_atlas
 from cord_fmri.inputs.dataset import choose_subjects, locate

@@ -8,11 +8,11 @@ import numpy as np
 from cord_fmri.clustering.agreement import adjusted_rand
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.baselines import ward
-from cord_fmri.clustering.correlation import correlation
+from cord_fmri.clustering.cord.partition import cord_partition
+from cord_fmri.clustering.cord.threshold import theory_alpha
 from cord_fmri.clustering.gmodels import KINDS, sample, talk_model
-from cord_fmri.clustering.partition import cord_partition
+from cord_fmri.clustering.matrices.correlation import correlation
 from cord_fmri.clustering.stable import fit_stable
-from cord_fmri.clustering.threshold import theory_alpha
 
 POWER_SIZES = (28, 30, 5, 14, 13, 58, 5, 9, 31, 25, 18, 13, 4, 11)
 CASES = [(kind, n) for kind in KINDS for n in (100, 175, 350)] + [("uneven", 200), ("uneven", 400)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from cord_fmri.analysis.observations import Observations
+    from cord_fmri.analysis.subject.observations import Observations
     from cord_fmri.clustering.cord import CordFit
     from cord_fmri.clustering.result import Clustering
 
@@ -33,9 +33,9 @@ class Method:
 
 def _cord(data: "Observations") -> "Clustering":
     from cord_fmri.clustering.cord import fit_cord
-    from cord_fmri.clustering.missing import spread_labels, submatrix
+    from cord_fmri.clustering.matrices.missing import spread_labels, submatrix
     from cord_fmri.clustering.result import Clustering
-    from cord_fmri.clustering.retest import block_estimate
+    from cord_fmri.clustering.scoring.retest import block_estimate
 
     R = data.matrix("whitened")
     known = submatrix(R, data.usable)
@@ -60,7 +60,7 @@ def cord_details(fit: "CordFit") -> dict[str, Any]:
 
 
 def _stable(data: "Observations") -> "Clustering":
-    from cord_fmri.clustering.missing import spread_clustering, submatrix
+    from cord_fmri.clustering.matrices.missing import spread_clustering, submatrix
     from cord_fmri.clustering.stable import fit_stable
 
     R = submatrix(data.matrix("whitened"), data.usable)

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.analysis.methods import METHODS
-from cord_fmri.analysis.observations import Observations
+from cord_fmri.analysis.subject.observations import Observations
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.cord import CordFit, fit_cord, fit_matrix
-from cord_fmri.clustering.missing import spread_columns, spread_labels, spread_matrix
+from cord_fmri.clustering.matrices.missing import spread_columns, spread_labels, spread_matrix
 from cord_fmri.clustering.result import Clustering
-from cord_fmri.clustering.retest import Score, block_estimate
 from cord_fmri.clustering.scoring import Baselines
+from cord_fmri.clustering.scoring.retest import Score, block_estimate
 from cord_fmri.clustering.validation import require_memory
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.cluster_settings import ClusterOptions

@@ -21,7 +21,9 @@ def run(options: ClusterOptions) -> str:
 
 
 def _heat_map(found: TableClusters, options: ClusterOptions) -> bytes:
-    from cord_fmri.report.heatmap import heat_map_png  # late: a run without -o draws nothing
+    from cord_fmri.report.drawing.heatmap import (
+        heat_map_png,  # late: a run without -o draws nothing
+    )
 
     assert found.matrix is not None
     quantity = "CORD distance" if options.input == "cord" else "Correlation"

@@ -21,7 +21,7 @@ from cord_fmri.runner.scheduler import budget, is_local, run_anywhere
 from cord_fmri.runner.startup import loading_libraries
 
 if TYPE_CHECKING:
-    from cord_fmri.analysis.cohort import Study
+    from cord_fmri.analysis.group.cohort import Study
     from cord_fmri.results.group import GroupResults
 
 
@@ -57,7 +57,7 @@ def _run_on_node(settings: Settings, reports_only: bool) -> Outcome:
 
 def _run_here(settings: Settings, dry_run: bool, reports_only: bool) -> int:
     with loading_libraries():
-        from cord_fmri.analysis.cohort import find_studies
+        from cord_fmri.analysis.group.cohort import find_studies
         from cord_fmri.cli.hypothesis import check_hypothesis
 
     check_hypothesis(settings)
@@ -99,7 +99,7 @@ def _introduce(study: "Study", dry_run: bool) -> None:
 
 
 def _analyse(settings: Settings, study: "Study") -> None:
-    from cord_fmri.analysis.covariates import apply_covariates
+    from cord_fmri.analysis.model.covariates import apply_covariates
     from cord_fmri.cli.hypothesis import read_covariates, run_contrasts
     from cord_fmri.results.loading import load_group_results
     from cord_fmri.runner.group import run_group
@@ -114,8 +114,8 @@ def _analyse(settings: Settings, study: "Study") -> None:
 
 
 def _summarise(group: "GroupResults") -> None:
-    from cord_fmri.analysis.mean_scores import every_method_means, scopes, subject_means
-    from cord_fmri.report.scores import averaged_over
+    from cord_fmri.analysis.group.mean_scores import every_method_means, scopes, subject_means
+    from cord_fmri.report.text.scores import averaged_over
 
     scores = group.scores
     columns = ["n_clusters", "retest_r", "explained", "ari", "error_ratio", "subjects"]

@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
-from cord_fmri.analysis.covariates import Covariates
 from cord_fmri.analysis.model.contrasts import run_hypothesis
+from cord_fmri.analysis.model.covariates import Covariates
 from cord_fmri.analysis.model.formula import parse_formula
 from cord_fmri.analysis.model.nuisance import MEAN_FD, MINUTES_KEPT
 from cord_fmri.errors import InputError, counted, listing

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from cord_fmri.clustering._kernels.kmeans import best_of_starts
 from cord_fmri.clustering.arrays import Floats, Integers, standardise, unmasked
-from cord_fmri.clustering.correlation import half_correlations
-from cord_fmri.clustering.edges import edges, from_edges
-from cord_fmri.clustering.semidefinite import semidefinite
+from cord_fmri.clustering.matrices.correlation import half_correlations
+from cord_fmri.clustering.matrices.edges import edges, from_edges
+from cord_fmri.clustering.matrices.semidefinite import semidefinite
 from cord_fmri.clustering.trees import Dendrogram
 from cord_fmri.clustering.validation import as_correlations, refuse_correlation_matrix
 

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from cord_fmri.clustering._kernels.block_sums import add_to_blocks, squared_error, sums_to_means
 from cord_fmri.clustering._kernels.lanes import read_only
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.correlation import correlator
-from cord_fmri.clustering.tiling import Tile, tiles
+from cord_fmri.clustering.matrices.correlation import correlator
+from cord_fmri.clustering.matrices.tiling import Tile, tiles
 from cord_fmri.clustering.validation import (
     as_codes,
     as_samples,

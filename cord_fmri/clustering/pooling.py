@@ -12,13 +12,13 @@ import numpy as np
 
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.blocks import block_average
-from cord_fmri.clustering.edges import edges
-from cord_fmri.clustering.missing import spread_labels, submatrix, usable
+from cord_fmri.clustering.matrices.edges import edges
+from cord_fmri.clustering.matrices.missing import spread_labels, submatrix, usable
 from cord_fmri.clustering.result import Clustering
-from cord_fmri.clustering.structure import Structure
+from cord_fmri.clustering.stable.structure import Structure
 from cord_fmri.clustering.template import Template, checked_scan, fit_template, without_gaps
-from cord_fmri.clustering.template_estimate import sampling_variance, strength
-from cord_fmri.clustering.template_resemblance import FEWEST_REGIONS, pattern
+from cord_fmri.clustering.template.estimate import sampling_variance, strength
+from cord_fmri.clustering.template.resemblance import FEWEST_REGIONS, pattern
 from cord_fmri.clustering.validation import check_n_clusters, check_size
 
 FEWEST_TO_SHARE = 3

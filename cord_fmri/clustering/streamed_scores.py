@@ -3,7 +3,7 @@
 import numpy as np
 
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.correlation import correlator
+from cord_fmri.clustering.matrices.correlation import correlator
 from cord_fmri.clustering.validation import as_codes, as_samples, refuse_correlation_matrix
 
 _STRIP_VALUES = 2**22

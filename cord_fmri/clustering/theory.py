@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cord_fmri.clustering.arrays import Integers, unmasked
-from cord_fmri.clustering.distance import cord_distance
+from cord_fmri.clustering.cord.distance import cord_distance
 
 _MINIMAX_CONSTANT = 2 + 1 / math.e
 

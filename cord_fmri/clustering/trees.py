@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.edges import edges
+from cord_fmri.clustering.matrices.edges import edges
 
 
 class Dendrogram:

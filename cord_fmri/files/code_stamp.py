@@ -50,5 +50,6 @@ def _imported_by(path: Path) -> set[Path]:
         base = _PACKAGE.joinpath(*package.split("."))
         found.add(base.with_suffix(".py"))
         if base.is_dir():
+            found.add(base / "__init__.py")
             found.update(base / f"{name}.py" for name in re.findall(r"\w+", names))
     return found

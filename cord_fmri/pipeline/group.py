@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydra.compose import python, workflow
 
-from cord_fmri.analysis.cohort import STEP, Study
-from cord_fmri.analysis.cohort_files import stage_group
-from cord_fmri.analysis.cohort_sums import CohortSums, sum_subjects, total
-from cord_fmri.analysis.pooled import PooledBatch, pool_subjects
+from cord_fmri.analysis.group.cohort import STEP, Study
+from cord_fmri.analysis.group.cohort_files import stage_group
+from cord_fmri.analysis.group.cohort_sums import CohortSums, sum_subjects, total
+from cord_fmri.analysis.group.pooled import PooledBatch, pool_subjects
 from cord_fmri.pipeline.stored import Stored, store
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydra.compose import python, workflow
 
-from cord_fmri.analysis import steps
-from cord_fmri.analysis.request import Request
+from cord_fmri.analysis.subject import steps
+from cord_fmri.analysis.subject.request import Request
 from cord_fmri.pipeline import tasks
 from cord_fmri.pipeline.stored import Stored
 

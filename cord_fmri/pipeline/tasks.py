@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pydra.compose import python
 
-from cord_fmri.analysis import steps
-from cord_fmri.analysis.observations import Observations
-from cord_fmri.analysis.request import Request
+from cord_fmri.analysis.subject import steps
+from cord_fmri.analysis.subject.observations import Observations
+from cord_fmri.analysis.subject.request import Request
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.settings import Cleaning, Fitting

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from cord_fmri.analysis.methods import METHODS
-from cord_fmri.report.words import session_name
+from cord_fmri.report.text.words import session_name
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results
 

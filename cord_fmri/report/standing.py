@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.mean_scores import recommended_rows, without_trivial_ari
+from cord_fmri.analysis.group.mean_scores import recommended_rows, without_trivial_ari
 from cord_fmri.clustering.arrays import MAD_TO_SD
 from cord_fmri.report.concerns import Concern
-from cord_fmri.report.scores import SCORES, leading_score
-from cord_fmri.report.words import session_name
+from cord_fmri.report.text.scores import SCORES, leading_score
+from cord_fmri.report.text.words import session_name
 from cord_fmri.results.group import GroupResults
 
 # Iglewicz and Hoaglin's rule: 3.5 robust standard deviations from the median.

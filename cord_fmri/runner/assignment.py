@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cord_fmri.analysis.request import Request
+from cord_fmri.analysis.subject.request import Request
 from cord_fmri.files.code_stamp import code_stamp
 from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.names import parse
@@ -109,7 +109,7 @@ class Assignment:
 
 def page_key() -> str:
     """A page is removed with the results that it shows, so only its code can outdate it."""
-    return digest(code_stamp("report.subject"))
+    return digest(code_stamp("report.pages.subject"))
 
 
 def planned(settings: Settings, root: Path, subject: str) -> Plan | Outcome:

@@ -3,9 +3,9 @@
 from functools import partial
 from math import ceil
 
-from cord_fmri.analysis.cohort import Study
-from cord_fmri.analysis.cohort_edges import EDGES_AT_ONCE, PAIRS_AT_ONCE
-from cord_fmri.analysis.subject_arrays import session_arrays
+from cord_fmri.analysis.group.cohort import Study
+from cord_fmri.analysis.group.cohort_edges import EDGES_AT_ONCE, PAIRS_AT_ONCE
+from cord_fmri.analysis.subject.arrays import session_arrays
 from cord_fmri.errors import InputError
 from cord_fmri.files.stamps import digest
 from cord_fmri.results.group_publishing import begin_group, group_lock, publish_group

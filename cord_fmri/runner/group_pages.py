@@ -23,8 +23,8 @@ def pages_to_redraw(out_dir: Path, subjects: list[str]) -> list[str]:
 
 def draw_group_pages(out_dir: Path) -> None:
     with loading_libraries():
-        from cord_fmri.report.cohort_section import cohort_sections
-        from cord_fmri.report.group import stage_group_page
+        from cord_fmri.report.pages.cohort_section import cohort_sections
+        from cord_fmri.report.pages.group import stage_group_page
         from cord_fmri.results.group import all_group_results
 
     with group_lock(out_dir) as staging:

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 
-from cord_fmri.analysis.request import Request
+from cord_fmri.analysis.subject.request import Request
 from cord_fmri.clustering.validation import MAX_STABLE_VARIABLES
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.atlas import load_atlas

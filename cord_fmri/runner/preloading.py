@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from cord_fmri.analysis.request import Request
+from cord_fmri.analysis.subject.request import Request
 from cord_fmri.runner.startup import loading_libraries
 
 
@@ -17,7 +17,7 @@ def preload(request: Request) -> None:
 
 @loading_libraries()
 def load_report() -> None:
-    import cord_fmri.report.subject  # noqa: F401
+    import cord_fmri.report.pages.subject  # noqa: F401
 
 
 @cache

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from cord_fmri.analysis.request import Request
+from cord_fmri.analysis.subject.request import Request
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results import provenance, publishing, records
 from cord_fmri.results.group_publishing import remove_withdrawn_additions
@@ -91,7 +91,7 @@ def redraw(settings: Settings, subject: str) -> Outcome:
 
 def draw_report(out_dir: Path, subject: str, staging: Path) -> None:
     load_report()
-    from cord_fmri.report.subject import stage_subject_page
+    from cord_fmri.report.pages.subject import stage_subject_page
 
     stage_subject_page(staging, out_dir, subject)
     ledger = subject_ledger(out_dir, subject)

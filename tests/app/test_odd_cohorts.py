@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from studies import Study, only
 
 from cord_fmri import load_group_results, load_results
-from cord_fmri.analysis import cohort, cohort_edges, cohort_files, pooled, reliability
+from cord_fmri.analysis.group import cohort, cohort_edges, cohort_files, pooled, reliability
 from cord_fmri.cli.app import main
 from cord_fmri.clustering.scoring import Baselines
 from cord_fmri.pipeline import group as pipeline

@@ -14,7 +14,7 @@ from running.launching import forked, results
 from studies import Study, network_series, only
 
 from cord_fmri import InputError, load_group_results, load_results, load_table
-from cord_fmri.analysis import cohort_files
+from cord_fmri.analysis.group import cohort_files
 from cord_fmri.cli.app import main
 
 SUBJECTS = ("01", "02", "03")
@@ -350,7 +350,7 @@ def test_a_subject_rerun_during_the_group_level_fails_it(cohort, capsys, monkeyp
 
 def test_after_a_kill_no_old_result_is_served_and_going_back_costs_nothing(cohort, capsys):
     def die_at_the_first_fit():
-        from cord_fmri.analysis import fitting
+        from cord_fmri.analysis.subject import fitting
 
         fitting.observe = lambda *_: os.killpg(0, signal.SIGKILL)
 

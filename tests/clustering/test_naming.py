@@ -7,8 +7,8 @@ import pytest
 from nilearn.datasets import fetch_coords_seitzman_2018
 from PIL import Image, ImageCms
 
-from cord_fmri.analysis.lobes import LOBES, lobe_numbers
-from cord_fmri.analysis.naming import name_clusters
+from cord_fmri.analysis.naming.lobes import LOBES, lobe_numbers
+from cord_fmri.analysis.naming.names import name_clusters
 from cord_fmri.files.stamps import ATLAS_FOLDER
 from cord_fmri.results.palette import ALONE, known_groups
 

@@ -60,7 +60,7 @@ def test_distance_and_labels_are_the_plain_algorithms_to_the_last_bit(kind, p):
 def test_labels_are_the_same_when_the_matrix_is_never_held(method, monkeypatch):
     X = smooth(50, 600).round(1)
     R = correlation(X, method)
-    monkeypatch.setattr("cord_fmri.clustering.distance.DENSE_LIMIT", 0)
+    monkeypatch.setattr("cord_fmri.clustering.cord.distance.DENSE_LIMIT", 0)
     for alpha in 0.2, 0.3, 0.5:
         labels = fit_cord(X, method=method, alpha=alpha, threads=2).labels
         assert 1 < labels.max() < 599

@@ -7,7 +7,7 @@ from uneven_models import draw, error, gradient
 
 from cord_fmri.clustering.agreement import adjusted_rand
 from cord_fmri.clustering.gmodels import sample, talk_model
-from cord_fmri.clustering.missing import spread_matrix
+from cord_fmri.clustering.matrices.missing import spread_matrix
 from cord_fmri.clustering.pooling import Cohort, fit_pooled
 from cord_fmri.clustering.stable import fit_stable
 

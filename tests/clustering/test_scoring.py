@@ -18,11 +18,11 @@ from cord_fmri.clustering.baselines import (
 )
 from cord_fmri.clustering.cord import fit_cord
 from cord_fmri.clustering.gmodels import sample, talk_model
-from cord_fmri.clustering.missing import spread_clustering, spread_matrix
+from cord_fmri.clustering.matrices.missing import spread_clustering, spread_matrix
+from cord_fmri.clustering.matrices.semidefinite import semidefinite
 from cord_fmri.clustering.result import Clustering
-from cord_fmri.clustering.retest import RetestScorer, block_estimate
 from cord_fmri.clustering.scoring import Baselines, baseline_scores, loss_against_k, score
-from cord_fmri.clustering.semidefinite import semidefinite
+from cord_fmri.clustering.scoring.retest import RetestScorer, block_estimate
 
 MODEL = talk_model("block", 40, 4)
 X1, X2 = sample(MODEL, 60, seed=1), sample(MODEL, 60, seed=2)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from cord_fmri import correlation
-from cord_fmri.clustering.neighbourhoods import RIDGE, Neighbourhoods
-from cord_fmri.clustering.semidefinite import semidefinite
-from cord_fmri.clustering.spectrum import MANY_VARIABLES, count_above, low_rank_spectrum
+from cord_fmri.clustering.matrices.semidefinite import semidefinite
+from cord_fmri.clustering.matrices.spectrum import MANY_VARIABLES, count_above, low_rank_spectrum
+from cord_fmri.clustering.stable.neighbourhoods import RIDGE, Neighbourhoods
 
 
 def random_matrix(seed, method):

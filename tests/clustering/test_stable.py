@@ -11,9 +11,9 @@ from cord_fmri import StableCORD, correlation
 from cord_fmri.clustering.agreement import adjusted_rand, match_clusters
 from cord_fmri.clustering.baselines import ledoit_wolf, ward
 from cord_fmri.clustering.gmodels import KINDS, g_block, sample, talk_model
-from cord_fmri.clustering.likelihood import _merge_deviance
-from cord_fmri.clustering.neighbourhoods import Neighbourhoods
 from cord_fmri.clustering.stable import fit_stable
+from cord_fmri.clustering.stable.likelihood import _merge_deviance
+from cord_fmri.clustering.stable.neighbourhoods import Neighbourhoods
 from cord_fmri.clustering.validation import MAX_STABLE_VARIABLES
 from cord_fmri.signals.whitening import whiten
 

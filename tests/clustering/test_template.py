@@ -7,13 +7,13 @@ from scipy.signal import lfilter
 from sklearn.base import clone
 from uneven_models import draw, error, gradient, uneven
 
-from cord_fmri.clustering.edges import edges
 from cord_fmri.clustering.estimators.template import TemplateCORD
-from cord_fmri.clustering.missing import spread_matrix
+from cord_fmri.clustering.matrices.edges import edges
+from cord_fmri.clustering.matrices.missing import spread_matrix
 from cord_fmri.clustering.pooling import Cohort, fit_pooled
 from cord_fmri.clustering.stable import fit_stable
 from cord_fmri.clustering.template import Template, fit_template, template_labels
-from cord_fmri.clustering.template_networks import profiles
+from cord_fmri.clustering.template.networks import profiles
 
 
 def blocks(labels, r=0.4):

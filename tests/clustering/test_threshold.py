@@ -11,10 +11,10 @@ from sklearn.metrics import adjusted_rand_score
 
 from cord_fmri import cord_partition, correlation
 from cord_fmri.clustering.cord import fit_cord, fit_memory
-from cord_fmri.clustering.folds import Folds
+from cord_fmri.clustering.cord.folds import Folds
 from cord_fmri.clustering.gmodels import g_block, sample, talk_model
+from cord_fmri.clustering.matrices.tiling import assemble
 from cord_fmri.clustering.theory import same_partition
-from cord_fmri.clustering.tiling import assemble
 from cord_fmri.signals.whitening import whiten
 
 
@@ -194,8 +194,8 @@ def test_a_faulty_effective_size_is_refused(n_effective):
 def test_folds_of_a_large_table_get_their_own_kendall_matrices(kept, monkeypatch):
     X = planted(33, 600, 4)[0]
     X[:, ::50] = X[:, ::50].round()
-    monkeypatch.setattr("cord_fmri.clustering.folds.DENSE_LIMIT", 0)
-    monkeypatch.setattr("cord_fmri.clustering.folds.MOST_KEPT_BYTES", kept * 600 * (600 + 512))
+    monkeypatch.setattr("cord_fmri.clustering.cord.folds.DENSE_LIMIT", 0)
+    monkeypatch.setattr("cord_fmri.clustering.cord.folds.MOST_KEPT_BYTES", kept * 600 * (600 + 512))
     folds = Folds(X, "kendall")
     assert_array_equal(assemble(folds.whole.tile, 600, 2), correlation(X))
     for fold, test in enumerate(np.array_split(np.arange(33), 5)):

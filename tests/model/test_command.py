@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from studies import NETWORKS, Study, only, read_tsv, tables, write_tsv
 
 from cord_fmri import InputError, load_group_results, load_results
-from cord_fmri.analysis.reliability import intraclass_correlation
-from cord_fmri.report import effects
+from cord_fmri.analysis.group.reliability import intraclass_correlation
 from cord_fmri.report.members import members, network_iccs
-from cord_fmri.report.methods_text import methods_section
-from cord_fmri.report.model_methods import describe_contrast
+from cord_fmri.report.plots import effects
+from cord_fmri.report.text.methods_text import methods_section
+from cord_fmri.report.text.model_methods import describe_contrast
 
 PEOPLE = [f"sub-{number:02}" for number in range(1, 15)]
 MODEL = ("--model", "diagnosis + age", "--contrast", "diagnosis")

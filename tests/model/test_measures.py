@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cord_fmri.analysis.measures import network_measures
-from cord_fmri.analysis.reliability import icc_interval
+from cord_fmri.analysis.group.reliability import icc_interval
+from cord_fmri.analysis.subject.measures import network_measures
 
 
 def session(seed, regions=30, networks=4):

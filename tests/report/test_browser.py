@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from pypdf import PdfReader
 
-from cord_fmri.report import page as pages
-from cord_fmri.report.subject import stage_subject_page
+from cord_fmri.report.pages import page as pages
+from cord_fmri.report.pages.subject import stage_subject_page
 from cord_fmri.results.ledger import staged_path
 
 OFFLINE = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]

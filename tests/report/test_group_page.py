@@ -11,12 +11,12 @@ from pages import figures, opening, redraw, table_rows, words
 from studies import only, read_tsv, write_tsv
 
 from cord_fmri import load_group_results, load_results
-from cord_fmri.analysis.cohort_tables import comparisons
-from cord_fmri.analysis.mean_scores import every_method_means, subject_means
-from cord_fmri.report.cohort_charts import draw_quality
-from cord_fmri.report.methods_text import methods_section
-from cord_fmri.report.terms import POOR_ICC
-from cord_fmri.report.verdicts import against_baselines
+from cord_fmri.analysis.group.cohort_tables import comparisons
+from cord_fmri.analysis.group.mean_scores import every_method_means, subject_means
+from cord_fmri.report.plots.cohort_charts import draw_quality
+from cord_fmri.report.text.methods_text import methods_section
+from cord_fmri.report.text.terms import POOR_ICC
+from cord_fmri.report.text.verdicts import against_baselines
 
 
 def subjects(page):

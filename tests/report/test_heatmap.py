@@ -3,7 +3,7 @@ import io
 import numpy as np
 from matplotlib.figure import Figure
 
-from cord_fmri.report.heatmap import draw_matrix
+from cord_fmri.report.drawing.heatmap import draw_matrix
 
 
 def test_clusters_come_first_unusable_variables_never_and_names_are_text():

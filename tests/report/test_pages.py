@@ -256,7 +256,7 @@ def test_each_citation_has_its_reference(cohort, troubled):
 
 def test_drawing_is_silent_and_leaves_no_figure_open(copied, tmp_path):
     code = (
-        "import sys, pathlib, cord_fmri.report.subject as report;"
+        "import sys, pathlib, cord_fmri.report.pages.subject as report;"
         "report.stage_subject_page(*map(pathlib.Path, sys.argv[1:]), '01');"
         "from matplotlib import pyplot; print(pyplot.get_fignums())"
     )

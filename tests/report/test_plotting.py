@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from studies import AFFINE, CENTRES, network_series, only, read_tsv, write_tsv
 
 from cord_fmri import InputError, analyse, load_group_results, load_results, plotting
-from cord_fmri.report.anatomy import outlines
+from cord_fmri.report.drawing.anatomy import outlines
 
 OF_GROUPS = ("plot_cohort_scores", "plot_comparisons", "plot_individuality", "plot_quality")
 OF_GROUPS += ("plot_probability", "plot_gallery", "plot_variability")
@@ -110,7 +110,7 @@ def test_the_surface_shows_each_part_where_nilearn_samples_it(copied, ax):
     from nilearn.datasets import load_fsaverage
     from nilearn.surface import vol_to_surf
 
-    from cord_fmri.report.surface import VIEW, cortex
+    from cord_fmri.report.plots.surface import VIEW, cortex
 
     results = load_results(copied, "01")
     affine = nib.affines.from_matvec(4.0 * np.eye(3), [-90, -126, -72])

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
-from cord_fmri.report.sheet import Sheet, house_style
+from cord_fmri.report.pages.sheet import Sheet, house_style
 
 
 def test_compacting_keeps_every_colour_marker_and_word():

@@ -11,7 +11,7 @@ from running.launching import succeed
 
 from cord_fmri.clustering._kernels import compiling
 from cord_fmri.files import cache_folder
-from cord_fmri.report import drawn_once
+from cord_fmri.report.drawing import drawn_once
 
 KERNEL = """
 from pathlib import Path
@@ -147,6 +147,6 @@ def test_a_drawing_is_kept_and_a_damaged_one_is_drawn_again(tmp_path, monkeypatc
 
 
 def test_later_pages_are_drawn_without_importing_nilearn():
-    script = "import sys, cord_fmri.report.subject; print('nilearn' in sys.modules)"
+    script = "import sys, cord_fmri.report.pages.subject; print('nilearn' in sys.modules)"
     succeed(sys.executable, "-c", script)
     assert succeed(sys.executable, "-c", script).strip() == "False"

@@ -9,7 +9,7 @@ import pytest
 from running.launching import assert_nothing_partial, forked, results
 from studies import only, tables
 
-from cord_fmri.analysis import fitting
+from cord_fmri.analysis.subject import fitting
 from cord_fmri.files import code_stamp
 
 

@@ -76,7 +76,7 @@ def test_a_kill_at_a_random_moment(study, tmp_path, seed):
 def test_ctrl_c_and_a_schedulers_time_limit(study, tmp_path, signal_number):
     def hold_back():
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        from cord_fmri.analysis import fitting
+        from cord_fmri.analysis.subject import fitting
 
         fitting.observe = lambda *_: (tmp_path / "midway").touch() or time.sleep(600)
 
@@ -120,7 +120,6 @@ def copy(tmp_path_factory):
     """A folder in which `python -m cord_fmri` runs a copy of the package, with no kernels yet."""
     package = tmp_path_factory.mktemp("copy") / "cord_fmri"
     shutil.copytree(ROOT / "cord_fmri", package, ignore=lambda *_: ["__pycache__"])
-    shutil.copytree(ROOT / "atlases", package / "atlases", dirs_exist_ok=True)
     return package.parent
 
 
@@ -149,7 +148,11 @@ def test_a_later_process_reuses_the_extraction_until_the_code_changes(study, cop
     assert images_read("--nprocs", "4") == 4
     assert images_read("--n-clusters", "2", "--nprocs", "1") == 0
     assert images_read("--nprocs", "4") == 0
-    edits = {"report/templates/page.css": 0, "clustering/stable.py": 0, "signals/extraction.py": 4}
+    edits = {
+        "report/templates/page.css": 0,
+        "clustering/stable/__init__.py": 0,
+        "signals/extraction.py": 4,
+    }
     for name, count in edits.items():
         with (copy / "cord_fmri" / name).open("a") as file:
             file.write("\n")

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from real_data import COUNTS
 
 from cord_fmri.clustering.blocks import block_loss
-from cord_fmri.clustering.correlation import correlation
-from cord_fmri.report.heatmap import draw_matrix
+from cord_fmri.clustering.matrices.correlation import correlation
+from cord_fmri.report.drawing.heatmap import draw_matrix
 from cord_fmri.tabular.variables import read_variables
 
 STYLES: dict[str, dict[str, Any]] = {

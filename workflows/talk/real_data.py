@@ -10,8 +10,8 @@ from simulations import Rows
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.clustering.baselines import average_linkage, kmeans
 from cord_fmri.clustering.cord import fit_cord
-from cord_fmri.clustering.correlation import correlation
-from cord_fmri.clustering.missing import spread_matrix
+from cord_fmri.clustering.matrices.correlation import correlation
+from cord_fmri.clustering.matrices.missing import spread_matrix
 from cord_fmri.clustering.scoring import loss_against_k
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.sessions import in_time_order

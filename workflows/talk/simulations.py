@@ -11,12 +11,12 @@ from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.baselines import average_linkage, kmeans, ward
 from cord_fmri.clustering.blocks import block_loss
 from cord_fmri.clustering.cord import fit_cord
-from cord_fmri.clustering.correlation import correlation
-from cord_fmri.clustering.distance import cord_distance, from_matrix
+from cord_fmri.clustering.cord.distance import cord_distance, from_matrix
+from cord_fmri.clustering.cord.threshold import follow
 from cord_fmri.clustering.gmodels import Kind, sample, talk_model
+from cord_fmri.clustering.matrices.correlation import correlation
 from cord_fmri.clustering.stable import fit_stable
 from cord_fmri.clustering.theory import minimax_samples, same_partition, separation
-from cord_fmri.clustering.threshold import follow
 
 Rows = list[dict[str, Any]]
 CONSTANTS = np.linspace(0.5, 5, 19)  # c in alpha = c sqrt(log p / n)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from cord_fmri.analysis.covariates import Covariates
+from cord_fmri.analysis.model.covariates import Covariates
 from cord_fmri.analysis.model.design import Design, build_design
 from cord_fmri.analysis.model.inference import (
     NBS_P,

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cord_fmri.analysis.measures import fisher_z
+from cord_fmri.analysis.group.reliability import icc_interval
 from cord_fmri.analysis.model.inference import TEST_KEYS
 from cord_fmri.analysis.model.nuisance import over_sessions
-from cord_fmri.analysis.network_files import MEASURES
-from cord_fmri.analysis.reliability import icc_interval
-from cord_fmri.analysis.subject_arrays import subject_arrays
-from cord_fmri.clustering.edges import edges
+from cord_fmri.analysis.subject.arrays import subject_arrays
+from cord_fmri.analysis.subject.measures import fisher_z
+from cord_fmri.analysis.subject.network_files import MEASURES
+from cord_fmri.clustering.matrices.edges import edges
 from cord_fmri.errors import InputError, counted, listing, suggestion
 from cord_fmri.inputs.names import find_label
 from cord_fmri.inputs.participants import ID

@@ -12,7 +12,7 @@ import numpy as np
 
 from cord_fmri.analysis.model.regression import Effects, Regressors
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.tiling import one_blas_thread
+from cord_fmri.clustering.matrices.tiling import one_blas_thread
 
 # These fix the arithmetic, so no result depends on the number of threads.
 _PERMUTATIONS_AT_ONCE = 100

@@ -5,11 +5,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cord_fmri.clustering.correlation import half_correlations
 from cord_fmri.clustering.estimators.base import ColumnClusterer
+from cord_fmri.clustering.matrices.correlation import half_correlations
 from cord_fmri.clustering.stable import fit_stable
 from cord_fmri.clustering.template import Template, fit_template
-from cord_fmri.clustering.template_networks import profiles
+from cord_fmri.clustering.template.networks import profiles
 
 
 class TemplateCORD(ColumnClusterer):

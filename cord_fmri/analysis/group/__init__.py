@@ -1,0 +1,1 @@
+"""The cohort: its members, template, pooled fits and reliabilities."""

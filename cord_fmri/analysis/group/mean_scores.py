@@ -1,0 +1,69 @@
+"""A cohort's mean scores, for the console, the page and the paired comparisons alike."""
+
+import pandas as pd
+
+from cord_fmri.analysis.group.comparable import SCORE_KINDS
+from cord_fmri.analysis.methods import METHODS, by_preference
+
+_SUMMARY = dict.fromkeys(["n_clusters", *SCORE_KINDS], "mean")
+_SUMMARY |= {"matrix": "first", "baseline_of": "first"}
+
+
+def scopes(scores: pd.DataFrame) -> list[str]:
+    return sorted(set(scores["scope"].unique()) - {"none"})
+
+
+def single_subject_methods(scores: pd.DataFrame) -> list[str]:
+    """The methods that need no cohort, the recommended one first."""
+    return [name for name in by_preference(scores["method"].unique().tolist()) if METHODS[name].fit]
+
+
+def recommended_rows(scores: pd.DataFrame) -> pd.DataFrame:
+    """Of each subject, the rows of the most recommended method that they have."""
+    order = {name: place for place, name in enumerate(single_subject_methods(scores))}
+    places = scores["method"].map(order)
+    return scores[places == places.groupby(scores["participant_id"]).transform("min")]
+
+
+def without_trivial_ari(scores: pd.DataFrame) -> pd.DataFrame:
+    """Without the ARIs that are 1 by construction, which format 1 wrote."""
+    count = scores["n_clusters"]
+    bound = (count == 1) | (count == scores["n_singletons"]) | (scores["method"] == "atlas")
+    return scores.assign(ari=scores["ari"].mask(bound))
+
+
+def subject_means(scores: pd.DataFrame, scope: str) -> pd.DataFrame:
+    """A row a subject and method; a subject with several retests counts once."""
+    table = without_trivial_ari(scores[scores["scope"] == scope])
+    columns = _SUMMARY | {"mean_fd": "mean", "n_effective": "mean"}
+    return table.groupby(["participant_id", "method"], sort=False).agg(columns).reset_index()
+
+
+def comparable_means(by_subject: pd.DataFrame) -> pd.DataFrame:
+    """Of `subject_means`, those who have the most recommended method that at least half have.
+
+    Those who lack it, as a scan of noise does, would lower only the other methods' means. Rarer
+    methods are left out, with the baselines that were scored for them alone.
+    """
+    counts = by_subject["method"].value_counts()
+    rare = [name for name in single_subject_methods(by_subject) if counts[name] < counts.max() / 2]
+    # The atlas is a baseline of the template networks, but is scored in everybody.
+    owners = by_subject["baseline_of"]
+    owners = owners.mask(owners.isin(rare) & (by_subject["method"] == "atlas"))
+    means = by_subject.assign(baseline_of=owners)
+    means = means[~(means["method"].isin(rare) | owners.isin(rare))]
+    having = means["participant_id"][means["method"] == single_subject_methods(means)[0]]
+    return means[means["participant_id"].isin(having)]
+
+
+def method_means(by_subject: pd.DataFrame) -> pd.DataFrame:
+    """A row a method, with the number of `subjects` that its means are over."""
+    means = by_subject.groupby("method", sort=False).agg(_SUMMARY | {"participant_id": "count"})
+    return means.rename(columns={"participant_id": "subjects"}).reset_index()
+
+
+def every_method_means(by_subject: pd.DataFrame) -> pd.DataFrame:
+    """`method_means` of the comparable subjects, and then of the rarer methods in their own."""
+    compared = comparable_means(by_subject)
+    rare = by_subject[~by_subject["method"].isin(compared["method"])]
+    return method_means(pd.concat([compared, rare]))

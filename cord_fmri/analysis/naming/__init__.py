@@ -1,0 +1,1 @@
+"""Names and colours for networks."""

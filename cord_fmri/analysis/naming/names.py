@@ -1,0 +1,179 @@
+"""Names and colours for clusters, such as "Default mode (left frontal)" or "Mixed (insular)"."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, count
+
+import numpy as np
+import pandas as pd
+
+from cord_fmri.analysis.naming.known_networks import Namesake, namesakes
+from cord_fmri.analysis.naming.lobes import NOT_CORTEX
+from cord_fmri.analysis.naming.places import ClusterPlaces, touching
+from cord_fmri.clustering.agreement import match_clusters, overlap
+from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.results.palette import (
+    ALONE,
+    MOST_DISTINCT,
+    NamedLabels,
+    distinct_colours,
+    known_groups,
+)
+
+# A cluster takes after its counterpart only if their Dice coefficient reaches this.
+SAME_CLUSTER = 0.25
+MIXED, UNKNOWN = "Mixed", "Network"
+
+
+def name_clusters(
+    labels: Integers, regions: pd.DataFrame, *, in_mni: bool, like: NamedLabels | None = None
+) -> NamedLabels:
+    """Give each cluster a name of its own, and a colour that differs from its neighbours'.
+
+    A cluster is named after the structure or network that holds more than half of it, and is
+    otherwise "Mixed". Anatomy in brackets tells the parts of one network apart. With neither
+    networks nor MNI coordinates, clusters are numbered by size. A region alone keeps its own name.
+
+    `regions` has the column name, and may have x, y, z, network and color. `in_mni` says that the
+    coordinates are those of an adult MNI template. A cluster takes the name and colour of its match
+    in `like`, as long as both are named after the same thing.
+    """
+    table = regions.reindex(columns=["name", "x", "y", "z", "network", "color"])
+    points = table[["x", "y", "z"]].to_numpy(float, na_value=np.nan)
+    mni = points if in_mni else np.full_like(points, np.nan)
+    known = known_groups(table["network"].tolist(), table["color"].tolist())
+    sizes = np.bincount(labels[labels >= 0])
+    namer = _Namer(labels, table["name"].astype(str).tolist(), known, mni)
+
+    for cluster in np.flatnonzero(sizes == 1).tolist():
+        namer.give(cluster, [namer.first_region[cluster]])
+    inherited = _inherit(namer, like, sizes) if like else {}
+    rest = [
+        cluster
+        for cluster in np.argsort(-sizes, kind="stable").tolist()
+        if cluster not in namer.names
+    ]
+    namer.name(rest)
+
+    uncoloured = [cluster for cluster in rest if sizes[cluster] and cluster not in inherited]
+    colours = _colours(labels, points, inherited, uncoloured, namer.namesakes)
+    clusters = range(len(sizes))
+    return NamedLabels(
+        labels,
+        [namer.names[cluster] for cluster in clusters],
+        [colours.get(cluster, ALONE) for cluster in clusters],
+    )
+
+
+class _Namer:
+    """Hands out names, never the same one twice."""
+
+    def __init__(
+        self, labels: Integers, regions: list[str], known: NamedLabels | None, points: Floats
+    ) -> None:
+        self.labels, self.known = labels, known
+        self.namesakes = namesakes(labels, known, points)
+        self.places = ClusterPlaces(labels, points)
+        self.first_region = dict(zip(labels[::-1].tolist(), regions[::-1], strict=True))
+        self.cluster_of = dict(zip(regions, labels.tolist(), strict=True))
+        self.names: dict[int, str] = {}
+        self.taken: set[str] = set()
+        self.reserved: set[str] = set()
+        self._central_points = self.places.central_points()
+        self._in_networks = overlap(labels, known.labels if known else np.full(len(labels), -1))
+
+    def stem(self, cluster: int) -> str:
+        """A name's first part, before any brackets or number."""
+        if cluster in self.namesakes:
+            return self.namesakes[cluster].name
+        describable = self.places.placed[cluster] or self._in_networks[cluster].any()
+        return MIXED if describable else UNKNOWN
+
+    def give(self, cluster: int, choices: Sequence[str]) -> None:
+        """Give the first of these names that is free. Only regions of one name need a number."""
+        unreserved = [name for name in choices if name not in self.reserved]
+        numbered = (f"{choices[-1]} {number}" for number in count(2))
+        options = chain(unreserved, choices[-1:], numbered)
+        self.names[cluster] = next(name for name in options if name.lower() not in self.taken)
+        self.taken.add(self.names[cluster].lower())
+
+    def name(self, clusters: list[int]) -> None:
+        """Name these clusters, each as briefly as tells it from the others of its stem."""
+        families = defaultdict(list)
+        for cluster in clusters:
+            families[self.stem(cluster)].append(cluster)
+        numbered = (f"{UNKNOWN} {number}" for number in count(1))
+        for cluster in families.pop(UNKNOWN, []):
+            self.give(cluster, [next(name for name in numbered if name not in self.reserved)])
+        for stem, family in families.items():
+            if stem != MIXED and stem.lower() not in self.taken:
+                main = max(family, key=lambda cluster: self.namesakes[cluster].share)
+                if len(family) == 1 or self.namesakes[main].share > 0.5:
+                    self.give(main, [stem])
+            alike = defaultdict(list)
+            for cluster in family:
+                alike[self._description(cluster)].append(cluster)
+            for description, group in alike.items():
+                self._tell_apart(stem, description, group)
+
+    def _description(self, cluster: int) -> str:
+        stem = self.stem(cluster)
+        if self.places.placed[cluster]:
+            in_structure = stem.lower() in NOT_CORTEX
+            return self.places.side(cluster) if in_structure else self.places.lobes(cluster)
+        if self.known and stem == MIXED:
+            counts = self._in_networks[cluster]
+            most = np.argsort(-counts, kind="stable")[:2]
+            return " and ".join(self.known.names[network] for network in most if counts[network])
+        return ""
+
+    def _tell_apart(self, stem: str, description: str, group: list[int]) -> None:
+        for cluster, direction in zip(group, self.places.directions(group), strict=True):
+            if cluster in self.names:
+                continue
+            details = [[description]] if description and len(group) == 1 else []
+            if direction and direction not in description:
+                details.append([description, direction])
+            if cluster in self._central_points:
+                details.append([description, f"near {self._central_points[cluster]}"])
+            details.append([description, f"with {self.first_region[cluster]}"])
+            self.give(cluster, [f"{stem} ({', '.join(filter(None, words))})" for words in details])
+
+
+def _inherit(namer: _Namer, like: NamedLabels, sizes: Integers) -> dict[int, str]:
+    """Name the clusters that have a counterpart in `like`, and return their colours."""
+    colours = {}
+    matches, scores = match_clusters(namer.labels, like.labels)
+    for cluster in np.flatnonzero((scores >= SAME_CLUSTER) & (sizes > 1)).tolist():
+        name, colour = like.names[matches[cluster]], like.colours[matches[cluster]]
+        stem = namer.stem(cluster)
+        prefix = f"{stem} " if stem == UNKNOWN else f"{stem} ("
+        if colour != ALONE and (name == stem or name.startswith(prefix)):
+            colours[cluster] = colour
+            member = re.search(r"\bwith (.+)\)$", name)
+            if not member or namer.cluster_of.get(member[1]) == cluster:
+                namer.give(cluster, [name])
+    # No other cluster may pass for one of these. A plain "Visual" is true of whatever it names.
+    stems = {namesake.name for namesake in namer.namesakes.values()}
+    namer.reserved = set(like.names) - stems
+    return colours
+
+
+def _colours(
+    labels: Integers,
+    points: Floats,
+    inherited: dict[int, str],
+    clusters: list[int],
+    named_after: dict[int, Namesake],
+) -> dict[int, str]:
+    """The cluster that holds most of a network has first claim to that network's colour."""
+    by_share = sorted(named_after, key=lambda cluster: named_after[cluster].share)
+    main_parts = set({named_after[cluster].name: cluster for cluster in by_share}.values())
+    wishes = {
+        cluster: named_after[cluster].colour if cluster in named_after else None
+        for cluster in sorted(clusters, key=lambda cluster: cluster not in main_parts)
+    }
+    if len(inherited) + len(wishes) > MOST_DISTINCT:
+        return distinct_colours(inherited, wishes, touching(labels, points))
+    return distinct_colours({}, inherited | wishes)

@@ -1,0 +1,1 @@
+"""One subject's analysis: fits, scores, measures and their files."""

@@ -1,0 +1,65 @@
+"""Fitting every method to one session, which sees nothing of any other."""
+
+import pandas as pd
+
+from cord_fmri.analysis.methods import METHODS
+from cord_fmri.analysis.naming.known_networks import NO_NETWORK
+from cord_fmri.analysis.subject.observations import Observations
+from cord_fmri.analysis.subject.voxelwise import cluster_voxels
+from cord_fmri.clustering.template import Template
+from cord_fmri.errors import InputError
+from cord_fmri.inputs.atlas_files import AtlasFiles
+from cord_fmri.inputs.settings import Fitting
+from cord_fmri.results.palette import NamedLabels, atlas_networks
+from cord_fmri.results.provenance import template_stamp
+from cord_fmri.results.template_file import NamedTemplate, read_template
+from cord_fmri.signals.sessions import Session
+
+
+def fit_session(
+    session: Session, options: Fitting, atlas: AtlasFiles, threads: int = 1
+) -> Observations:
+    """Only voxels use the `threads`: the fits to regions would round differently with them."""
+    data = observe(session, options, chosen_template(options, session.regions, atlas))
+    try:
+        if atlas.kind == "voxels":
+            data.threads = threads
+            data.fits["CORD"] = cluster_voxels(data)
+        else:
+            for method in METHODS:
+                data.clustering(method)
+    except ValueError as error:  # the library's refusals cannot know where the data are
+        where = session.runs[0].place
+        raise InputError(f"{where} cannot be clustered ({session.label}). {error}") from None
+    return data
+
+
+def observe(session: Session, options: Fitting, template: NamedTemplate | None) -> Observations:
+    series = session.series(whitened=True), session.series(whitened=False)
+    sizes = session.n_effective, session.n_effective_denoised
+    return Observations(*series, session.usable, options, *sizes, template, len(session.runs))
+
+
+def chosen_template(
+    options: Fitting, regions: pd.DataFrame, atlas: AtlasFiles
+) -> NamedTemplate | None:
+    if options.template == "none":
+        return None
+    if file := template_stamp(options):
+        if atlas.kind == "voxels":
+            raise InputError("--template is for regions, and --voxelwise has none. Drop one.")
+        return read_template(file, regions, atlas.name)
+    if (networks := fixed_networks(regions)) and len(networks.names) > 1:
+        return NamedTemplate(Template(networks.labels), networks.names, networks.colours)
+    if options.template == "atlas":
+        raise InputError(
+            f"--template atlas needs two networks or more, and atlas {atlas.name} has not. Give "
+            "its table a column `network`, or give the *_template.npz of a group level."
+        )
+    return None
+
+
+def fixed_networks(regions: pd.DataFrame) -> NamedLabels | None:
+    """The atlas's networks, without those regions that it calls uncertain."""
+    uncertain = regions["network"].map(lambda name: bool(NO_NETWORK.fullmatch(str(name))))
+    return atlas_networks(regions.assign(network=regions["network"].where(~uncertain)))

@@ -1,0 +1,132 @@
+"""Choosing the threshold by cross-validation on the block-average loss.
+
+The folds only find the region of good thresholds. Which threshold there puts the last variable in
+its right cluster is an accident of each sample, so the full sample's path makes the final choice.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cord_fmri.clustering._kernels.distances import Distances
+from cord_fmri.clustering._kernels.heldout import first_members, partition_terms
+from cord_fmri.clustering._kernels.rounded import Rounded
+from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.cord.distance import from_tiles, round_matrix
+from cord_fmri.clustering.cord.folds import Folds
+from cord_fmri.clustering.cord.threshold import ThresholdPath, follow, theory_alpha
+from cord_fmri.clustering.matrices.tiling import in_threads, useful_threads
+from cord_fmri.clustering.validation import MIN_SAMPLES
+
+MIN_CV_SAMPLES = 2 * MIN_SAMPLES
+TIED = 2  # standard errors within which a loss is as good as the least
+NO_STRUCTURE = 3  # the same for a single cluster: wider, as the least was picked from many
+# Noise alone needs no threshold past these multiples of the theoretical one, to hold a cluster
+# together and to join everything. Further up, a tie only shows that the folds lack power.
+CLUSTER_REACH, NOISE_REACH = 1.25, 2
+MOST_ALONE = 0.25  # share of the variables that may be singletons
+
+
+@dataclass(frozen=True, eq=False)
+class LossCurve:
+    """The held-out loss against the threshold, which is on the scale of the full sample."""
+
+    alphas: Floats
+    loss: Floats  # squared Frobenius norm, mean of the folds
+    error: Floats  # standard error of its excess over the least loss, fold by fold
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """The held-out losses, and what they show of the noise in the data."""
+
+    curve: LossCurve
+    inflation: float  # how much noisier a fold's training rows are than the full sample
+    structureless: bool  # whether one cluster predicts as well as any partition
+    noise_alpha: float  # the theoretical threshold, for the noise seen between folds
+
+
+def cross_validate(folds: Folds, alphas: Floats, threads: int) -> CrossValidation:
+    """Score each threshold on stretches of rows that its partition has not seen."""
+    p = folds.n_variables
+    inflation = math.sqrt(len(folds) / (len(folds) - 1))
+    losses = np.array(
+        [_fold_losses(folds, fold, alphas * inflation, threads) for fold in range(len(folds))]
+    )
+    loss = losses.mean(axis=0)
+    best = loss[1:-1].argmin() + 1
+    error = np.std(losses - losses[:, [best]], axis=0, ddof=1) / math.sqrt(len(folds))
+    raw, whole = loss[0], loss[-1]
+    structureless = whole <= min(raw, loss[best] + NO_STRUCTURE * error[-1])
+    # The raw loss is the variance of the training entries plus that of the held-out entries.
+    variance = raw / max(p * (p - 1), 1) / (inflation**2 + len(folds))
+    noise_alpha = theory_alpha(p, 1) * math.sqrt(max(variance, 0))
+    return CrossValidation(
+        LossCurve(alphas, loss[1:-1], error[1:-1]), inflation, structureless, noise_alpha
+    )
+
+
+def _fold_losses(folds: Folds, fold: int, alphas: Floats, threads: int) -> list[float]:
+    """The losses of the raw matrix, of each threshold, and of a single cluster."""
+    p = folds.n_variables
+    distances = from_tiles(folds.training(fold), p, threads)
+    partitions = np.vstack([np.arange(p), follow(distances, alphas).labels, np.zeros(p, np.int64)])
+    fit = distances.rounded
+    del distances  # its bounds make room for the held-out matrix
+    held_out = round_matrix(folds.held_out(fold), p, threads)
+    return _losses(fit, partitions, held_out, threads)
+
+
+def _losses(fit: Rounded, partitions: Integers, test: Rounded, threads: int) -> list[float]:
+    """`block_loss(fit, labels, test)` for each row of `partitions`."""
+    keys = [first_members(labels).tobytes() for labels in partitions]
+    distinct = list(dict.fromkeys(keys))
+    found = in_threads(
+        lambda key: partition_terms(fit, test, np.frombuffer(key, np.int64)),
+        distinct,
+        useful_threads(threads, len(fit)),
+    )
+    terms = dict(zip(distinct, found, strict=True))
+    test_norm = -partition_terms(test, test, np.arange(len(test)))
+    return [terms[key] + test_norm for key in keys]
+
+
+def misfits(distances: Distances, path: ThresholdPath, threads: int) -> Floats:
+    """The full sample's own loss, to choose among partitions with as many clusters; else 0."""
+    shared = np.bincount(path.n_clusters)[path.n_clusters] > 1
+    losses = np.zeros(len(shared))
+    losses[shared] = _losses(distances.rounded, path.labels[shared], distances.rounded, threads)
+    return losses
+
+
+def choose(path: ThresholdPath, misfit: Floats, validation: CrossValidation) -> int:
+    """The index on the path of the cross-validated threshold. docs/cord.md explains the steps."""
+    if validation.structureless and path.alphas[-1] <= NOISE_REACH * validation.noise_alpha:
+        return len(path.alphas) - 1
+    low, high = _good_range(validation)
+    candidates = np.flatnonzero((path.alphas >= low) & (path.alphas <= high))[::-1]
+    # A real number of clusters lasts over many thresholds; a stray variable soon joins.
+    counts = path.n_clusters[candidates]
+    candidates = candidates[counts == counts[np.bincount(path.n_clusters)[counts].argmax()]]
+    candidates = candidates[misfit[candidates] == misfit[candidates].min()]
+    place = int(candidates[len(candidates) // 2])
+    # Without sharp blocks the loss favours the raw matrix, which clusters nothing.
+    while (
+        np.count_nonzero(np.bincount(path.labels[place]) == 1) > MOST_ALONE * path.labels.shape[1]
+        and path.alphas[place + 1 :].min(initial=math.inf) <= validation.noise_alpha
+    ):
+        place += 1
+    return place
+
+
+def _good_range(validation: CrossValidation) -> tuple[float, float]:
+    """The thresholds from that of the least loss to the last tied with it, on the folds' scale."""
+    curve = validation.curve
+    best = last = int(curve.loss.argmin())
+    tied = curve.loss <= curve.loss[best] + TIED * curve.error
+    while last + 1 < len(tied) and tied[last + 1]:
+        last += 1
+    at_best, at_last = curve.alphas[[best, last]] * validation.inflation
+    high = np.clip(CLUSTER_REACH * validation.noise_alpha, at_best, at_last)
+    return curve.alphas[best], high * (1 + 1e-9)  # it can fall on the grid

@@ -1,0 +1,108 @@
+"""Thresholds on the CORD distance: from theory, along a path, or for a number of clusters."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cord_fmri.clustering._kernels.distances import Distances
+from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.cord.partition import lasting_partition, partition, threshold_range
+
+STEP = 1.25 ** (1 / 8)  # between thresholds on the grid: 2.8%
+SWEEP_LIMIT = 500  # variables up to which the search for K tries every distinct threshold
+LONGEST_GRID = 200
+
+
+@dataclass(frozen=True, eq=False)
+class ThresholdPath:
+    """The partition at each of some increasing thresholds."""
+
+    alphas: Floats
+    n_clusters: Integers
+    labels: Integers  # thresholds x variables
+
+
+def theory_alpha(p: int, n: float) -> float:
+    """The threshold 2 sqrt(log p / n) for p variables and n independent samples.
+
+    >>> round(theory_alpha(264, 200), 3)
+    0.334
+    """
+    if not (p >= 1 and 0 < n < math.inf):
+        raise ValueError(f"A threshold needs variables and samples, not p={p} and n={n}.")
+    return 2 * math.sqrt(math.log(p) / n)
+
+
+def follow(distances: Distances, alphas: Floats) -> ThresholdPath:
+    """The partitions at increasing thresholds."""
+    labels = np.empty((len(alphas), distances.n_variables), np.int64)
+    until = -math.inf
+    for step, alpha in enumerate(alphas):
+        if alpha >= until:
+            current, until = lasting_partition(distances, alpha)
+        labels[step] = current
+    return ThresholdPath(alphas, labels.max(axis=1) + 1, labels)
+
+
+def grid(distances: Distances) -> Floats:
+    """Geometric thresholds from well short of the closest pair to the first with one cluster."""
+    closest, whole = threshold_range(distances)
+    if whole == 0:
+        return np.zeros(1)
+    alphas = whole / STEP ** np.arange(LONGEST_GRID)[::-1]
+    if alphas[0] > closest / 2:
+        return np.append(closest / 2, alphas)
+    return alphas[alphas > closest / 2]
+
+
+def alpha_for(distances: Distances, n_clusters: int) -> float:
+    """A threshold that gives `n_clusters`, or the nearest count that any does (then the fewer)."""
+    if distances.n_variables > SWEEP_LIMIT:
+        return _bisect(distances, n_clusters)
+    # The count can rise with the threshold, and several partitions can share it: take the one
+    # that lasts over the widest stretch of thresholds.
+    stretches = []
+    start = 0.0
+    labels, alpha = lasting_partition(distances, start)
+    while alpha < math.inf:
+        following, until = lasting_partition(distances, alpha)
+        if (following != labels).any():
+            middle = min((start + alpha) / 2, math.nextafter(alpha, 0))
+            stretches.append((_miss(labels, n_clusters), start - alpha, middle))
+            labels, start = following, alpha
+        alpha = until
+    return min([*stretches, (_miss(labels, n_clusters), 0.0, start)])[2]
+
+
+def _bisect(distances: Distances, n_clusters: int) -> float:
+    """Try the grid, then bisect each of its steps that passes the count."""
+    path = follow(distances, grid(distances))
+    runs = np.append(0, np.cumsum((path.labels[1:] != path.labels[:-1]).any(axis=1)))
+    tried = [
+        (_miss(labels, n_clusters), -length, alpha)
+        for labels, length, alpha in zip(
+            path.labels, np.bincount(runs)[runs], path.alphas, strict=True
+        )
+    ]
+    many = path.n_clusters > n_clusters
+    for step in np.flatnonzero(many[1:] != many[:-1]):
+        low, high = path.alphas[step : step + 2]
+        while True:
+            (shortfall, _), _, _ = min(tried)
+            middle = (low + high) / 2
+            if shortfall == 0 or not low < middle < high:
+                break
+            labels = partition(distances, middle)
+            tried.append((_miss(labels, n_clusters), 0, middle))
+            if (labels.max() >= n_clusters) == many[step]:
+                low = middle
+            else:
+                high = middle
+    return float(min(tried)[2])
+
+
+def _miss(labels: Integers, n_clusters: int) -> tuple[int, int]:
+    """Sorts partitions by how far they are from `n_clusters`, and then the fewer clusters first."""
+    count = int(labels.max()) + 1
+    return abs(count - n_clusters), count

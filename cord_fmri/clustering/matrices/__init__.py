@@ -1,0 +1,1 @@
+"""Correlation matrices: computing them, their edges, gaps and spectra."""

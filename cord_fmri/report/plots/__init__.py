@@ -1,0 +1,1 @@
+"""The public plots, which `cord_fmri.plotting` gathers."""

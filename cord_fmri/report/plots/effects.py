@@ -1,0 +1,278 @@
+"""Charts of a contrast: its effects on the networks and the edges, and how its groups differ."""
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from cord_fmri.analysis.naming.lobes import in_mni
+from cord_fmri.errors import InputError, counted, suggestion
+from cord_fmri.report.drawing.style import (
+    BLUE,
+    GREY,
+    INK,
+    canvas,
+    chart,
+    look,
+    name_rows,
+    plain,
+    rule_rows,
+    spread,
+    title,
+)
+from cord_fmri.report.plots.docstrings import with_shared_parts
+from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
+
+MEASURE_TITLES = {
+    "within": "Connectivity within (Fisher z)",
+    "between": "Connectivity with the others (Fisher z)",
+    "segregation": "Segregation",
+    "size": "Size (regions)",
+}
+CORRECTIONS = {"p_fwe": "family-wise", "q": "FDR", "p_nbs": "network-based statistic"}
+BALANCE_TITLES = {"motion": "Head motion (mm)", "minutes": "Minutes of data kept"}
+MOST_EDGES = 300  # more would hide the brain
+
+
+@with_shared_parts
+def plot_effects(
+    contrast: ContrastResults,
+    measure: str = "within",
+    method: str | None = None,
+    level: str | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the effect on one measure of each network, with its 95% interval and the measure's ICC.
+
+    A filled marker has a family-wise p of 0.05 or less. The intervals are not corrected.
+
+    Parameters
+    ----------
+    contrast : ContrastResults
+        From `GroupResults.contrast`.
+    measure : {"within", "between", "segregation", "size"}, default "within"
+        The atlas's fixed networks have no "size".
+    method : {"atlas", "template", "pooled"}, optional
+        Whose networks. By default the person's own, where they were tested.
+    level : str, optional
+        For a factor, one of `contrast.levels`; by default the first.
+    {ax}
+
+    {returns_axes}
+
+    Examples
+    --------
+    >>> ax = plot_effects(group.contrast("diagnosis"), "segregation", "atlas")
+    """
+    table = _tests_of(contrast, method, level)
+    _choose(measure, [name for name in MEASURE_TITLES if name in set(table["measure"])], "measure")
+    table = table[table["measure"] == measure]
+    rows, (name, colour, marker) = np.arange(len(table)), look(table["method"].iloc[0])
+    label = f"{MEASURE_TITLES[measure]}\n{_effect_in_words(contrast, level)}"
+    ax = chart(ax, label, height=1.3 + 0.2 * len(table))
+    name_rows(ax, [plain(network) for network in table["cluster_name"]])
+    rule_rows(ax, len(table))
+    ax.axvline(0, color=GREY, linewidth=0.6, linestyle="--")
+    ax.hlines(rows, table["ci_low"], table["ci_high"], colors=colour, linewidths=1.1)
+    found = (table["p_fwe"] <= SIGNIFICANT).to_numpy()
+    for chosen, face in ((found, colour), (~found, "white")):
+        ax.plot(table["estimate"][chosen], rows[chosen], marker, ms=5, color=colour, mfc=face)
+    if table["icc"].notna().any():
+        intervals = table[["icc", "icc_low", "icc_high"]].to_numpy(float)
+        ax.text(1.03, 1, "ICC (95% CI)", va="bottom", size="small", transform=ax.transAxes)
+        for row, (icc, low, high) in enumerate(intervals):
+            text = f"{icc:.2f} ({low:.2f}, {high:.2f})" if np.isfinite(low) else "n/a"
+            ax.text(1.03, row, text, va="center", size="small", transform=ax.get_yaxis_transform())
+    title(ax, name)
+    return ax
+
+
+@with_shared_parts
+def plot_effect_matrix(
+    contrast: ContrastResults,
+    method: str | None = None,
+    level: str | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the t value of connectivity within each network and between each two.
+
+    A dot marks a family-wise p of 0.05 or less, and what could not be tested is grey.
+
+    Parameters
+    ----------
+    contrast : ContrastResults
+        From `GroupResults.contrast`.
+    method : {"atlas", "template", "pooled"}, optional
+        Whose networks. By default the person's own, where they were tested.
+    level : str, optional
+        For a factor, one of `contrast.levels`; by default the first.
+    {ax}
+
+    {returns_axes}
+
+    Examples
+    --------
+    >>> ax = plot_effect_matrix(group.contrast("diagnosis"))
+    """
+    table = _tests_of(contrast, method, level)
+    table = table[table["measure"].isin(["within", "pair"])]
+    networks = pd.Index(table["cluster_name"][table["measure"] == "within"])
+    rows = networks.get_indexer(pd.Index(table["cluster_name"]))
+    columns = networks.get_indexer(pd.Index(table["other_name"].fillna(table["cluster_name"])))
+    t = np.full((len(networks), len(networks)), np.nan)
+    t[rows, columns] = t[columns, rows] = table["t"].to_numpy()
+    ax, limit = canvas(ax, 5.5, 4.8), np.nanmax(np.abs(t), initial=4)
+    colours = colormaps["RdBu_r"].with_extremes(bad="#999999")
+    image = ax.imshow(t, cmap=colours, vmin=-limit, vmax=limit, interpolation="nearest")
+    found = (table["p_fwe"] <= SIGNIFICANT).to_numpy()
+    marked = np.r_[rows[found], columns[found]], np.r_[columns[found], rows[found]]
+    ax.plot(*marked, "o", ms=4, color=INK, mec="white", mew=0.6)
+    names = [plain(network) for network in networks]
+    ax.set_xticks(range(len(names)), names, rotation=90, fontsize="small")
+    ax.set_yticks(range(len(names)), names, fontsize="small")
+    ax.tick_params(length=0)
+    ax.figure.colorbar(image, ax=ax, shrink=0.7, label=f"t, {_effect_in_words(contrast, level)}")
+    title(ax, look(table["method"].iloc[0]).name)
+    return ax
+
+
+@with_shared_parts
+def plot_edges(
+    contrast: ContrastResults,
+    correction: str = "p_fwe",
+    level: str | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the significant edges on nilearn's glass brain, coloured by t: the strongest 300.
+
+    Parameters
+    ----------
+    contrast : ContrastResults
+        From `GroupResults.contrast`. Its regions need MNI coordinates.
+    correction : {"p_fwe", "q", "p_nbs"}, default "p_fwe"
+        The column of `contrast.edges` that must be 0.05 or less. With "p_nbs" only a component
+        as a whole is significant, and none of its edges alone.
+    level : str, optional
+        For a factor, one of `contrast.levels`; by default the first.
+    {ax}
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that nilearn's views fill.
+
+    Examples
+    --------
+    >>> ax = plot_edges(group.contrast("diagnosis"), "p_nbs")
+    """
+    from nilearn.plotting import plot_connectome
+
+    _choose(correction, list(CORRECTIONS), "correction")
+    if not can_draw_edges(contrast):
+        raise InputError(
+            "These regions have no MNI coordinates, so their edges cannot be drawn on a brain. "
+            "Run the analysis with an --atlas that has them."
+        )
+    regions = contrast.group.session().regions.set_index("name")[["x", "y", "z"]].dropna()
+    table = _at_level(contrast, contrast.edges, level)
+    found = table[table[correction] <= SIGNIFICANT]
+    placed = found[found[["node_a", "node_b"]].isin(regions.index).all(axis=1)]
+    shown = placed.nsmallest(MOST_EDGES, "p")
+    first, second = (
+        regions.index.get_indexer(pd.Index(shown[end])) for end in ("node_a", "node_b")
+    )
+    t = np.zeros((len(regions), len(regions)))
+    t[first, second] = t[second, first] = shown["t"].to_numpy()
+    ax, limit = canvas(ax, 8, 3), np.abs(t).max(initial=4)
+    plot_connectome(
+        t,
+        regions.to_numpy(float),
+        node_color=GREY,
+        node_size=np.where(t.any(axis=0), 9, 1),
+        edge_cmap="RdBu_r",
+        edge_vmin=-limit,
+        edge_vmax=limit,
+        edge_kwargs={"linewidth": 1.0},
+        colorbar=bool(len(shown)),
+        axes=ax,
+    )
+    part = f", {len(shown)} shown" if len(shown) < len(found) else ""
+    counts = f"{counted(len(found), 'edge')} ({CORRECTIONS[correction]}{part})"
+    title(ax, f"{counts}: {_effect_in_words(contrast, level)}")
+    return ax
+
+
+@with_shared_parts
+def plot_balance(
+    contrast: ContrastResults, figure: str = "motion", *, ax: Axes | None = None
+) -> Axes:
+    """Plot each person's head motion or amount of data, by group or against the tested number.
+
+    Parameters
+    ----------
+    contrast : ContrastResults
+        From `GroupResults.contrast`.
+    figure : {"motion", "minutes"}, default "motion"
+        For a change between sessions, the second session's minus the first's is shown.
+    {ax}
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on. A bar is a group's mean.
+
+    Examples
+    --------
+    >>> ax = plot_balance(group.contrast("diagnosis"), "minutes")
+    """
+    _choose(figure, known_balance_columns(contrast), "figure")
+    table = contrast.balance
+    label = BALANCE_TITLES[figure] + (", change" if contrast.change else "")
+    if "value" in table and "group" not in table:
+        ax = chart(ax, plain(contrast.term.partition(":")[0]), label)
+        ax.plot(table["value"], table[figure], "o", ms=3.6, mew=0, color=BLUE, alpha=0.7)
+        return ax
+    groups = list(table[figure].groupby(table.get("group", pd.Series("everybody", table.index))))
+    ax = chart(ax, label, height=1.2 + 0.5 * len(groups))
+    name_rows(ax, [f"{plain(name)} ({values.count()})" for name, values in groups])
+    rule_rows(ax, len(groups))
+    for row, (_, values) in enumerate(groups):
+        ax.plot(values, row + spread(len(values)), "o", ms=3.6, mew=0, color=BLUE, alpha=0.6)
+        ax.vlines(values.mean(), row - 0.38, row + 0.38, colors=INK, linewidths=1.5)
+    return ax
+
+
+def can_draw_edges(contrast: ContrastResults) -> bool:
+    points = contrast.group.session().regions[["x", "y", "z"]].dropna().to_numpy(float)
+    return len(points) > 1 and in_mni(contrast.entities, points)
+
+
+def known_balance_columns(contrast: ContrastResults) -> list[str]:
+    return [name for name in BALANCE_TITLES if contrast.balance[name].notna().any()]
+
+
+def _tests_of(contrast: ContrastResults, method: str | None, level: str | None) -> pd.DataFrame:
+    table = _at_level(contrast, contrast.tests, level)
+    if not (methods := table["method"].unique().tolist()):
+        raise InputError("This contrast has no networks that are the same in everybody.")
+    return table[table["method"] == _choose(method or methods[-1], methods, "method")]
+
+
+def _at_level(contrast: ContrastResults, table: pd.DataFrame, level: str | None) -> pd.DataFrame:
+    if level is None and not contrast.levels:
+        return table
+    return table[table["level"] == _choose(level or contrast.levels[0], contrast.levels, "level")]
+
+
+def _effect_in_words(contrast: ContrastResults, level: str | None) -> str:
+    words = " ".join(map(plain, contrast.meaning(level).split()))
+    return f"{words}, ses-{' to '.join(contrast.change)}" if contrast.change else words
+
+
+def _choose(wanted: str, known: list[str], kind: str) -> str:
+    if wanted not in known:
+        raise InputError(f"This contrast has no {kind} {wanted!r}. {suggestion(wanted, known)}")
+    return wanted

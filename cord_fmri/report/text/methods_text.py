@@ -1,0 +1,188 @@
+"""A methods paragraph that says what was done to these data, and its references."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from cord_fmri.analysis.methods import METHODS
+from cord_fmri.errors import counted
+from cord_fmri.report.blocks import Folded, PageTable, Prose, Section
+from cord_fmri.report.text.cleaning_text import cleaning_sentences
+from cord_fmri.report.text.references import cited_in
+from cord_fmri.report.text.words import BASELINES, baseline_kind, joined, span
+from cord_fmri.results.session import SessionResults
+from cord_fmri.results.subject import Results
+
+_CITED = {
+    "ward": " (Ward, 1963)",
+    "louvain": " (with the refinement of Traag et al., 2019)",
+    "ledoit-wolf": " (Ledoit and Wolf, 2004)",
+}
+_BLOCKS = {
+    True: "hard blocks (Ward's tree of the regions' correlations, refined by the likelihood of a "
+    "block model)",
+    False: "soft blocks (clusters of regions with like neighbours, in the mean of that matrix and "
+    "the denoised series' Pearson matrix)",
+}
+_RELIABILITY_CITED = {
+    "identification_rate": "identification (Finn et al., 2015)",
+    "discriminability": "discriminability (Bridgeford et al., 2021)",
+    "edge_icc_mean": "each connection's ICC(2,1) (Shrout and Fleiss, 1979)",
+}
+
+
+def methods_section(
+    record: dict[str, Any],
+    scores: pd.DataFrame,
+    subjects: Sequence[Results],
+    reliability: pd.DataFrame | None = None,
+) -> Section:
+    """Of a subject's record or the group's, whose `subjects` say what was done to each."""
+    settings = record["Settings"]
+    sessions = [session for results in subjects for session in results.sessions]
+    # Sessions that were joined also come one by one, and their volumes must count once.
+    start = 1 if len(settings["train_sessions"]) > 1 else 0
+    scanned = [session for results in subjects for session in results.sessions[start:]]
+    sentences = [
+        f"The data were analysed with cord_fmri {record['Software']['cord_fmri']}.",
+        *_absent(record, len(subjects)),
+        *cleaning_sentences(settings, scanned),
+        *_networks(settings, sessions, set(scores["method"].unique())),
+        *_scoring(scores),
+        *_reliability(reliability),
+    ]
+    text = " ".join(sentences)
+    known = [
+        (name, value)
+        for name, value in (settings | record["Software"]).items()
+        if value not in (None, [])
+    ]
+    known += [("source", name.removeprefix("bids:source:")) for name in record.get("Sources", [])]
+    table = PageTable(
+        "", ["Name", "Value"], [[name, str(value)] for name, value in known], ["Value"]
+    )
+    blocks = (
+        "Click the text to select it with its references. Add your own preprocessing.",
+        Prose(text, cited_in(text, settings["atlas"])),
+        Folded("Settings, software and sources", [table]),
+    )
+    return Section("Methods", blocks)
+
+
+def _absent(record: dict[str, Any], present: int) -> Iterator[str]:
+    if present < (total := len(record.get("Subjects", ()))):
+        yield (
+            f"The counts of volumes and sessions below cover only {present:,} of "
+            f"{counted(total, 'subject')}, since the others' files were not at hand."
+        )
+
+
+def _networks(
+    settings: dict[str, Any], sessions: Sequence[SessionResults], methods: Collection[str]
+) -> Iterator[str]:
+    if settings["correlation"] == "kendall":
+        whose = "CORD and stable networks" if "stable" in methods else "CORD"
+        yield (
+            f"For {whose}, correlations were estimated from Kendall's tau-b as sin(πτ/2) (Liu et "
+            "al., 2012)."
+        )
+    else:
+        yield "Correlations were Pearson's."
+    if labels := settings["train_sessions"]:
+        yield f"Sessions {joined(labels)} were joined, and count as the first."
+    yield _cord(settings)
+    if "stable" in methods:
+        yield _stable(settings, sessions)
+    if "template" in methods:
+        start = (
+            "the atlas's own networks" if settings["template"] == "atlas" else "a cohort's template"
+        )
+        yield (
+            f"Template networks started from {start}. Each region went to the network whose "
+            "members correlate most like it with all regions, in the Pearson matrix of the "
+            "denoised series, with a penalty for departing from the template."
+        )
+    if "pooled" in methods:
+        yield (
+            "For pooled networks, each session was fitted to a template of the other subjects' "
+            "first sessions, and its estimate was shrunk towards their mean matrix."
+        )
+
+
+def _cord(settings: dict[str, Any]) -> str:
+    alpha = settings["alpha"]
+    if count := settings["n_clusters"]:
+        threshold = f"the threshold that came nearest to giving {counted(count, 'cluster')}"
+    elif alpha == "cv":
+        threshold = (
+            "a threshold cross-validated on contiguous stretches of the same data (by cord_fmri's "
+            "rule, which accepts some held-out loss to avoid singletons)"
+        )
+    elif alpha == "theory":
+        threshold = "the threshold 2√(log p / n) for p variables and n effective samples"
+    else:
+        threshold = f"a threshold of {alpha:g}"
+    return (
+        "Each session was clustered on its own with CORD (Bunea et al., 2020), by the algorithm of "
+        f"the paper's first version (Bunea et al., 2015), at {threshold}."
+    )
+
+
+def _stable(settings: dict[str, Any], sessions: Sequence[SessionResults]) -> str:
+    chosen = [session.details("stable").get("HardBlocks") for session in sessions]
+    kinds = [
+        text + (f" in {counted(count, 'session')}" if count < len(chosen) else "")
+        for hard, text in _BLOCKS.items()
+        if (count := chosen.count(hard))
+    ]
+    text = "Stable networks were found in the same matrix with cord_fmri's StableCORD"
+    if kinds:
+        text += f", where prediction between the halves of the data chose {joined(kinds)}"
+    counts = [scan.record["Clusters"]["stable"] for scan in sessions if "Clusters" in scan.record]
+    how_many = "estimated from the data" + (f" ({span(counts)})" if counts else "")
+    if asked := settings["n_clusters"]:
+        how_many = f"set to {asked}"
+    return f"{text}. Their number was {how_many}."
+
+
+def _scoring(scores: pd.DataFrame) -> Iterator[str]:
+    scopes = set(scores["scope"].unique())
+    if scopes == {"none"}:
+        yield "There was too little data to score reproducibility."
+        return
+    if "between-session" in scopes:
+        yield (
+            "The first session's results were scored on each later one, which played no part in "
+            "fitting them."
+        )
+    if "within-session" in scopes:
+        yield (
+            "Where there was one session, its runs, or the halves of its only run, were analysed "
+            "apart, and the first was scored on the others."
+        )
+    measures = {
+        "retest_r": "the correlation, over connections, of the estimated matrix with the retest's",
+        "explained": "the share of the variance of the retest's connections that their block means "
+        "explained, under the first scan's networks",
+        "ari": "the adjusted Rand index of the two scans' networks (Hubert and Arabie, 1985)",
+        "error_ratio": "the estimate's squared error relative to that of the first scan's matrix",
+    }
+    if used := [text for name, text in measures.items() if scores[name].notna().any()]:
+        yield f"The scores were: {'; '.join(used)}."
+    kinds = {baseline_kind(name) for name in scores["method"].unique() if name not in METHODS}
+    named = [text + _CITED.get(kind, "") for kind, (_, text) in BASELINES.items() if kind in kinds]
+    if named:
+        yield f"The baselines were {joined(named)}."
+
+
+def _reliability(table: pd.DataFrame | None) -> Iterator[str]:
+    if table is None:
+        return
+    known = (
+        table.dropna(subset="value").drop_duplicates("measure").set_index("measure")["n_subjects"]
+    )
+    yield "Methods were compared in pairs within subjects, with uncorrected 95% t intervals."
+    if used := [text for name, text in _RELIABILITY_CITED.items() if name in known]:
+        count = counted(int(known.max()), "subject")
+        yield f"In {count} with a retest, the matrices' reliability was measured by {joined(used)}."
