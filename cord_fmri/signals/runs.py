@@ -18,6 +18,7 @@ from cord_fmri.signals.denoising import TooShortError, denoise, regressor_names
 from cord_fmri.signals.extracted import counts_columns
 from cord_fmri.signals.extraction import RawSeries
 from cord_fmri.signals.nuisance import Nuisance, read_nuisance
+from cord_fmri.signals.regression import Regression
 from cord_fmri.signals.whitening import Whitened, whiten
 
 MIN_ROIS = 3  # CORD compares two regions through a third
@@ -41,6 +42,7 @@ class Run:
     raw: RawSeries
     nuisance: Nuisance
     denoised: Floats | None = None
+    removed: Regression | None = None  # what denoising took out, which costs samples
     _whitening: Whitened | None = None
     skipped: str = ""
     lacks_regions: bool = False  # whether that is why it was skipped
@@ -112,23 +114,41 @@ class Run:
         middle, halves = int(times[len(times) // 2]), []
         for rows in (slice(middle), slice(middle, None)):
             raw = replace(self.raw, values=self.raw.values[rows])
-            halves.append(
-                _clean(Run(self.scan, raw, self.nuisance.part(rows), is_half=True), cleaning)
-            )
+            half = Run(self.scan, raw, self.nuisance.part(rows), is_half=True)
+            halves.append(prewhiten_run(_denoised(half, cleaning), cleaning))
         return halves
+
+
+def denoise_run(
+    scan: Scan, raw: RawSeries, cleaning: Cleaning, confounds: pd.DataFrame | None = None
+) -> Run:
+    """Censor and denoise a run. `confounds` takes the place of the scan's own file."""
+    if scan.cleaned:
+        values, nuisance = recorded_nuisance(scan, raw.values, cleaning)
+        return _denoised(Run(scan, replace(raw, values=values), nuisance), cleaning)
+    nuisance = read_nuisance(scan, raw.values, cleaning, confounds)
+    return _denoised(Run(scan, raw, nuisance), cleaning)
+
+
+def prewhiten_run(run: Run, cleaning: Cleaning) -> Run:
+    """Whiten a denoised run. A skipped run is returned as it is."""
+    if run.denoised is None:
+        return run
+    unfiltered = run.raw.values if run.scan.cleaned and cleaning.low_pass else None
+    whitening = whiten(
+        run.denoised, cleaning.prewhiten, run.removed, run.nuisance.prior, unfiltered
+    )
+    return replace(run, _whitening=whitening)
 
 
 def clean_run(
     scan: Scan, raw: RawSeries, cleaning: Cleaning, confounds: pd.DataFrame | None = None
 ) -> Run:
-    """Censor, denoise and prewhiten a run. `confounds` takes the place of the scan's own file."""
-    if scan.cleaned:
-        values, nuisance = recorded_nuisance(scan, raw.values, cleaning)
-        return _clean(Run(scan, replace(raw, values=values), nuisance), cleaning)
-    return _clean(Run(scan, raw, read_nuisance(scan, raw.values, cleaning, confounds)), cleaning)
+    """Denoise and prewhiten a run."""
+    return prewhiten_run(denoise_run(scan, raw, cleaning, confounds), cleaning)
 
 
-def _clean(run: Run, cleaning: Cleaning) -> Run:
+def _denoised(run: Run, cleaning: Cleaning) -> Run:
     values = np.where(run.raw.coverage < cleaning.min_coverage, np.nan, run.raw.values)
     if _count_usable(values) < MIN_ROIS:
         return _lacking_regions(run, values)
@@ -138,9 +158,7 @@ def _clean(run: Run, cleaning: Cleaning) -> Run:
         return replace(run, skipped=str(reason))
     if _count_usable(series) < MIN_ROIS:
         return _lacking_regions(run, series)
-    unfiltered = values if run.scan.cleaned and cleaning.low_pass else None
-    whitening = whiten(series, cleaning.prewhiten, removed, nuisance.prior, unfiltered)
-    return replace(run, nuisance=nuisance, denoised=series, _whitening=whitening)
+    return replace(run, nuisance=nuisance, denoised=series, removed=removed)
 
 
 def _count_usable(series: Floats) -> int:
