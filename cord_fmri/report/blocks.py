@@ -72,7 +72,6 @@ class Article:
     entities: Mapping[str, str]
     opening: Sequence[Section]
     sections: Sequence[Section]
-    cohort: str = ""  # the part that the group level fills
 
 
 TEMPLATES = Environment(

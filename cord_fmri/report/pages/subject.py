@@ -1,10 +1,7 @@
 """A subject's page: for each analysis, the recommended result first and the rest folded away."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-
-from markupsafe import Markup
 
 from cord_fmri.analysis.group.mean_scores import without_trivial_ari
 from cord_fmri.analysis.methods import METHODS
@@ -23,7 +20,6 @@ from cord_fmri.report.drawing.anatomy import outlines
 from cord_fmri.report.drawing.choice import is_voxelwise, unit
 from cord_fmri.report.drawing.cortex import cortex
 from cord_fmri.report.pages import network_figures, subject_figures
-from cord_fmri.report.pages.cohort_section import cohort_sections
 from cord_fmri.report.pages.page import stage_page
 from cord_fmri.report.pages.sheet import house_style
 from cord_fmri.report.pages.subject_opening import subject_opening
@@ -44,8 +40,6 @@ from cord_fmri.report.text.words import (
     tally,
     title_of,
 )
-from cord_fmri.results.group import all_group_results
-from cord_fmri.results.group_publishing import cohort_section
 from cord_fmri.results.subject import Results, all_results
 
 _MOST_UNUSABLE_NAMED = 60
@@ -92,17 +86,7 @@ def _article(results: Results) -> Article:
         Section("Data quality", list(_quality(results))),
         methods_section(results.record, results.scores, [results]),
     ]
-    cohort = Markup(cohort_section(results.name, _in_cohort(results)))
-    return Article(results.name, results.entities, subject_opening(results), sections, cohort)
-
-
-def _in_cohort(results: Results) -> str:
-    # Another subject's job may withdraw the group's results while they are being read.
-    with suppress(InputError, FileNotFoundError):
-        for group in all_group_results(results.out_dir):
-            if group.name == results.name and results.subject in group.subjects:
-                return "".join(html for _, html in cohort_sections(group, [results.subject]))
-    return ""
+    return Article(results.name, results.entities, subject_opening(results), sections)
 
 
 def _recommended(results: Results) -> Iterator[Block]:
