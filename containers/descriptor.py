@@ -17,6 +17,7 @@ NAME_OR_FILE = {
     "atlas": "a coordinate table, a label image or a dlabel file; the table beside an image is "
     "not mounted with it, so give that as the atlas table",
     "template": "the *_template.npz that a group level wrote",
+    "map": "a label file of networks",
 }
 FOLDERS_TO_MAKE = ("out_dir", "work_dir")
 RANGES: dict[Any, dict[str, Any]] = {
@@ -25,6 +26,7 @@ RANGES: dict[Any, dict[str, Any]] = {
     values.positive_float: {"minimum": 0, "exclusive-minimum": True},
     values.non_negative_float: {"minimum": 0},
     values.fraction: {"minimum": 0, "maximum": 1},
+    values.probability: {"minimum": 0, "maximum": 1},
 }
 
 

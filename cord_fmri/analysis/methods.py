@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from cord_fmri.clustering.result import Clustering
 
 MatrixKind = Literal["whitened", "denoised"]
+CORD, STABLE, TEMPLATE, POOLED = "CORD", "stable", "template", "pooled"
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def _stable(data: "Observations") -> "Clustering":
 def _template(data: "Observations") -> "Clustering | None":
     from cord_fmri.clustering.template import fit_template
 
-    if data.template is None or (stable := data.clustering("stable")) is None:
+    if data.template is None or (stable := data.clustering(STABLE)) is None:
         return None
     size = data.n_effective_denoised or len(data.whitened)
     fit = fit_template(
@@ -89,7 +90,7 @@ def _template(data: "Observations") -> "Clustering | None":
 
 
 METHODS = {
-    "CORD": Method(
+    CORD: Method(
         "CORD",
         "the published algorithm, or data with sharp blocks",
         _cord,
@@ -99,14 +100,14 @@ METHODS = {
         colour="#d55e00",
         marker="s",
     ),
-    "stable": Method(
+    STABLE: Method(
         "Stable",
         "a person's networks, found with no template",
         _stable,
         preference=2,
         colour="#0072b2",
     ),
-    "template": Method(
+    TEMPLATE: Method(
         "Template",
         "a person's own version of networks that can be compared between people",
         _template,
@@ -115,7 +116,7 @@ METHODS = {
         colour="#882255",
         marker="D",
     ),
-    "pooled": Method(
+    POOLED: Method(
         "Pooled",
         "the best guess at a person's next scan",
         None,
@@ -124,6 +125,11 @@ METHODS = {
         marker="^",
     ),
 }
+
+
+def subject_methods() -> list[str]:
+    """The methods that `--methods` chooses among, the recommended one first."""
+    return by_preference([name for name, method in METHODS.items() if method.fit])
 
 
 def by_preference(names: list[str]) -> list[str]:

@@ -11,10 +11,12 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from cord_fmri.analysis.methods import METHODS
 from cord_fmri.cli.options import build_parser
 from cord_fmri.inputs.kinds import sounds_cleaned
 from cord_fmri.inputs.names import find_label, label_key
 from cord_fmri.inputs.settings import (
+    MAP_TEMPLATES,
     Cleaning,
     Fitting,
     Hypothesis,
@@ -54,9 +56,12 @@ def to_settings(arguments: argparse.Namespace) -> Settings:
         given[name] = _labels(given.get(name), "ses")
     given["confounds"] = _words(arguments.confounds)
     given["model"], given["contrast"] = _model_and_contrast(arguments)
-    if template := given.get("template"):
-        named = template.lower() in ("atlas", "none")
-        given["template"] = template.lower() if named else str(_absolute(Path(template)))
+    given["reference"] = tuple(arguments.reference or ())
+    if arguments.methods:
+        given["methods"] = tuple(name for name in METHODS if name in arguments.methods)
+    for name, built_in in (("template", ("atlas", "none")), ("map", MAP_TEMPLATES)):
+        if name in given:
+            given[name] = _name_or_path(given[name], built_in)
     desc = (arguments.bold_desc or Selection.bold_desc).removeprefix("desc-")
     if sounds_cleaned(desc) and not arguments.denoise:
         given |= _after_cleaning(desc, given["confounds"])
@@ -76,7 +81,13 @@ def to_settings(arguments: argparse.Namespace) -> Settings:
         _labels(arguments.participant_label, "sub"),
         selection,
         *(from_options(kind, given) for kind in (Regions, Cleaning, Fitting, Running, Hypothesis)),
+        arguments.outputs or Settings.outputs,
     )
+
+
+def _name_or_path(text: str, names: tuple[str, ...]) -> str:
+    spelled = {name.lower(): name for name in names}
+    return spelled.get(text.lower()) or str(_absolute(Path(text)))
 
 
 def _after_cleaning(desc: str, confounds: tuple[str, ...]) -> dict[str, Any]:
@@ -102,6 +113,8 @@ def _model_and_contrast(arguments: argparse.Namespace) -> tuple[str | None, tupl
 def _participant_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
     if arguments.alpha is not None and arguments.n_clusters is not None:
         yield "--alpha and --n-clusters both set the threshold; give only one"
+    if "none" in (arguments.methods or ()) and len(set(arguments.methods)) > 1:
+        yield "--methods none cannot go with a method"
     if arguments.voxelwise and not arguments.atlas:
         yield "--voxelwise needs the region to divide: --atlas MASK.nii.gz"
     high_pass = Cleaning.high_pass if arguments.high_pass is None else arguments.high_pass
@@ -129,8 +142,11 @@ def _hypothesis_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
         and not re.fullmatch(r"\s*\w+\s*", arguments.model)
     ):
         yield "--model needs --contrast, to say which of its terms to test"
-    if arguments.n_permutations and not (arguments.model or arguments.contrast or arguments.change):
-        yield "--n-permutations needs something to test: give --model and --contrast"
+    if not (arguments.model or arguments.contrast or arguments.change):
+        for name in sorted({*given} - {"participants_file"}):
+            yield f"--{name.replace('_', '-')} needs something to test: give --model and --contrast"
+    if len(dict(arguments.reference or ())) < len(set(arguments.reference or ())):
+        yield "--reference gives a column two levels"
     if _names_a_session_twice(arguments.change):
         yield "--change needs two different sessions"
 

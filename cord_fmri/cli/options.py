@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cord_fmri import __version__
+from cord_fmri.analysis.methods import subject_methods
 from cord_fmri.cli import values
-from cord_fmri.inputs.settings import CORRELATIONS, STRATEGIES, WHITENING_MODES
+from cord_fmri.inputs.settings import CORRELATIONS, OUTPUTS, STRATEGIES, WHITENING_MODES
 
 _INTRODUCTION = """\
 Find brain networks in preprocessed fMRI, and score how well they predict a
@@ -46,6 +47,11 @@ def build_parser() -> argparse.ArgumentParser:
         help="participant analyses each subject; group then pools and compares them",
     )
     add("--version", action="version", version=f"cord_fmri {__version__}")
+    add(
+        "--outputs",
+        **_one_of(OUTPUTS),
+        help="all also writes the tables and figures that Python can work out (default: standard)",
+    )
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
     labels: dict[str, Any] = {**several, "metavar": "LABEL"}
 
@@ -100,6 +106,11 @@ def build_parser() -> argparse.ArgumentParser:
     add(
         "--voxelwise", action="store_true", help="cluster the voxels of the mask that --atlas names"
     )
+    add(
+        "--map",
+        metavar="Yeo17|Yeo7|FILE",
+        help="map each person's version of this template's networks over the whole cortex",
+    )
 
     add = parser.add_argument_group("cleaning").add_argument
     add(
@@ -152,6 +163,13 @@ def build_parser() -> argparse.ArgumentParser:
     )
 
     add = parser.add_argument_group("clustering").add_argument
+    add(
+        "--methods",
+        **several,
+        **_one_of((*subject_methods(), "none")),
+        help="how to find networks (default: all); none gives the cleaned series, the matrix "
+        "and the atlas's measures",
+    )
     add("--correlation", **_one_of(CORRELATIONS), help="the measure (default: kendall)")
     add("--alpha", type=values.alpha, help="CORD's threshold: cv (default), theory or a number")
     add(
@@ -199,6 +217,26 @@ def build_parser() -> argparse.ArgumentParser:
         nargs=2,
         metavar=("FROM", "TO"),
         help="test the change between two sessions (default: the first session)",
+    )
+    add(
+        "--family",
+        metavar="COLUMN",
+        help="the covariate that relatives share, or none if all are unrelated",
+    )
+    add(
+        "--reference",
+        **several,
+        type=values.reference,
+        metavar="COLUMN=LEVEL",
+        help="the level that a factor's others are compared with, such as arm=placebo",
+    )
+    add("--where", metavar="CONDITION", help='test only these people, such as "age < 30"')
+    add("--contrast-name", metavar="NAME", help="the contrast's label in the names of its files")
+    add(
+        "--nbs-p",
+        type=values.probability,
+        metavar="P",
+        help="an edge with a smaller p may join a component (default: 0.001)",
     )
 
     add = parser.add_argument_group("running").add_argument

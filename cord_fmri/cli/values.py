@@ -58,6 +58,17 @@ def fraction(text: str) -> float:
     return _parse(text, float, lambda value: 0 <= value <= 1, "a number from 0 to 1")
 
 
+def probability(text: str) -> float:
+    return _parse(text, float, lambda value: 0 < value < 1, "a number between 0 and 1")
+
+
+def reference(text: str) -> tuple[str, str]:
+    factor, _, level = (part.strip() for part in text.partition("="))
+    if not factor or not level:
+        raise argparse.ArgumentTypeError(f"expected COLUMN=LEVEL, as in arm=placebo, not {text!r}")
+    return factor, level
+
+
 def repetition_time(text: str) -> float:
     from cord_fmri.inputs.sidecars import LONGEST_TR, SHORTEST_TR
 

@@ -11,6 +11,8 @@ from cord_fmri.inputs.names import same_label
 STRATEGIES = ("simple", "simple+gsr", "36P", "acompcor", "motion", "none")
 WHITENING_MODES = ("shared", "per-roi", "none")
 CORRELATIONS = ("kendall", "pearson")
+OUTPUTS = ("standard", "all")
+MAP_TEMPLATES = ("Yeo17", "Yeo7")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Regions:
     table: Path | None = None
     radius: float | None = None  # in mm; None takes the atlas's own, or else 5
     voxelwise: bool = False
+    map: str | None = None  # one of MAP_TEMPLATES or an absolute path
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,8 @@ class Fitting:
         Or the path of a template's file. By default the atlas's networks, if it has any.
     train_sessions : tuple of str, default ()
         Labels of sessions to cluster together.
+    methods : tuple of str, optional
+        Among "template", "stable" and "CORD". By default all; an empty tuple fits none.
 
     Examples
     --------
@@ -108,6 +113,7 @@ class Fitting:
     random_seed: int = 0
     template: str | None = None
     train_sessions: tuple[str, ...] = ()
+    methods: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,11 @@ class Hypothesis:
     n_permutations: int = 5000
     change: tuple[str, ...] = ()  # two sessions; the later minus the earlier is tested
     random_seed: int | None = None  # None takes that of the participant level
+    family: str | None = None  # a column that relatives share, or "none"; None looks for one
+    reference: tuple[tuple[str, str], ...] = ()  # pairs of a factor and its reference level
+    where: str | None = None  # a condition on the covariates, which picks the sample
+    contrast_name: str | None = None
+    nbs_p: float = 0.001  # an edge with a smaller p may join a component
 
 
 @dataclass(frozen=True)
@@ -146,6 +157,7 @@ class Settings:
     fitting: Fitting = Fitting()
     running: Running = Running()
     hypothesis: Hypothesis = Hypothesis()
+    outputs: str = "standard"  # one of OUTPUTS
 
 
 def from_options(kind: type[Any], options: Mapping[str, Any]) -> Any:
