@@ -1,0 +1,20 @@
+"""Each person's networks, vertex by vertex. A voxel counts as a vertex.
+
+Series are volumes by vertices, cleaned and centred, each run at one scale. They are never copied
+whole. A column that is constant or holds NaN is a vertex that the scan did not cover.
+"""
+
+from cord_fmri.clustering.maps.fit import NetworkMap, fit_map
+from cord_fmri.clustering.maps.measures import MapMeasures, measure_map
+from cord_fmri.clustering.maps.prior import MapPrior, map_prior
+from cord_fmri.clustering.maps.retest import score_map
+
+__all__ = [
+    "MapMeasures",
+    "MapPrior",
+    "NetworkMap",
+    "fit_map",
+    "map_prior",
+    "measure_map",
+    "score_map",
+]

@@ -1,0 +1,67 @@
+"""What groups are compared on: each network's extent and connectivity.
+
+A short scan's map stays nearer the template than a long one's, so its sizes would tell of the
+scan's length. Measures therefore come from maps of windows of one fixed length, averaged.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cord_fmri.clustering.arrays import Floats, ratio
+from cord_fmri.clustering.maps.fit import membership
+from cord_fmri.clustering.maps.prior import MapPrior, Singles, indicators
+from cord_fmri.clustering.maps.series import UnitSeries, centred
+
+WINDOW_SECONDS = 120
+# One window to choose the networks, and half as much again to measure them.
+FEWEST_SECONDS = 180
+LEAST_COVERED = 0.5
+
+
+@dataclass(frozen=True)
+class MapMeasures:
+    """All NaN for a scan under `FEWEST_SECONDS`; so is a network that is mostly uncovered."""
+
+    membership: Singles  # vertices x networks; rows sum to 1, or are NaN where unlabelled
+    areas: Floats  # each network's share of the cortex
+    connectivity: Floats  # the mean correlation between two networks' vertices, or within one
+
+
+def measure_map(
+    series: Singles, prior: MapPrior, vertex_areas: Floats, repetition_time: float
+) -> MapMeasures:
+    """Map each window, and measure its networks' connectivity on volumes outside it."""
+    count, total = prior.n_networks, len(series)
+    if total * repetition_time < FEWEST_SECONDS:
+        nothing = np.full((len(prior.labels), count), np.nan, dtype=np.float32)
+        return MapMeasures(nothing, np.full(count, np.nan), np.full((count, count), np.nan))
+    inside = prior.labels >= 0
+    covered = UnitSeries(series, inside).covered
+    length = round(WINDOW_SECONDS / repetition_time)
+    starts = np.linspace(0, total - length, -(-total // length)).astype(int)
+    shares, sums, pairs = np.zeros_like(prior.probabilities), *np.zeros((2, count, count))
+    for start in starts:
+        own = membership(UnitSeries(centred(series[start : start + length]), covered), prior)
+        shares += own / len(starts)
+        others = (start + length + np.arange(min(length, total - length))) % total
+        held_out = UnitSeries(centred(series[others]), covered)
+        window_sums, window_pairs = block_sums(held_out, indicators(own.argmax(axis=0), count))
+        sums += window_sums
+        pairs += window_pairs
+    # An uncovered vertex keeps its prior, so that a gap does not enlarge the other networks.
+    weights = vertex_areas * inside
+    expected = indicators(prior.labels, count)
+    seen = ratio(expected @ (weights * covered), expected @ weights) >= LEAST_COVERED
+    return MapMeasures(
+        np.where(covered, shares, np.float32(np.nan)).T,
+        np.where(seen, shares @ weights / weights.sum(), np.nan),
+        np.where(np.outer(seen, seen), ratio(sums, pairs), np.nan),
+    )
+
+
+def block_sums(unit: UnitSeries, members: Singles) -> tuple[Floats, Floats]:
+    """The sum of correlations between distinct vertices of each two networks, and their number."""
+    sizes = members @ unit.covered.astype(float)
+    signals = unit.sums(members).astype(float)
+    return signals @ signals.T - np.diag(sizes), np.outer(sizes, sizes) - np.diag(sizes)

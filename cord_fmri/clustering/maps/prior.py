@@ -1,0 +1,83 @@
+"""Where each network is expected, before a scan is seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from cord_fmri.clustering.arrays import Integers
+
+Singles = NDArray[np.float32]
+
+WIDTH_MM = 8.5
+# The chance of a network far from where the template has it.
+FLOOR = 0.001
+# A walk that always moves would alternate between the two colours of a grid.
+MOST_MOVING = 6 / 7
+
+
+@dataclass(frozen=True)
+class MapPrior:
+    """A template, made ready for any number of scans on its mesh or grid."""
+
+    labels: Integers  # from 0, and -1 outside the cortex
+    probabilities: Singles  # networks x vertices
+    neighbours: sparse.csr_array  # distances in mm, within the cortex
+
+    @property
+    def n_networks(self) -> int:
+        return len(self.probabilities)
+
+
+def map_prior(template: ArrayLike, neighbours: sparse.sparray, width: float = WIDTH_MM) -> MapPrior:
+    """Blur a template by `width` mm along a graph of the distances between neighbours.
+
+    The template is a label for each vertex, from 0 with -1 outside the cortex, or a cohort's
+    probabilities, vertices by networks, with rows of 0 outside the cortex.
+    """
+    values = np.asarray(template)
+    if values.ndim == 1 and values.dtype.kind in "iu":
+        shares = indicators(values, int(values.max()) + 1)
+    elif values.ndim == 2 and (values >= 0).all():
+        shares = np.ascontiguousarray(values.T, dtype=np.float32)
+    else:
+        raise ValueError(
+            "A template is a whole number for each vertex, or a row of probabilities for each."
+        )
+    inside = shares.any(axis=0)
+    labels = np.where(inside, shares.argmax(axis=0), -1)
+    if len(np.unique(labels[inside])) < 2:
+        raise ValueError("A template needs at least two networks.")
+    if neighbours.shape != (len(labels), len(labels)):
+        raise ValueError(
+            f"The template has {len(labels)} vertices, but the graph of neighbours is "
+            f"{neighbours.shape[0]} by {neighbours.shape[1]}."
+        )
+    keep = sparse.diags_array(inside.astype(np.float32))
+    graph = sparse.csr_array(keep @ sparse.csr_array(neighbours, dtype=np.float32) @ keep)
+    graph = graph.maximum(graph.T)
+    graph.eliminate_zeros()
+    blurred = blur(shares, graph, width) + FLOOR
+    return MapPrior(labels, blurred / blurred.sum(axis=0), graph)
+
+
+def indicators(labels: Integers, count: int) -> Singles:
+    """Networks by vertices: 1 where the vertex has that label."""
+    return np.asarray(labels == np.arange(count)[:, None], dtype=np.float32)
+
+
+def blur(rows: Singles, graph: sparse.csr_array, width: float) -> Singles:
+    """Average each row over a random walk whose root mean square length is `width` mm."""
+    degree = np.diff(graph.indptr)
+    if not width or not degree.any():
+        return rows
+    squares = graph.power(2).sum(axis=1) / np.maximum(degree, 1)
+    steps = int(np.ceil(width**2 / (MOST_MOVING * np.median(squares[degree > 0]))))
+    moving = np.minimum(width**2 / steps / np.where(degree, squares, np.inf), MOST_MOVING)
+    moves = sparse.diags_array(moving / np.maximum(degree, 1)) @ graph.sign()
+    step = sparse.csr_array(moves + sparse.diags_array(1 - moving), dtype=np.float32)
+    columns = np.ascontiguousarray(rows.T)
+    for _ in range(steps):
+        columns = step @ columns
+    return np.ascontiguousarray(columns.T)

@@ -1,0 +1,42 @@
+"""Correlations of vertices with networks, by products that never pair two vertices."""
+
+import numpy as np
+
+from cord_fmri.clustering.arrays import Flags
+from cord_fmri.clustering.maps.prior import Singles
+
+
+class UnitSeries:
+    """Centred series, treated as if each covered column had length 1 and the others 0."""
+
+    def __init__(self, values: Singles, inside: Flags) -> None:
+        if values.ndim != 2 or values.shape[1] != len(inside):
+            raise ValueError(
+                f"Series of shape {values.shape} do not have a column for each of the "
+                f"template's {len(inside)} vertices."
+            )
+        values = np.asarray(values, dtype=np.float32)
+        spread = np.ptp(values, axis=0)
+        self.covered: Flags = inside & np.isfinite(spread) & (spread > 0)
+        if not np.isfinite(spread).all():
+            values = np.where(self.covered, values, np.float32(0))
+        self.values = values
+        lengths = np.sqrt(np.einsum("tv,tv->v", values, values))
+        self.scale: Singles = self.covered / np.where(self.covered, lengths, np.float32(1))
+
+    def sums(self, weights: Singles) -> Singles:
+        """The weighted sum of the vertices' series, for each row of weights."""
+        return (weights * self.scale) @ self.values.T
+
+    def correlations(self, signals: Singles) -> Singles:
+        """Signals by vertices: the correlation of each with each."""
+        return (unit_rows(signals) @ self.values) * self.scale
+
+
+def unit_rows(rows: Singles) -> Singles:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.asarray(rows / np.where(lengths > 0, lengths, 1), dtype=np.float32)
+
+
+def centred(values: Singles) -> Singles:
+    return np.asarray(values - values.mean(axis=0), dtype=np.float32)
