@@ -1,6 +1,6 @@
 """Each person's networks, vertex by vertex. A voxel counts as a vertex.
 
-Series are volumes by vertices, cleaned and centred, each run at one scale. They are never copied
+Series are volumes by vertices, each run through `condense`. They are never copied
 whole. A column that is constant or holds NaN is a vertex that the scan did not cover.
 """
 
@@ -8,11 +8,13 @@ from cord_fmri.clustering.maps.fit import NetworkMap, fit_map
 from cord_fmri.clustering.maps.measures import MapMeasures, measure_map
 from cord_fmri.clustering.maps.prior import MapPrior, map_prior
 from cord_fmri.clustering.maps.retest import score_map
+from cord_fmri.clustering.maps.series import condense
 
 __all__ = [
     "MapMeasures",
     "MapPrior",
     "NetworkMap",
+    "condense",
     "fit_map",
     "map_prior",
     "measure_map",

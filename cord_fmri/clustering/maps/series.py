@@ -5,6 +5,25 @@ import numpy as np
 from cord_fmri.clustering.arrays import Flags
 from cord_fmri.clustering.maps.prior import Singles
 
+# Networks' signals are slow, so faster volumes are averaged up to this interval.
+SLOWEST_SECONDS = 2.2
+
+
+def condense(run: Singles, repetition_time: float) -> tuple[Singles, float]:
+    """A cleaned run as the maps take it, standardised, and the seconds between its rows.
+
+    Runs are then put end to end. A vertex that is constant or holds NaN becomes 0.
+    """
+    step = max(1, int(SLOWEST_SECONDS / repetition_time))
+    rows = len(run) // step
+    series = run[: rows * step].reshape(rows, step, -1).mean(axis=1, dtype=np.float32)
+    series[:, ~np.isfinite(series).all(axis=0)] = 0
+    varies = np.ptp(series, axis=0) > 0
+    series -= series.mean(axis=0)
+    spread = np.sqrt(np.einsum("tv,tv->v", series, series) / rows)
+    series *= varies / np.where(varies, spread, 1)
+    return series, step * repetition_time
+
 
 class UnitSeries:
     """Centred series, treated as if each covered column had length 1 and the others 0."""
