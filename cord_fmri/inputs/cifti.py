@@ -7,6 +7,7 @@ CIFTI-1, and takes over ten times as long to list a run's 91,000 grayordinates.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, tostring
@@ -19,7 +20,8 @@ from cord_fmri.clustering.arrays import Integers
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.images import MAX_VOLUMES, MAX_VOXELS, open_image, read_whole
 
-_EXTENSION_CODE = 32
+CORTICES = ("CIFTI_STRUCTURE_CORTEX_LEFT", "CIFTI_STRUCTURE_CORTEX_RIGHT")
+EXTENSION_CODE = 32
 _DENSE_LABEL_INTENT = 3007
 _VOXEL_KEY = np.array([1, 2**20, 2**40])
 _VERSION_1_WORDS = {
@@ -95,11 +97,37 @@ def dlabel_bytes(
     matrix.append(fromstring(grayordinates.xml))
     image = nib.Nifti2Image(labels.astype(np.float32).reshape(1, 1, 1, 1, 1, -1), None)
     image.header.set_intent(_DENSE_LABEL_INTENT, name="ConnDenseLabel")
-    image.header.extensions.append(nib.nifti1.Nifti1Extension(_EXTENSION_CODE, tostring(root)))
+    image.header.extensions.append(nib.nifti1.Nifti1Extension(EXTENSION_CODE, tostring(root)))
     return bytes(image.to_bytes())
 
 
-def locate_grayordinates(atlas: Grayordinates, run: Grayordinates, path: Path) -> Integers:
+@cache
+def whole_cortex(count: int) -> Grayordinates:
+    """Two hemispheres of `count` vertices each, as a pair of GIFTI files has them."""
+    kind = {
+        "AppliesToMatrixDimension": "1",
+        "IndicesMapToDataType": "CIFTI_INDEX_TYPE_BRAIN_MODELS",
+    }
+    mapping = Element("MatrixIndicesMap", kind)
+    for side, structure in enumerate(CORTICES):
+        model = SubElement(
+            mapping,
+            "BrainModel",
+            IndexOffset=str(side * count),
+            IndexCount=str(count),
+            ModelType="CIFTI_MODEL_TYPE_SURFACE",
+            BrainStructure=structure,
+            SurfaceNumberOfVertices=str(count),
+        )
+        SubElement(model, "VertexIndices").text = " ".join(map(str, range(count)))
+    return _grayordinates(mapping)
+
+
+def parse_grayordinates(xml: bytes) -> Grayordinates:
+    return _grayordinates(fromstring(xml))
+
+
+def locate_grayordinates(atlas: Grayordinates, run: Grayordinates, path: object) -> Integers:
     """Where each of the atlas's grayordinates lies in the run, or -1 if the run lacks it."""
     places = np.full(atlas.shape, -1, dtype=np.int64)
     for name in atlas.structures.keys() & run.structures.keys():
@@ -130,7 +158,7 @@ def _open(path: Path, rows: str, columns: str, kind: str) -> tuple[Any, Element,
     image = open_image(path)
     with _invalid(path, kind):
         extensions = getattr(image.header, "extensions", [])
-        (content,) = (part.content for part in extensions if part.code == _EXTENSION_CODE)
+        (content,) = (part.content for part in extensions if part.code == EXTENSION_CODE)
         root = fromstring(content.rstrip(b"\0"))
         if len(image.shape) != 6 or image.shape[:4] != (1, 1, 1, 1):
             raise ValueError(f"its data have shape {image.shape}")

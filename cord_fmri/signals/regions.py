@@ -15,6 +15,7 @@ from cord_fmri.errors import InputError
 from cord_fmri.inputs.atlas import MAX_REGIONS, Atlas, completed, load_atlas
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.cifti import Grayordinates
+from cord_fmri.inputs.geometry import resampled as resampled
 from cord_fmri.inputs.images import Grid
 
 MAX_SPHERE_VOXELS = 50_000_000
@@ -75,16 +76,6 @@ def from_places(grid: Any, places: NDArray[np.int32], voxels: Integers, count: i
     found = np.flatnonzero((places >= 0) & (voxels >= 0))
     order = found[np.argsort(places[found], kind="stable")]
     return Membership(grid, places[order].astype(np.int64), voxels[order], sizes)
-
-
-def resampled(values: NDArray[Any], source: Grid, target: Grid) -> NDArray[Any]:
-    """Nearest-neighbour resampling, by the same call as nilearn's, which is slow to import."""
-    if source.matches(target):
-        return values
-    from scipy.ndimage import affine_transform
-
-    move = np.linalg.inv(source.affine) @ target.affine
-    return affine_transform(values, move[:3, :3], move[:3, 3], target.shape, order=0)
 
 
 def _spheres(centres: Floats, radii: Floats, grid: Grid) -> Membership:
