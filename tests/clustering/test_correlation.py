@@ -28,8 +28,9 @@ def test_kendall_is_scipys_tau_b(n, tied_columns):
     assert_allclose(correlation(X), expected, atol=1e-14)
 
 
-def test_kendall_counts_past_32_bits():
-    X = planted(100_000, 2, 1)[0].round(2)
+@pytest.mark.parametrize("decimals", [0, 2, 15])
+def test_kendall_counts_past_32_bits(decimals):
+    X = planted(100_000, 2, 1)[0].round(decimals)
     assert correlation(X)[0, 1] == pytest.approx(scipy_entry(X, 0, 1), abs=1e-13)
 
 

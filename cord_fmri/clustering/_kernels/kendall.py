@@ -9,8 +9,9 @@ from cord_fmri.clustering._kernels.signs import LONGEST_SERIES, Ranks, sign_dist
 from cord_fmri.clustering._kernels.sorted_counts import agreements
 from cord_fmri.clustering.arrays import Flags, Floats, Integers
 
-# Samples for each entry of a tile past which sorting is quicker: bits cost the same up to 64 wide.
-_SORTING_PAYS = 30
+# Timed: sorting is quicker past this many samples for each subset, or for each entry of a tile,
+# since bits cost the same up to 64 wide.
+_SAMPLES_A_SUBSET, _SAMPLES_AN_ENTRY = 7_000, 5
 # Taylor's series for sin(pi x / 2) / x in x squared, highest power first.
 _SINE = tuple(
     (-1) ** k * (math.pi / 2) ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(10, -1, -1)
@@ -41,7 +42,8 @@ class Kendall:
         Row s of `untied` is `untied_pairs` of that subset.
         """
         x, y, symmetric = self._ranks[rows], self._ranks[columns], rows == columns
-        if x.shape[1] > min(LONGEST_SERIES, _SORTING_PAYS * len(x) * len(y)):
+        pays = len(subsets) * min(_SAMPLES_A_SUBSET, _SAMPLES_AN_ENTRY * len(x) * len(y))
+        if x.shape[1] > min(LONGEST_SERIES, pays):
             tiles = np.empty((len(subsets), len(x), len(y)))
             for tile, stretches, counts in zip(tiles, subsets, untied, strict=True):
                 marked = stretches.repeat(np.diff(edges))
@@ -55,7 +57,7 @@ class Kendall:
         return tiles
 
     def untied_pairs(self, samples: Flags) -> Floats:
-        """For each variable, the pairs among the marked samples on which it is not tied."""
+        """Count the pairs of marked samples on which each variable is not tied."""
         untied = np.full(len(self.series), float(math.comb(samples.sum(), 2)))
         tied_series = self.series[self._has_ties].compress(samples, axis=1)
         untied[self._has_ties] = _untied_pairs(_ranks(tied_series))

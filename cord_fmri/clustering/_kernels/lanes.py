@@ -52,6 +52,34 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 
 @instruction
+def set_bits(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), generate
+
+
+@instruction
+def count_after(_: Any, totals: Any, place: Any) -> Any:
+    """Add 1 to the totals after `place`, up to the end of its 32 bytes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values, index = arguments
+        element, width = context.get_data_type(totals.dtype), 256 // totals.dtype.bitwidth
+        steps = ir.ArrayType(element, 2 * width)([0] * width + [1] * width)
+        within = builder.and_(index, index.type(width - 1))
+        offset = [index.type(0), builder.sub(index.type(width - 1), within)]
+        step = builder.gep(cgutils.global_constant(builder, "steps", steps), offset)
+        first = address(context, builder, totals, values, builder.sub(index, within))
+        pointer = ir.VectorType(element, width).as_pointer()
+        step, first = builder.bitcast(step, pointer), builder.bitcast(first, pointer)
+        added = builder.add(builder.load(first, align=1), builder.load(step, align=1))
+        builder.store(added, first, align=1)
+
+    return types.void(totals, types.intp), generate
+
+
+@instruction
 def below(_: Any, row: Any, start: Any, value: Any) -> Any:
     """A word whose bit k says that row[start + k] < value."""
 
