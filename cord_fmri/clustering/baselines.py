@@ -1,11 +1,10 @@
 """The usual methods that ours are measured against.
 
 K-means and the two trees cluster variables by the Euclidean distance between standardised series,
-sqrt(2 (1 - r)). Libraries are imported late, since only a retest needs them.
+sqrt(2 (1 - r)).
 """
 
-from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,11 +17,8 @@ from cord_fmri.clustering.matrices.semidefinite import semidefinite
 from cord_fmri.clustering.trees import Dendrogram
 from cord_fmri.clustering.validation import as_correlations, refuse_correlation_matrix
 
-PartitionMethod = Literal["kmeans", "average", "ward", "louvain"]
+PartitionMethod = Literal["kmeans", "average", "ward"]
 KMEANS_STARTS = 10
-# Louvain's graph joins each variable to this share of the others, and to no more than a number.
-GRAPH_DENSITY, MOST_NEIGHBOURS = 0.1, 30
-RESOLUTION_TRIALS, NEAR_ENOUGH = 8, 0.02
 
 
 def kmeans(R: ArrayLike, k: int, seed: int = 0, starts: int = KMEANS_STARTS) -> Integers:
@@ -114,9 +110,6 @@ def ward(R: ArrayLike, k: int) -> Integers:
 def ledoit_wolf(X: ArrayLike) -> Floats:
     """Shrink Pearson's matrix toward the identity, by Ledoit and Wolf's rule.
 
-    The result is scikit-learn's. Importing that for these few lines would take a command longer
-    than a subject's whole analysis.
-
     Parameters
     ----------
     X : array-like of shape (n_samples, n_variables)
@@ -141,19 +134,14 @@ def ledoit_wolf(X: ArrayLike) -> Floats:
     if values.ndim != 2 or not np.isfinite(values).all() or not np.ptp(values, axis=0).all():
         raise ValueError("X must be samples x variables, finite, with no constant column.")
     refuse_correlation_matrix(values)
+    from sklearn import covariance  # late: the command never needs it, and it is slow to import
+
     standardised = standardise(values / np.abs(values).max(axis=0))  # so that no square overflows
-    n, p = values.shape
-    R = standardised.T @ standardised / n
-    # The squared error expected of R, over its squared distance from the identity.
-    squares = np.vdot(R, R)
-    error = (np.mean(np.sum(standardised**2, axis=1) ** 2) - squares) / n
-    shrunk: Floats = R * (1 - np.clip(error / max(squares - p, 1e-24), 0, 1))
-    np.fill_diagonal(shrunk, 1)
-    return shrunk
+    return np.asarray(covariance.ledoit_wolf(standardised)[0])
 
 
 def scaled(R: Floats, X: Floats, method: str) -> Floats:
-    """`R`, the matrix of `X` by `method`, with its edges shrunk toward their mean.
+    """Shrink the edges of `R`, the matrix of `X` by `method`, toward their mean.
 
     The weight is the one that best predicts each half of the rows from the other.
     """
@@ -172,7 +160,7 @@ class Partitioner:
         self._trees: dict[str, Dendrogram] = {}
 
     def partition(self, method: PartitionMethod, n_clusters: int) -> Integers:
-        """Labels of exactly `n_clusters`, or for Louvain of as near a number as it finds."""
+        """Labels of exactly `n_clusters`."""
         p = len(self._R)
         if not 1 <= n_clusters <= p:
             raise ValueError(f"The number of clusters must be from 1 to {p}.")
@@ -180,45 +168,6 @@ class Partitioner:
             return np.arange(p) % n_clusters
         if method == "kmeans":
             return best_of_starts(self._R, n_clusters, self._seed, self._starts)
-        if method == "louvain":
-            return self._louvain(n_clusters)
         if method not in self._trees:
             self._trees[method] = Dendrogram(2 * (1 - self._R), method)
         return self._trees[method].cut(n_clusters)
-
-    def _louvain(self, n_clusters: int) -> Integers:
-        """Louvain's modules, with the Leiden refinement of Traag, Waltman and van Eck (2019).
-
-        Their number grows about in proportion to the resolution, which guides the search for it.
-        """
-        from graspologic_native import leiden_csr
-
-        p, low, resolution, high = len(self._R), 0.0, n_clusters / 5, np.inf
-        found: list[Integers] = []
-        for _ in range(RESOLUTION_TRIALS):
-            _, modules = leiden_csr(*self._graph, p, resolution, seed=self._seed % 2**64)
-            found.append(np.array([modules[variable] for variable in range(p)]))
-            count = found[-1].max() + 1
-            if abs(count - n_clusters) <= NEAR_ENOUGH * n_clusters:
-                break
-            low, high = (resolution, high) if count < n_clusters else (low, resolution)
-            guess = resolution * n_clusters / count
-            resolution = guess if low < guess < high else (low + high) / 2
-        return min(found, key=lambda labels: abs(int(labels.max()) + 1 - n_clusters))
-
-    @cached_property
-    def _graph(self) -> tuple[Any, Any, Any]:
-        """Each variable's strongest correlations, in CSR form. One threshold would strand many."""
-        from scipy.sparse import csr_array
-
-        p = len(self._R)
-        degree = int(np.clip(GRAPH_DENSITY * p, 2, MOST_NEIGHBOURS))
-        others = self._R - 3 * np.eye(p)
-        # Kendall's correlations are often tied, and a partition may order ties in any way.
-        neighbours = np.argpartition(others + 1e-14 * np.arange(p), -degree)[:, -degree:]
-        weights = np.maximum(np.take_along_axis(others, neighbours, axis=1), 1e-6)
-        rows = np.repeat(np.arange(p), degree)
-        graph = csr_array((weights.ravel(), (rows, neighbours.ravel())), shape=(p, p))
-        # The modules depend on the order of the edges, which SciPy's versions leave differently.
-        both_ways = csr_array(graph.maximum(graph.T)).sorted_indices()
-        return both_ways.indptr.astype(np.int64), both_ways.indices.astype(np.int32), both_ways.data

@@ -9,7 +9,6 @@ from sklearn.metrics import adjusted_rand_score
 
 from cord_fmri import block_average, correlation
 from cord_fmri.clustering.baselines import (
-    Partitioner,
     average_linkage,
     kmeans,
     ledoit_wolf,
@@ -59,9 +58,10 @@ def test_there_are_k_clusters_despite_ties_and_negative_eigenvalues(method, R):
 
 
 @pytest.mark.parametrize("X", [X1, X1[:8], np.random.default_rng(3).standard_normal((50, 4))])
-def test_ledoit_wolf_equals_scikit_learns(X):
+def test_ledoit_wolf_shrinks_correlations_whatever_the_units(X):
     expected = LedoitWolf().fit((X - X.mean(axis=0)) / X.std(axis=0)).covariance_
-    np.testing.assert_allclose(ledoit_wolf(X), expected, atol=1e-12)
+    units = np.geomspace(1e-200, 1e200, X.shape[1])
+    np.testing.assert_allclose(ledoit_wolf(X * units), expected, atol=1e-12)
 
 
 def test_a_fit_uses_its_own_variables_and_the_score_the_shared_ones():
@@ -87,7 +87,7 @@ def test_baselines_are_fitted_without_the_retest():
         "ledoit-wolf": ledoit_wolf(X1),
         "identity": np.eye(40),
     }
-    assert set(scores) == {*estimates, "louvain", "scaled"}
+    assert set(scores) == {*estimates, "scaled"}
     for method, estimate in estimates.items():
         assert scores[method].loss == pytest.approx(np.linalg.norm((estimate - R2)[:-1, :-1]))
     own = adjusted_rand_score(ward(R1, 6)[:-1], ward(R2[:-1, :-1], 6))
@@ -155,15 +155,6 @@ def test_block_sums_give_the_repair_and_the_score_of_the_whole_matrix(n_clusters
     scorer = RetestScorer(R, without(R2, 3, 4))
     quick, slow = scorer.score_blocks(labels), scorer.score(estimate, labels)
     assert astuple(quick) == pytest.approx(astuple(slow), nan_ok=True)
-
-
-def test_louvain_finds_plain_modules_and_comes_near_any_k():
-    rng, labels = np.random.default_rng(0), np.arange(120) % 6
-    X = rng.normal(size=(200, 6))[:, labels] + rng.normal(size=(200, 120))
-    partitioner = Partitioner(np.corrcoef(X.T))
-    assert adjusted_rand_score(partitioner.partition("louvain", 6), labels) == 1
-    for k in (15, 40, 90):
-        assert partitioner.partition("louvain", k).max() + 1 == pytest.approx(k, rel=0.15)
 
 
 @pytest.mark.parametrize(

@@ -88,21 +88,21 @@ def baseline_scores(
     R1, R2 : ndarray of shape (n_variables, n_variables)
         The two sessions' sample matrices.
     n_clusters : int
-        The number of clusters for kmeans, average, ward and louvain.
+        The number of clusters for kmeans, average and ward.
     X1 : ndarray of shape (n_samples, n_variables), optional
         The first session's samples in time order, without which scaled and ledoit-wolf are
         left out.
     atlas : ndarray of shape (n_variables,), optional
         A fixed partition to score too.
     seed : int, default=0
-        Seeds k-means and Louvain.
+        Seeds k-means.
     method : {"kendall", "pearson"}, default="kendall"
         How `R1` was made from `X1`.
 
     Returns
     -------
     dict of str to Score
-        For kmeans, average, ward, louvain, atlas, raw, scaled, ledoit-wolf and identity.
+        For kmeans, average, ward, atlas, raw, scaled, ledoit-wolf and identity.
 
     Examples
     --------
@@ -151,7 +151,7 @@ def loss_against_k(
 
 
 class Baselines:
-    """The baselines for one pair of sessions. Trees and graphs are built once for every K."""
+    """The baselines for one pair of sessions. Trees are built once for every K."""
 
     def __init__(
         self, R1: Floats, R2: Floats, *, pearson2: Floats | None = None, seed: int = 0
@@ -160,7 +160,7 @@ class Baselines:
         self._R1, self._R2, self._seed = R1, R2, seed
 
     def partitions(self, n_clusters: int) -> dict[str, Score]:
-        """Score kmeans, average, ward and louvain, each asked for `n_clusters` in both sessions."""
+        """Score kmeans, average and ward, each asked for `n_clusters` in both sessions."""
         kept, kept2 = usable(self._R1), usable(self._R2)
         retest_count = min(n_clusters, int(kept2.sum()))
         return {
@@ -192,7 +192,7 @@ class Baselines:
     def loss_against_k(
         self, path: ThresholdPath, counts: Sequence[int] | None = None
     ) -> list[CurvePoint]:
-        """As the function of this name."""
+        """The loss of CORD's partitions on `path`, and of the baselines at the same counts."""
         kept = usable(self._R1)
         wanted = np.geomspace(2, kept.sum(), CURVE_POINTS) if counts is None else np.asarray(counts)
         nearest = (np.abs(path.n_clusters - count).argmin() for count in wanted)
