@@ -2,7 +2,8 @@
 
 Labels count from 0. A negative label marks a variable that a partition lacks; only variables that
 both partitions hold are compared. Only `overlap` and `dice` build a table of all pairs of
-clusters, so the rest suit any number of them. Scikit-learn's index knows no missing labels.
+clusters, so the rest suit any number of them. Scikit-learn's index would serve, but importing it
+adds about a third to the wait for a lone subject.
 
 A trivial partition agrees with its like by construction, which says nothing about the data. So
 `retest_ari` and every Dice coefficient are NaN where the first of the two partitions is trivial.
@@ -99,7 +100,7 @@ def retest_ari(labels: ArrayLike, retest_labels: ArrayLike) -> float:
 
 
 def match_clusters(labels: ArrayLike, reference: ArrayLike) -> tuple[Integers, Floats]:
-    """For each cluster of `labels`, its cluster of `reference` and their Dice; else -1 and 0.
+    """Pair each cluster of `labels` with one of `reference`, and give their Dice; else -1 and 0.
 
     Pairs are made one to one, greatest Dice first, and must share a variable.
 
@@ -119,7 +120,7 @@ def match_clusters(labels: ArrayLike, reference: ArrayLike) -> tuple[Integers, F
 
 
 def roi_agreement(a: ArrayLike, b: ArrayLike) -> Floats:
-    """For each variable, Dice between its cluster in `a` and in `b`; NaN if either lacks it."""
+    """Dice between each variable's cluster in `a` and in `b`; NaN if either lacks the variable."""
     cells = _Cells(a, b)
     agreement = np.full(len(cells.both), np.nan)
     if not cells.trivial:

@@ -58,7 +58,7 @@ class _Sums:
         return self.correlations / np.where(self.counts >= max(fewest, 1), self.counts, np.nan)
 
     def variance(self) -> float:
-        """Of a new person's noiseless correlations about the mean."""
+        """The variance of a new person's noiseless correlations about the mean."""
         degrees = edges(np.maximum(self.counts - 1, 0)).sum()
         if not degrees:
             return np.nan

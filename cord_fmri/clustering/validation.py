@@ -152,7 +152,7 @@ def as_distances(matrix: ArrayLike) -> Floats:
 
 
 def refuse_correlation_matrix(samples: Floats) -> None:
-    """Its rows would pass for samples, and give plausible clusters of the wrong thing."""
+    """Refuse a matrix given as samples, which would yield plausible clusters of the wrong thing."""
     n, p = samples.shape
     if n == p and _is_correlation(samples) and np.allclose(samples, samples.T):
         raise ValueError(

@@ -37,7 +37,7 @@ def allocating_kernel(function: _Function) -> _Function:
 
 
 def helper(function: _Function) -> _Function:
-    """As `kernel`, for a function that only kernels call; it is cached as a part of them."""
+    """Compile a function that only kernels call, and that is cached as a part of them."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(_Function, numba.njit(**options)(function))
 

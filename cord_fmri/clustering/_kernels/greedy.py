@@ -101,7 +101,7 @@ def _plausible(distances: Distances, a: int, b: int, start: int, reach: int) -> 
 def _within_bounds(
     distances: Distances, a: int, b: int, start: int, reach: int, candidates: int
 ) -> int:
-    """Those bits of `candidates` whose bound from a or from b is within reach.
+    """The bits of `candidates` whose bound from a or from b is within reach.
 
     The bounds lie far apart in memory. With no branch on their values, many are fetched at once.
     """

@@ -52,7 +52,7 @@ def partition_terms(fit: Rounded, test: Rounded, names: Integers) -> float:
 def _sum_terms(
     fit: Rounded, test: Rounded, clusters: _Clusters, fit_sums: Row, test_sums: Row
 ) -> float:
-    """Each cluster meets only those that begin later: half the columns, and no K x K matrix."""
+    """Sum over the blocks, meeting each cluster with later ones only, and with no K x K matrix."""
     alone, singletons, members, starts, weights, _ = clusters
     total, k, singletons_seen = 0.0, 0, 0
     for a in range(len(alone)):

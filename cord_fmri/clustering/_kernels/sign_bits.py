@@ -144,7 +144,7 @@ class _TableCounter:
             builder.store(joined, _pointer(builder, self._starts, place, pairs), align=1)
 
     def count(self, places: list[Any], columns: list[Any]) -> list[Any]:
-        """As `_Counter.count`, but an even row's counts hold 16 times those of the next row too."""
+        """Four rows' counts over some steps. An even row's hold 16 times the next row's too."""
         counts = []
         for row in range(0, _ROWS, 2):
             both = reduce(self._builder.add, map(partial(self._look_up, row), places, columns))

@@ -174,7 +174,7 @@ def fit_matrix(
     n_effective: float | None = None,
     path: bool = False,
 ) -> CordFit:
-    """As `fit_cord`, from a correlation matrix or a CORD matrix of `n_effective` samples."""
+    """Fit CORD to a correlation matrix, or a CORD matrix, of `n_effective` samples."""
     values = as_distances(matrix) if is_distance else as_correlations(matrix)
     _check_choice(alpha, n_clusters, n_effective, len(values))
     if n_clusters is None and (alpha == "cv" or (alpha == "theory" and n_effective is None)):

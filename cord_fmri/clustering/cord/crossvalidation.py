@@ -79,7 +79,7 @@ def _fold_losses(folds: Folds, fold: int, alphas: Floats, threads: int) -> list[
 
 
 def _losses(fit: Rounded, partitions: Integers, test: Rounded, threads: int) -> list[float]:
-    """`block_loss(fit, labels, test)` for each row of `partitions`."""
+    """The squared error with which each partition's block means of `fit` predict `test`."""
     keys = [first_members(labels).tobytes() for labels in partitions]
     distinct = list(dict.fromkeys(keys))
     found = in_threads(

@@ -20,7 +20,7 @@ MOST_KEPT_BYTES = 2**31
 
 
 class Folds:
-    """Each fold holds out one stretch of the samples, and trains on all the rest.
+    """Folds that each hold out one stretch of the samples, and train on all the rest.
 
     Neighbouring samples of a time series are alike, so shuffled folds would leak.
     """
@@ -61,7 +61,7 @@ def _matrices_kept(p: int) -> int:
 
 
 def _matrix_bytes(p: int) -> int:
-    """Of the tiles on and above the diagonal."""
+    """The size of a matrix's tiles on and above the diagonal."""
     return (8 if p <= DENSE_LIMIT else 2) * p * (p + min(p, TILE)) // 2
 
 

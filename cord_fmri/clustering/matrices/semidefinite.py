@@ -10,7 +10,7 @@ ROUNDING = 1e-9
 
 
 def semidefinite(R: Floats) -> Floats:
-    """`R` if it is positive semidefinite; else `R` without its negative part, rescaled.
+    """Drop the negative part of `R`, if it has one, and rescale it to a correlation matrix.
 
     Variables that are interchangeable in `R` stay so, and a block average keeps its blocks.
     """

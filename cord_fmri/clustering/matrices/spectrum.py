@@ -30,14 +30,14 @@ class Spectrum:
 
 
 def spectrum(matrix: Floats, *, rough: bool = False) -> Spectrum:
-    """`rough` allows single precision for a large matrix, which halves the time."""
+    """The eigendecomposition. `rough` allows a large matrix single precision, for half the time."""
     single = rough and len(matrix) > MANY_VARIABLES
     copy: Floats = np.array(matrix, np.float32 if single else np.float64)
     return Spectrum(*eigh(copy.T, driver="evd", overwrite_a=True))
 
 
 def low_rank_spectrum(R: Floats) -> Spectrum | None:
-    """That of Pearson's matrix of fewer samples than variables, from a matrix as small as they."""
+    """The spectrum of a matrix of low rank, found from a smaller matrix; None for a high rank."""
     triangle, order, rank, _ = lapack.dpstrf(R.T, tol=ZERO_EIGENVALUE, lower=True)
     if not 0 < rank <= LOW_RANK * len(R):
         return None

@@ -45,7 +45,7 @@ def assemble(source: TileSource, p: int, threads: int) -> Floats:
 def in_threads(
     work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int
 ) -> Iterator[_Result]:
-    """As `map`. Unlike an executor's, it runs only a little ahead, so few results pile up."""
+    """Map in threads, running only a little ahead so that few results pile up."""
     if threads == 1 or len(items) == 1:
         yield from map(work, items)
         return
@@ -58,7 +58,7 @@ def in_threads(
 
 
 def useful_threads(threads: int, p: int) -> int:
-    """For a matrix of one tile, threads cost more to start than they save."""
+    """The threads worth starting: one for a matrix of one tile."""
     return threads if p > TILE else 1
 
 

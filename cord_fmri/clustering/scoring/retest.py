@@ -78,7 +78,7 @@ class RetestScorer:
         return self._score(squared, r, labels, retest_labels)
 
     def score_blocks(self, labels: Integers, retest_labels: Integers | None = None) -> Score:
-        """`score(block_estimate(R1, labels), labels, retest_labels)`, from K x K sums alone."""
+        """Score the block averages of the first matrix, from K x K sums alone."""
         return self._score(*self.compare_blocks(labels), labels, retest_labels)
 
     def compare_blocks(self, labels: Integers) -> tuple[float, float]:
@@ -117,7 +117,7 @@ def block_estimate(R: Floats, labels: Integers) -> Floats:
 
 
 def error_ratio(squared: float, raw: float) -> float:
-    """Identical sessions differ by rounding alone, and leave nothing to compare with."""
+    """A squared loss over the raw matrix's; NaN for sessions that differ by rounding alone."""
     return squared / raw if raw > 1e-18 else np.nan
 
 
@@ -138,7 +138,7 @@ class _RetestEdges:
         return float(errors @ errors), self._correlation(2 * product, 2 * squares)
 
     def compare_blocks(self, means: Floats, codes: Integers) -> tuple[float, float]:
-        """`compare` for the estimate that has these block means."""
+        """The squared loss of these block means, and their correlation with the retest's edges."""
         sums, counts = _block_sums(self.R, codes, len(means))
         level = np.vdot(counts, means) / self.count
         product = np.vdot(means - level, sums - self.mean * counts)
@@ -147,7 +147,7 @@ class _RetestEdges:
         return max(float(squared), 0.0), self._correlation(float(product), float(squares))
 
     def explained_by(self, labels: Integers) -> float:
-        """Unlabelled variables form one more group, so that all methods face the same edges."""
+        """The share of variance that block means explain. Unlabelled variables form one group."""
         groups, codes = np.unique(labels, return_inverse=True)
         undefined = groups.max() < 0 or self.squares < NO_VARIANCE * self.count
         if undefined or len(groups) == len(labels) or len(labels) == 2:  # a block for every edge

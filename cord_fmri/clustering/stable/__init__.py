@@ -107,7 +107,7 @@ def _fit(
     n_clusters: int | None,
     n_runs: int,
 ) -> Clustering:
-    """Each list holds a matrix of the whole session, then one of each half."""
+    """Fit from lists that hold the whole session's matrix, then each half's."""
     targets = pearsons or matrices
     halves = [Structure(R, n / 2, rough=True) for R in matrices[1:]]
     hard = has_hard_blocks(halves)
@@ -141,7 +141,7 @@ def _fit(
 
 
 def _at_scale_of(target: Floats, patterns: Floats) -> Floats:
-    """Whitening can weaken every correlation, which no weight of at most 1 could undo."""
+    """Rescale the patterns, since whitening weakens correlations and no weight exceeds 1."""
     return np.asarray(patterns * (edges(target).std() / (patterns[0].std() + 1e-15)))
 
 
@@ -171,5 +171,5 @@ def _check(
 
 
 def _correlation(X: Floats, method: str, threads: int) -> Floats:
-    """A column that is constant in these rows, as a rare event can be, correlates with nothing."""
+    """The matrix of these rows, in which a constant column correlates with nothing."""
     return dense(correlator(X, method), threads)

@@ -60,7 +60,7 @@ def evidence(
 
 
 def _silhouette(costs: Floats, labels: Integers) -> Floats:
-    """From 0, as near another network's centre as its own, to 1, at its own."""
+    """Silhouettes: from 0, as near another network's centre as its own, to 1, at its own."""
     own = membership(labels) == 1
     nearest_other = np.where(own, np.inf, costs).min(axis=1)
     return np.asarray(np.clip(1 - costs[own] / np.maximum(nearest_other, 1e-9), 0, 1))

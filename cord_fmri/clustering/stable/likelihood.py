@@ -136,6 +136,6 @@ def _member_gaps(costs: Floats, labels: Integers) -> Floats:
 
 
 def _split_price(sizes: Floats) -> Floats:
-    """For each pair of clusters, the nats it takes to say which of the two each member is in."""
+    """The nats it takes to say which of two clusters each member is in, for every pair."""
     joined, own = sizes + sizes[:, None], sizes * np.log(sizes)
     return np.asarray(joined * np.log(joined) - own - own[:, None])

@@ -95,7 +95,7 @@ class Neighbourhoods:
 
 
 def _above_means(root: Floats, edges_only: bool) -> Floats:
-    """Centring keeps a global signal from making everything a neighbour of everything."""
+    """The entries' excess over their means, so that a global signal makes no neighbours."""
     means = root.mean(axis=0)
     if edges_only:
         means -= (np.diagonal(root) - means) / max(len(root) - 1, 1)

@@ -130,7 +130,7 @@ class Template:
 
     @cached_property
     def _penalty(self) -> Floats:
-        """Regions x networks; NaN for a region that the matrix lacks."""
+        """Penalties, as regions x networks; NaN for a region that the matrix lacks."""
         penalty = np.full((len(self.labels), self.n_networks), np.nan)
         labels = self.labels[self._known]
         if len(labels) > 1 and labels.max() >= 0:
@@ -161,10 +161,10 @@ def fit_template(
         The scan's stable estimate. Without it, `R` is shrunk towards its block means, which
         predicts another scan less well.
     profiles : ndarray of shape (n_usable_regions, n_usable_regions), optional
-        `template_networks.profiles` of the usable part of `R`, if at hand. They take most of the
+        `template.networks.profiles` of the usable part of `R`, if at hand. They take most of the
         time, and are the same for any template.
     half_profiles : ndarray of shape (2, n_usable_regions, n_usable_regions), optional
-        The same of each half of the scan. With them the confidence allows for this scan's noise.
+        The profiles of each half of the scan. With them the confidence allows for this scan's noise.
 
     Returns
     -------

@@ -36,7 +36,7 @@ def confidence(
 
 
 def situation(evidence: Evidence) -> Integers:
-    """Another scan tends back to the template, and less so to an atlas, which errs more often."""
+    """Each region's column of `WEIGHTS`. A retest returns to a cohort more than to an atlas."""
     return np.asarray(2 * evidence.from_atlas + _moved(evidence))
 
 

@@ -34,7 +34,7 @@ def strength(correlations: Floats) -> float:
 
 
 def towards_blocks(R: Floats, labels: Integers, n_effective: float) -> Floats:
-    """`R` shrunk towards its block means, as far as it differs from them by noise."""
+    """Shrink `R` towards its block means, as far as it differs from them by noise."""
     blocks = block_average(R, labels)
     noise = sampling_variance(edges(R), n_effective)
     kept = _signal_share(noise, float(np.mean(edges(R - blocks) ** 2))) ** POWERS[1]

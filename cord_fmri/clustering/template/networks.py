@@ -41,13 +41,13 @@ class Evidence:
 
 
 def profiles(R: Floats) -> Floats:
-    """Rows of length 1. The square root keeps a few close neighbours from ruling a profile."""
+    """Each region's profile, of length 1. The root keeps a few neighbours from ruling it."""
     reach = Neighbourhoods(R, edges_only=len(R) < SMALL_ATLAS).profiles
     return np.asarray(np.sqrt(reach / reach.sum(axis=1, keepdims=True)))
 
 
 def likeness(profiles: Floats, labels: Integers, n_networks: int) -> Floats:
-    """Regions x networks; minus infinity for a network without members."""
+    """Cosines, as regions x networks; minus infinity for a network without members."""
     centres = membership(labels, n_networks).T @ profiles
     lengths = np.linalg.norm(centres, axis=1)
     return np.where(lengths > 0, profiles @ centres.T / np.maximum(lengths, 1e-12), -np.inf)
