@@ -33,6 +33,7 @@ _REPAIRS = logging.Logger("header repairs", logging.CRITICAL)
 class Grid:
     shape: tuple[int, ...]
     affine: Floats
+    code: int = 2  # NIfTI's for the affine's space: 2 is aligned to another image, 4 is MNI152
 
     def matches(self, other: "Grid") -> bool:
         return self.shape == other.shape and np.allclose(self.affine, other.affine, atol=1e-4)
@@ -68,13 +69,14 @@ def grid_of(image: Any, path: object) -> Grid:
         raise InputError(f"{path} is not a NIfTI volume. Give a .nii or .nii.gz image.")
     header: Any = image.header
     affine = np.asarray(image.affine, dtype=float)
-    placed = (header["sform_code"] or header["qform_code"]) and np.all(np.abs(affine) < 1e6)
+    code = int(header["sform_code"] or header["qform_code"])
+    placed = code and np.all(np.abs(affine) < 1e6)
     if not placed or np.linalg.svd(affine[:3, :3], compute_uv=False).min() < 0.05:
         raise InputError(
             f"{path} has no usable affine, so its voxels cannot be placed in the brain. "
             "Set its sform in millimetres, or resample it again."
         )
-    return Grid(tuple(int(size) for size in image.shape[:3]), affine)
+    return Grid(tuple(int(size) for size in image.shape[:3]), affine, code)
 
 
 def read_volume(source: Any) -> tuple[NDArray[Any], Grid]:

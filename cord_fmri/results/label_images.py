@@ -73,7 +73,7 @@ def fsleyes_table(table: pd.DataFrame) -> bytes:
 
 
 def workbench_table(table: pd.DataFrame) -> bytes:
-    """As `wb_command -volume-label-import` takes it."""
+    """A colour table for `wb_command -volume-label-import`."""
     lines = [
         f"{name}\n{index} {' '.join(map(str, levels))} 255\n"
         for index, name, levels in _entries(table)
@@ -88,6 +88,8 @@ def _entries(table: pd.DataFrame) -> list[tuple[int, str, bytes]]:
 
 def _nifti(values: NDArray[np.generic], grid: Grid, intent: str) -> bytes:
     image = nib.Nifti1Image(values, grid.affine)
+    image.set_sform(grid.affine, grid.code)
+    image.set_qform(grid.affine, grid.code)
     image.header.set_xyzt_units("mm")
     image.header.set_intent(intent)
     return igzip.compress(image.to_bytes(), 1, mtime=0)

@@ -29,6 +29,7 @@ class RawSeries:
     values: Floats  # volumes x regions; NaN for a region with no usable voxel
     coverage: Floats  # the share of each region that is in view, in the mask and has signal
     members: Membership | None
+    remarks: tuple[str, ...] = ()  # what its numbers showed that its file did not say
 
 
 def extract_timeseries(
@@ -128,7 +129,7 @@ def _stream_means(
     members: Membership,
     count: int,
 ) -> tuple[Floats, Membership, Flags]:
-    """The means, the voxels they are of, and which of those are zero throughout.
+    """Compute the means, the voxels they are of, and which of those are zero throughout.
 
     A voxel that is ever NaN is left out of all volumes, since a mean that lost it for one volume
     would jump. That takes a second pass only if the first volume does not show them all.
@@ -139,7 +140,7 @@ def _stream_means(
     for time, volume in enumerate(volumes()):
         if silent is None:
             first = scale(volume.take(members.voxels))
-            if not np.isfinite(first).any():
+            if not _has_signal(first).any():
                 continue
             members = members.only(np.isfinite(first))
             silent = np.flatnonzero(first[np.isfinite(first)] == 0)
@@ -153,7 +154,7 @@ def _stream_means(
         if np.isfinite(sums).all():
             means[time, filled] = scale(sums / sizes)
             silent = silent[scale(values[silent]) == 0]
-        elif np.isfinite(values).any():  # a volume that is all NaN stays a gap
+        elif _has_signal(values).any():  # a blank volume stays a gap
             broken |= ~np.isfinite(values)
     if broken.any():
         return _stream_means(volumes, scale, members.only(~broken), count)
@@ -163,8 +164,15 @@ def _stream_means(
     return means, members, flags
 
 
-def _extract_cifti(bold: Any, atlas: Atlas) -> RawSeries:
-    """CIFTI stores each grayordinate's whole series together, so the pieces are of space."""
+def _has_signal(values: NDArray[Any]) -> Flags:
+    return np.asarray(np.isfinite(values) & (values != 0))
+
+
+def _extract_cifti(bold: Any, atlas: Atlas, gaps: Flags | None = None) -> RawSeries:
+    """CIFTI stores each grayordinate's whole series together, so the pieces are of space.
+
+    Blank volumes, the `gaps`, show only at the end. If they hold NaN, they take a second pass.
+    """
     from scipy.sparse import csr_array
 
     if not (path := bold if isinstance(bold, Path) else _data_file(bold)):
@@ -178,16 +186,23 @@ def _extract_cifti(bold: Any, atlas: Atlas) -> RawSeries:
     region_of[members.voxels] = members.regions
     sums = np.zeros((len(atlas.rois), count))
     finite, signal = np.zeros((2, width), dtype=bool)
+    filled = np.zeros(count, dtype=bool)
     step = max(1, _CIFTI_VALUES_AT_ONCE // count)
     for number, piece in enumerate(images.pieces(image, path, step * count)):
         block = images.scaled(piece, image).reshape(-1, count)
         span = slice(number * step, number * step + len(block))
+        if gaps is not None:
+            block[:, gaps] = 0
+        if not filled.all():
+            filled |= _has_signal(block[region_of[span] >= 0]).any(axis=0)
         finite[span], signal[span] = np.isfinite(block).all(axis=1), block.any(axis=1)
         rows = np.flatnonzero(finite[span] & (region_of[span] >= 0))
         entries = (np.ones(len(rows)), (region_of[span][rows], rows))
         sums += csr_array(entries, (len(sums), len(block))) @ block.astype(float)
+    if gaps is None and not (filled.all() or finite.all()):
+        return _extract_cifti(bold, atlas, ~filled)
     members = members.only(finite[members.voxels])
-    means = ratio(sums.T, members.counts())
+    means = np.where(filled[:, None], ratio(sums.T, members.counts()), np.nan)
     return RawSeries(atlas.rois, means, _coverage(members.only(signal[members.voxels])), members)
 
 

@@ -266,3 +266,22 @@ def test_a_loaded_image_is_read_with_the_affine_it_now_has(study, data, clean):
     image = nib.load(save(study.folder / "b.nii.gz", data, np.diag([4.0, 4, 4, 1])))
     image.set_sform(AFFINE)
     pd.testing.assert_frame_equal(extract_timeseries(image, study.atlas), clean)
+
+
+@pytest.mark.parametrize("volume", [0, 3])
+@pytest.mark.parametrize("outside", [np.nan, 0])
+def test_a_blank_volume_is_a_gap_in_either_format(tmp_path, volume, outside):
+    """A masked image is zero outside the brain, also in a volume that is NaN inside it."""
+    values = np.random.default_rng(0).uniform(1, 2, (6, 8)).astype(np.float32)
+    values[volume], values[:, -1] = np.nan, outside
+    labels = np.float32(np.arange(8) // 2 + 1)
+    surface = BrainModelAxis.from_surface(np.arange(8), 8, "CortexLeft")
+    names = LabelAxis(["x"], [{key: (f"r{key}", (0, 0, 0, 1)) for key in range(5)}])
+    nib.Cifti2Image(labels[None], (names, surface)).to_filename(tmp_path / "a.dlabel.nii")
+    nib.Cifti2Image(values, (SeriesAxis(0, 2, 6), surface)).to_filename(tmp_path / "r.dtseries.nii")
+    save(tmp_path / "a.nii", labels.reshape(2, 2, 2))
+    save(tmp_path / "r.nii", values.T.reshape(2, 2, 2, 6))
+    for run, atlas in (("r.dtseries.nii", "a.dlabel.nii"), ("r.nii", "a.nii")):
+        means = extract_timeseries(tmp_path / run, tmp_path / atlas).to_numpy()
+        np.testing.assert_allclose(means[:, :3], values[:, :6].reshape(6, 3, 2).mean(2), 1e-6)
+        assert np.isnan(means[:, 3]).tolist() == [time == volume for time in range(6)]
