@@ -164,7 +164,7 @@ def fit_template(
         `template.networks.profiles` of the usable part of `R`, if at hand. They take most of the
         time, and are the same for any template.
     half_profiles : ndarray of shape (2, n_usable_regions, n_usable_regions), optional
-        The profiles of each half of the scan. With them the confidence allows for this scan's noise.
+        The profiles of the scan's halves, with which the confidence allows for its noise.
 
     Returns
     -------
