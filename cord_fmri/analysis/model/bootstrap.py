@@ -1,0 +1,82 @@
+"""The wild bootstrap: each cluster's residuals of the null model get a random sign, and the same
+statistic is taken again (as in Guillaume et al. 2014).
+
+Only large statistics matter to a correction. The estimates of all resamples are one matrix product,
+so their variances, which cost far more, are taken from the largest estimate down, in bands of
+doubling size, until no statistic of a whole band comes near being large.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cord_fmri.analysis.model.sandwich import Sandwich, leverage_correction, wald, without
+from cord_fmri.clustering.arrays import Floats, Integers
+
+Singles = NDArray[np.float32]
+_FIRST_BAND, _SMALLEST_BAND = 0.004, 1000  # as a share of all statistics, and as their number
+_NEAR = 0.85  # of a large statistic: a band that comes this near is not the last
+_CELLS_AT_ONCE = 2**15
+_TIE = 1e-4  # resamples are in single precision; this near the observed value counts as equal
+
+
+@dataclass(frozen=True)
+class Resampling:
+    count: int
+    seed: int = 0
+    threads: int = 1  # changes no result
+
+    def signs(self, n_clusters: int) -> Singles:
+        """Resamples x clusters."""
+        rng = np.random.default_rng(self.seed)
+        return 2 * rng.integers(2, size=(self.count, n_clusters), dtype=np.int8) - np.float32(1)
+
+
+def large_statistics(
+    sandwich: Sandwich, values: Floats, signs: Singles, least: float
+) -> tuple[Integers, Integers, Floats]:
+    """The outcome, the resample and the value of each Wald statistic above `least`."""
+    clusters, count, columns = sandwich.loadings.shape
+    null = sandwich.span[:, :, count:]
+    residuals = leverage_correction(null) @ without(null, values)
+    residuals /= np.linalg.norm(residuals, axis=(0, 1))  # any unit must fit single precision
+    shares = (sandwich.adjusted.mT @ residuals).T  # outcomes x sums x clusters
+    whitening = np.linalg.inv(np.linalg.cholesky(shares @ shares.mT + 1e-12 * np.eye(count)))
+    parts = _singles(whitening @ (sandwich.weights.mT @ residuals).T)
+    sizes = sum(np.square(parts[:, column] @ signs.T) for column in range(count)).ravel()
+    rows, own = _singles(residuals.T), _singles(shares.swapaxes(0, 1))
+    span = _singles(sandwich.span.swapaxes(0, 1)).reshape(-1, columns)
+    loadings = _singles(sandwich.loadings.transpose(1, 2, 0))
+
+    def statistics(places: Integers) -> Floats:
+        outcome, resample = np.divmod(places, len(signs))
+        flips = signs[resample]
+        fit = (rows[outcome] * flips[:, None]).reshape(len(places), len(span)) @ span
+        left = own[:, outcome] * flips - fit @ loadings
+        covariance = np.einsum("irc,jrc->rij", left, left) + 1e-12 * np.eye(count)
+        return wald(fit[:, :count], covariance)
+
+    ranked = np.sort(sizes[:: 1 + len(sizes) // 10_000])[::-1]
+    # With few degrees of freedom, a small variance alone can make a statistic large.
+    share = max(_FIRST_BAND, _SMALLEST_BAND / len(sizes), (4 / sandwich.df) ** 3)
+    upper, found = np.inf, []
+    while upper >= 0:
+        lower = ranked[int(share * len(ranked))] if share < 1 else -1
+        band = np.flatnonzero((sizes >= lower) & (sizes < upper))
+        pieces = np.array_split(band, 1 + len(band) * len(span) * count // _CELLS_AT_ONCE)
+        exact = np.concatenate([statistics(piece) for piece in pieces])
+        found.append((band[exact > least], exact[exact > least]))
+        share, upper = 2 * share, lower if np.any(exact > _NEAR * least) or not len(band) else -1
+    places, exact = map(np.concatenate, zip(*found, strict=True))
+    return *np.divmod(places, len(signs)), exact
+
+
+def corrected_p(observed: Floats, null: Floats) -> Floats:
+    """The share of resamples, the data among them, whose largest statistic reaches each value."""
+    reached = len(null) - np.searchsorted(np.sort(null), observed * (1 - _TIE))
+    return np.where(np.isfinite(observed), (1 + reached) / (1 + len(null)), np.nan)
+
+
+def _singles(values: Floats) -> Singles:
+    return np.ascontiguousarray(values, np.float32)

@@ -1,0 +1,195 @@
+"""Testing a model's columns on an array of rows x outcomes, whatever the outcomes are."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import fdtrc, fdtri, stdtrit
+
+from cord_fmri.analysis.model.bootstrap import Resampling, Singles, corrected_p, large_statistics
+from cord_fmri.analysis.model.components import EdgeGraph
+from cord_fmri.analysis.model.sandwich import (
+    NEGLIGIBLE,
+    Model,
+    Sandwich,
+    basis,
+    tested_sandwich,
+    wald,
+    without,
+)
+from cord_fmri.clustering.arrays import Flags, Floats, Integers
+from cord_fmri.clustering.matrices.tiling import one_blas_thread
+
+Measurements = NDArray[np.floating]  # rows x outcomes, NaN where a row lacks one
+LEAST_KNOWN = 0.5  # the share of rows that must have an outcome for it to be tested
+LEAST_DF = 3  # below this the rate of false findings is not held: benchmarks/null_studies.py
+# An outcome whose p is above both this number over that of the outcomes, and the least cutoff,
+# has no hope of surviving correction. Its p_fwe is given as 1, which spares most of the work.
+_HOPELESS, _LEAST_CUTOFF = 20, 0.001
+_CELLS_AT_ONCE = 2**20
+
+
+def estimate_effects(
+    model: Model,
+    tests: Sequence[Sequence[int]],
+    values: Measurements,
+    resampling: Resampling,
+    graph: EdgeGraph | None = None,
+    edge_p: float = 0.0,
+) -> list[pd.DataFrame]:
+    """Give a table for each test, with a row an outcome; all of them are corrected as one family.
+
+    A test is some of the model's columns: one gets `t` and several get `F`. Each outcome is fitted
+    to the rows that have it, and is NaN if it cannot be tested. If the outcomes are the edges of a
+    `graph`, those with p < `edge_p` are joined into components, which get `p_nbs`.
+    """
+    signs = resampling.signs(model.clusters.max() + 1)
+    patterns = list(_patterns(values))
+    testable = sum(len(outcomes) for _, outcomes in patterns)
+    cutoff = min(max(edge_p, _LEAST_CUTOFF, _HOPELESS / max(testable, 1)), 1)
+    size = max(1, _CELLS_AT_ONCE // max(resampling.count, 4 * len(values)))
+    tables, null_evidence, null_sizes = [], np.zeros(resampling.count), np.zeros(resampling.count)
+    for columns in tests:
+        statistics = np.full((values.shape[1], 6), np.nan)
+        passed = [np.zeros((2, 0), np.int32)]
+        with one_blas_thread(), ThreadPoolExecutor(resampling.threads) as pool:
+            for rows, outcomes in patterns:
+                among = model.among(rows)
+                sandwich = tested_sandwich(among, columns)
+                statistics[outcomes, -1] = np.sum(np.bincount(among.people) > model.within)
+                if sandwich is None or sandwich.df < LEAST_DF:
+                    continue
+                own_signs = signs.take(np.unique(among.clusters), axis=1)
+                test = _Test(among, columns, sandwich, own_signs, cutoff, edge_p)
+                chunks = [outcomes[start : start + size] for start in range(0, len(outcomes), size)]
+                run = partial(test.run, values, rows)
+                for done, figures, largest, hits in (pool.map if chunks[1:] else map)(run, chunks):
+                    statistics[done, :-1] = figures
+                    null_evidence = np.maximum(null_evidence, largest)
+                    passed.append(hits)
+        tables.append(_table(statistics, len(columns)))
+        if graph:
+            resamples, edges = np.hstack(passed)
+            null_sizes = np.maximum(null_sizes, graph.largest(resamples, edges, resampling.count))
+    for table in tables:
+        p_fwe = corrected_p(table.pop("evidence").to_numpy(), null_evidence)
+        table["p_fwe"] = np.maximum(p_fwe, table["p"])
+        if graph:
+            components = graph.components(table["p"].to_numpy() < edge_p)
+            sizes = np.where(components > 0, np.bincount(components)[components], np.nan)
+            # Sizes are whole numbers: half an edge less makes a tie count as reached.
+            table["component"], table["p_nbs"] = components, corrected_p(sizes - 0.5, null_sizes)
+    return tables
+
+
+def estimate_means(model: Model, cells: Floats, values: Measurements) -> list[pd.DataFrame]:
+    """Give a table for each of `cells`, which are rows of the design: the fit there, by outcome.
+
+    Within people, changes are those of the test, and levels are the mean of people's own.
+    """
+    found = np.full((len(cells), values.shape[1], 3), np.nan)
+    for rows, outcomes in _patterns(values):
+        among, known = replace(model, within=False).among(rows), values[np.ix_(rows, outcomes)]
+        lengths = np.maximum(np.linalg.norm(among.matrix, axis=0), NEGLIGIBLE)
+        weights = np.linalg.pinv(_weighted(among, among.matrix / lengths, model.within), NEGLIGIBLE)
+        weights = _weighted(among, (cells / lengths @ weights).T, model.within)
+        span = among.stacked(basis(among.matrix))
+        residuals = without(span, among.stacked(known))
+        for place, own in enumerate(weights.T):
+            if np.allclose(own @ among.matrix / lengths, cells[place] / lengths, atol=1e-6):
+                length = np.linalg.norm(own)
+                sandwich = Sandwich(span, among.stacked(own[:, None] / length))
+                se = length * np.sqrt(sandwich.covariance(residuals)[:, 0, 0])
+                margin = stdtrit(sandwich.df or np.nan, 0.975) * se
+                found[place, outcomes] = np.column_stack([own @ known, se, margin])
+    return [
+        pd.DataFrame({"mean": mean, "se": se, "ci_low": mean - margin, "ci_high": mean + margin})
+        for mean, se, margin in found.mT
+    ]
+
+
+def _weighted(model: Model, values: Floats, within: bool) -> Floats:
+    """Shrink people's means until they decide only what changes within people cannot."""
+    if not within:
+        return values
+    visits = np.bincount(model.people)[model.people, None]
+    return np.asarray(values - model.person_means(values) * (1 - 1e-4 / np.sqrt(visits)))
+
+
+def _patterns(values: Measurements) -> Iterator[tuple[Flags, Integers]]:
+    """Each set of rows that is enough to test, with the outcomes that just those rows have."""
+    known = np.isfinite(values)
+    outcomes: dict[bytes, list[int]] = {}
+    for outcome, bits in enumerate(np.packbits(known, axis=0).T):
+        outcomes.setdefault(bits.tobytes(), []).append(outcome)
+    for alike in outcomes.values():
+        if known[:, alike[0]].mean() >= LEAST_KNOWN:
+            yield known[:, alike[0]].copy(), np.array(alike)
+
+
+@dataclass(frozen=True)
+class _Test:
+    """One test, among the rows that have certain outcomes."""
+
+    model: Model
+    columns: Sequence[int]
+    sandwich: Sandwich
+    signs: Singles
+    cutoff: float  # the p below which a resample's statistic is needed
+    edge_p: float
+
+    def run(
+        self, values: Measurements, rows: Flags, outcomes: Integers
+    ) -> tuple[Integers, Floats, Floats, NDArray[np.int32]]:
+        """The outcomes that vary, their statistics, each resample's greatest evidence, and the
+        pairs of resample and outcome that have p < `edge_p`."""
+        model, sandwich, df, count = self.model, self.sandwich, self.sandwich.df, len(self.columns)
+        raw = values[np.ix_(rows, outcomes)].astype(float)
+        data = model.stacked(model.centred(raw))
+        residuals = without(sandwich.span, data)
+        covariance = sandwich.covariance(residuals)
+        varies = np.linalg.eigvalsh(covariance)[:, 0] > 1e-14 * np.mean(raw**2, axis=0)
+        outcomes, data, covariance = outcomes[varies], data[:, :, varies], covariance[varies]
+        sums = np.tensordot(data, sandwich.weights, ((0, 1), (0, 1)))
+        unit = np.sum(sandwich.weights * model.stacked(model.regressors[:, self.columns[:1]]))
+        spare = len(raw) - sandwich.span.shape[2] - model.within * len(np.unique(model.people))
+        # Within people this is the SD of a change between two visits.
+        sd = np.sqrt(np.sum(residuals**2, axis=(0, 1))[varies] / spare * (1 + model.within))
+        estimate, se = sums[:, 0] / unit, np.sqrt(covariance[:, 0, 0]) / abs(unit)
+        figures = np.column_stack([estimate, se, sd, wald(sums, covariance), np.full(len(sd), df)])
+        least, joining = fdtri(count, df, [1 - self.cutoff, 1 - self.edge_p])
+        largest = np.full(len(self.signs), least / _f_per_wald(df, count))
+        if not varies.any():
+            return outcomes, figures, 0 * largest, np.zeros((2, 0), np.int32)
+        outcome, resample, null = large_statistics(sandwich, data, self.signs, largest[0])
+        np.maximum.at(largest, resample, null)
+        hits = np.array([resample, outcomes[outcome]], np.int32)
+        joins = null * _f_per_wald(df, count) > joining
+        return outcomes, figures, _evidence(largest, df, count), hits[:, joins]
+
+
+def _table(statistics: Floats, count: int) -> pd.DataFrame:
+    estimate, se, sd, statistic, df, n = statistics.T
+    if count > 1:
+        estimate = se = np.full(len(n), np.nan)
+    margin, ratio = stdtrit(df, 0.975) * se, statistic * _f_per_wald(df, count)
+    columns = {"estimate": estimate, "se": se, "t": estimate / se, "df": df, "d": estimate / sd}
+    columns |= {"F": ratio if count > 1 else np.nan, "p": fdtrc(count, df, ratio)}
+    columns |= {"ci_low": estimate - margin, "ci_high": estimate + margin}
+    columns |= {"n": np.nan_to_num(n).astype(int), "evidence": _evidence(statistic, df, count)}
+    return pd.DataFrame(columns)
+
+
+def _f_per_wald(df: Floats | float, count: int) -> Floats | float:
+    return df / (count * (df + count - 1))
+
+
+def _evidence(statistic: Floats, df: Floats | float, count: int) -> Floats:
+    """Put Wald's statistic on one scale for any df and number of columns: about 10 plus its z."""
+    chi_squared = (df + count / 2 - 1) * np.log1p(statistic / (df + count - 1))
+    cube_root = np.cbrt(chi_squared / count)  # about normal (Wilson and Hilferty 1931)
+    return np.asarray(10 + (cube_root - 1 + 2 / (9 * count)) * np.sqrt(4.5 * count))
