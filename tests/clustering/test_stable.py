@@ -289,3 +289,14 @@ def test_true_blocks_are_shrunk_as_suits_the_whole_sample_not_its_halves():
         truth, found = 0.5 * (labels == labels[:, None])[upper], fit_stable(X).estimate[upper]
         slopes.append(np.polyfit(found, truth, 1)[0])
     assert np.mean(slopes) == pytest.approx(1, abs=0.06)
+
+
+@pytest.mark.parametrize("method", ["kendall", "pearson"])
+@pytest.mark.parametrize(("p", "k"), [(40, 2), (24, 3), (100, 7)])
+def test_removing_the_global_mean_exactly_keeps_the_blocks(method, p, k):
+    rng, labels = np.random.default_rng(p), np.arange(p) % k
+    X = 0.7 * rng.standard_normal((200, k))[:, labels] + rng.standard_normal((200, p))
+    mean = X.mean(axis=1) - X.mean()
+    X -= np.outer(mean, mean @ X / (mean @ mean))
+    fit = fit_stable(X, method=method, unwhitened=X)
+    assert fit.labels.tolist() == labels.tolist() and fit.details["HardBlocks"]

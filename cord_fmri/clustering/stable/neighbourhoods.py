@@ -53,8 +53,13 @@ class Neighbourhoods:
 
     @cached_property
     def definite(self) -> Floats:
-        """R made positive definite, which Kendall's matrix need not be."""
-        return unit_diagonal(self._spectrum.raised(LEAST_VARIANCE).astype(np.float64, copy=False))
+        """R made positive definite, which Kendall's matrix need not be.
+
+        Where the global mean was regressed out, a common signal is put back, up to what unrelated
+        variables have. That keeps the blocks, and spares the likelihood a direction of no variance.
+        """
+        R = self._spectrum.raised(LEAST_VARIANCE).astype(np.float64, copy=False)
+        return unit_diagonal(R + max(1 / len(R) - R.mean(), 0))
 
     def smoothed(self) -> Floats:
         """The pattern of R, at no set scale, averaged over one variable's neighbours or both's."""
