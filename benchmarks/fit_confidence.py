@@ -1,4 +1,4 @@
-"""Fit and print the weights of clustering/template_confidence.py and clustering/confidence.py.
+"""Fit and print the weights of clustering/template/confidence.py and stable/confidence.py.
 
 Run it after any change to how networks are found. It reads only the odd-numbered people, so that
 cohorts.py can test on the others.
@@ -26,12 +26,14 @@ from cohort_data import (
 )
 from scipy.signal import butter, filtfilt
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 from cord_fmri.clustering.agreement import match_clusters
 from cord_fmri.clustering.gmodels import sample, talk_model
 from cord_fmri.clustering.matrices.missing import submatrix
 from cord_fmri.clustering.pooling import Cohort
-from cord_fmri.clustering.stable import confidence, fit_stable
+from cord_fmri.clustering.stable import confidence as stable_confidence
+from cord_fmri.clustering.stable import fit_stable
 from cord_fmri.clustering.template import Template, _match
 from cord_fmri.clustering.template import confidence as template_confidence
 from cord_fmri.clustering.template.networks import profiles
@@ -159,12 +161,12 @@ def stable_cases(folders: Folders) -> Iterator[tuple[str, list[dict], bool, floa
 
 def stable_rows(folders: Folders) -> Iterator[pd.DataFrame]:
     for name, pair, hard, weight in stable_cases(folders):
-        with patch("cord_fmri.clustering.stable.confidence") as asked:
+        with patch("cord_fmri.clustering.stable.keeping_chances") as asked:
             fits = [fit_stable(**arguments) for arguments in pair]
         for call, fit, other in zip(asked.call_args_list, fits, fits[::-1], strict=True):
             if fit.labels.max() > 0 and fit.details["HardBlocks"] == hard:
                 kept = match_clusters(fit.labels, other.labels)[0][fit.labels] == other.labels
-                table = pd.DataFrame(confidence.evidence(*call.args, **call.kwargs))
+                table = pd.DataFrame(stable_confidence.evidence(*call.args, **call.kwargs))
                 yield table.assign(kept=kept, case=name, model=hard, weight=weight)
 
 
@@ -176,11 +178,20 @@ def fitted(rows: pd.DataFrame, names: list[str]) -> tuple[dict[str, float], np.n
     return weights, regression.predict_proba(rows[names])[:, 1]
 
 
+def print_worth(rows: pd.DataFrame, names: list[str]) -> None:
+    """The log loss with every predictor, and then without each."""
+    for left_out in ["nothing", *names[1:]]:
+        chances = fitted(rows, [name for name in names if name != left_out])[1]
+        loss = log_loss(rows["kept"], chances, sample_weight=rows["weight"])
+        print(f"without {left_out}: {loss:.4f}")
+
+
 def report(tables: Iterator[pd.DataFrame], names: dict[int, list[str]]) -> dict[int, dict]:
     """Fit each model on its predictors' `names`, and print how well each case is calibrated."""
     rows, weights = pd.concat(tables, ignore_index=True), {}
     for model, own in rows.groupby("model"):
         weights[model], rows.loc[own.index, "chance"] = fitted(own, names[model])
+        print_worth(own, names[model])
     for case, own in rows.groupby("case", sort=False):
         print(f"{case:30} off by up to {calibration(own['chance'], own['kept']):.2f}")
     return weights
@@ -192,7 +203,10 @@ def main() -> None:
     names = list(template_confidence.WEIGHTS)
     weights = report(template_rows(folders), dict.fromkeys(range(4), names))
     print("WEIGHTS =", {name: tuple(own[name] for own in weights.values()) for name in names})
-    names = {True: list(confidence.HARD_WEIGHTS), False: list(confidence.SOFT_WEIGHTS)}
+    names = {
+        True: list(stable_confidence.HARD_WEIGHTS),
+        False: list(stable_confidence.SOFT_WEIGHTS),
+    }
     weights = report(stable_rows(folders), names)
     print(f"HARD_WEIGHTS = {weights[True]}\nSOFT_WEIGHTS = {weights[False]}")
 

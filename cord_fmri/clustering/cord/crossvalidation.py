@@ -20,6 +20,7 @@ from cord_fmri.clustering.matrices.tiling import in_threads, useful_threads
 from cord_fmri.clustering.validation import MIN_SAMPLES
 
 MIN_CV_SAMPLES = 2 * MIN_SAMPLES
+# These were chosen on the G-models of workflows/talk and on three resting-state cohorts.
 TIED = 2  # standard errors within which a loss is as good as the least
 NO_STRUCTURE = 3  # the same for a single cluster: wider, as the least was picked from many
 # Noise alone needs no threshold past these multiples of the theoretical one, to hold a cluster

@@ -10,7 +10,7 @@ from cord_fmri.clustering.matrices.edges import edges, from_edges
 from cord_fmri.clustering.matrices.semidefinite import semidefinite
 from cord_fmri.clustering.matrices.spectrum import MANY_VARIABLES
 from cord_fmri.clustering.result import Clustering
-from cord_fmri.clustering.stable.confidence import confidence
+from cord_fmri.clustering.stable.confidence import keeping_chances
 from cord_fmri.clustering.stable.split_half import SplitHalf, has_hard_blocks
 from cord_fmri.clustering.stable.structure import Structure
 from cord_fmri.clustering.validation import (
@@ -134,7 +134,7 @@ def _fit(
         labels,
         estimate=semidefinite(from_edges(edges(targets[0]).mean() + shrunk, len(labels))),
         matrix=targets[0] if hard else matrices[0],
-        confidence=confidence(labels, whole, halves, hard=hard),
+        confidence=keeping_chances(labels, whole, halves, hard=hard),
         weight=float(np.clip(1 - shrunk @ raw / (raw @ raw), 0, 1)) if raw.any() else 0.0,
         details={"HardBlocks": hard},
     )

@@ -25,7 +25,7 @@ SOFT_WEIGHTS = {
 MOST_NETWORKS_FITTED, STAYING_RANGE = 15, (0.01, 0.999)
 
 
-def confidence(
+def keeping_chances(
     labels: Integers, whole: Structure, halves: list[Structure], *, hard: bool
 ) -> Floats:
     """Each variable's chance of keeping its network; NaN if the partition is trivial."""

@@ -19,7 +19,7 @@ from cord_fmri.clustering.matrices.missing import (
 from cord_fmri.clustering.matrices.semidefinite import semidefinite
 from cord_fmri.clustering.result import Clustering
 from cord_fmri.clustering.stable.reassignment import MAX_SWEEPS
-from cord_fmri.clustering.template.confidence import confidence
+from cord_fmri.clustering.template.confidence import keeping_chances
 from cord_fmri.clustering.template.estimate import towards_blocks, towards_mean
 from cord_fmri.clustering.template.networks import (
     Evidence,
@@ -196,7 +196,7 @@ def fit_template(
     labels, chances, weight = np.full(len(R), -1), np.full(len(R), np.nan), 0.0
     if evidence is not None:
         labels = evidence.labels
-        chances = confidence(evidence, n_effective, half_profiles)
+        chances = keeping_chances(evidence, n_effective, half_profiles)
     if own is None:
         own = towards_blocks(R, labels, n_effective)
     if evidence is not None and template.matrix is not None:

@@ -26,7 +26,7 @@ USUAL_NOISE, LARGEST_MARGIN = 1.3, 12.0  # in scatters
 NOISE_RANGE, SCATTER_RANGE, SAMPLES_RANGE = (0.4, 2.5), (0.01, 0.12), (20, 1_000)
 
 
-def confidence(
+def keeping_chances(
     evidence: Evidence, n_effective: float, half_profiles: Floats | None = None
 ) -> Floats:
     """Each region's chance. Without the profiles of the scan's halves, usual noise is assumed."""

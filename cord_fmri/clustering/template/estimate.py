@@ -6,6 +6,9 @@ from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.blocks import block_average
 from cord_fmri.clustering.matrices.edges import edges, from_edges
 
+# These were chosen on the odd-numbered people of benchmarks/cohorts.py, and on simulations, for the
+# least error on the retest.
+#
 # Real scans differ in state too, such as arousal and motion, and so the strength of their
 # correlations varies far more than sampling makes it. Each pair below is for a cohort whose scans
 # differ by person and sampling alone, then for one whose scans differ in state.

@@ -12,6 +12,8 @@ from cord_fmri.clustering.arrays import MAD_TO_SD, Flags, Floats, Integers
 from cord_fmri.clustering.stable.neighbourhoods import Neighbourhoods
 from cord_fmri.clustering.stable.reassignment import membership
 
+# These were chosen on the odd-numbered people of benchmarks/cohorts.py, for networks that come back
+# and still differ from a stranger's.
 SWEEPS = 3
 # The mean penalty of a cohort's template. More makes scans agree, by making people alike.
 PULL = 0.105
