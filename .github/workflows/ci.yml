@@ -11,7 +11,7 @@ permissions:
 jobs:
   tests:
     runs-on: ubuntu-24.04
-    timeout-minutes: 20
+    timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
@@ -23,6 +23,7 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
       - run: ./run-tests
+      - run: ./run-tests -m "thorough and not system"
       - name: Style, types and layers
         if: matrix.python == '3.11'
         run: |
@@ -58,3 +59,15 @@ jobs:
           mkdir demo
           docker run --rm --read-only --network none --user "$(id -u):$(id -g)" \
             --volume "$PWD/demo:/demo" --entrypoint cord_demo cord_fmri /demo
+      - name: Convert the image, and run the SIF on the demo's scans as an ordinary user
+        run: |
+          sudo add-apt-repository -y ppa:apptainer/ppa
+          sudo apt-get install -y apptainer
+          docker save -o cord_fmri.tar cord_fmri
+          apptainer build cord_fmri.sif containers/cord_fmri.def
+          mkdir out
+          for level in participant group; do
+            apptainer run --cleanenv --no-home --bind "$PWD/demo/fmriprep:/data:ro" \
+              --bind "$PWD/out:/out" cord_fmri.sif /data /out "$level"
+          done
+          test -f out/group.html

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from running.launching import ROOT, succeed
 
-pytestmark = [pytest.mark.system, pytest.mark.slow]
+pytestmark = pytest.mark.system
 UID = 1234
 
 

@@ -2,14 +2,13 @@
 
 import sys
 
-import pandas as pd
 import pytest
 from running.launching import ROOT, succeed
-from studies import read_tsv, tables
+from system.rounding import assert_same_numbers
 
 from cord_fmri import simulation
 
-pytestmark = [pytest.mark.system, pytest.mark.slow]
+pytestmark = pytest.mark.system
 # What leans hardest on the behaviour of pandas, formulaic and numba.
 TESTS = ("tabular", "model/test_design.py", "clustering/test_correlation.py")
 
@@ -43,10 +42,7 @@ def test_a_study_gives_the_same_numbers_and_its_pages(installed, usual, tmp_path
     assert (tmp_path / "group.html").exists()
     # This time with the drawings that the first run kept.
     analyse(installed / edge / "bin" / "python", data, tmp_path, "--reports-only")
-    assert tables(expected) and tables(tmp_path).keys() == tables(expected).keys()
-    for name in tables(expected):
-        ours, theirs = read_tsv(tmp_path / name), read_tsv(expected / name)
-        pd.testing.assert_frame_equal(ours, theirs, rtol=1e-4, atol=1e-5, obj=str(name))
+    assert_same_numbers(tmp_path, expected)
 
 
 def test_the_lowest_dependencies_pass_the_tests_that_depend_most_on_them(installed):
