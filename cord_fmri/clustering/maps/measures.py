@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cord_fmri.clustering.arrays import Floats, ratio
-from cord_fmri.clustering.maps.fit import membership
-from cord_fmri.clustering.maps.prior import MapPrior, Singles, indicators
+from cord_fmri.clustering.maps.blur import Singles
+from cord_fmri.clustering.maps.fit import fit_posterior
+from cord_fmri.clustering.maps.prior import MapPrior, indicators
 from cord_fmri.clustering.maps.series import UnitSeries, centred
 
 WINDOW_SECONDS = 120
@@ -42,7 +43,8 @@ def measure_map(
     starts = np.linspace(0, total - length, -(-total // length)).astype(int)
     shares, sums, pairs = np.zeros_like(prior.probabilities), *np.zeros((2, count, count))
     for start in starts:
-        own = membership(UnitSeries(centred(series[start : start + length]), covered), prior)
+        window = UnitSeries(centred(series[start : start + length]), covered)
+        own = fit_posterior(window, prior).membership
         shares += own / len(starts)
         others = (start + length + np.arange(min(length, total - length))) % total
         held_out = UnitSeries(centred(series[others]), covered)

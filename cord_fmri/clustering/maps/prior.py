@@ -3,18 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from cord_fmri.clustering.arrays import Integers
+from cord_fmri.clustering.maps.blur import Blur, Singles
 
-Singles = NDArray[np.float32]
-
-WIDTH_MM = 8.5
+# In simulations (benchmarks/map_studies.py), 8 to 12 mm recover planted borders about equally.
+WIDTH_MM = 12.0
 # The chance of a network far from where the template has it.
 FLOOR = 0.001
-# A walk that always moves would alternate between the two colours of a grid.
-MOST_MOVING = 6 / 7
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,7 @@ class MapPrior:
     labels: Integers  # from 0, and -1 outside the cortex
     probabilities: Singles  # networks x vertices
     neighbours: sparse.csr_array  # distances in mm, within the cortex
+    blur: Blur
 
     @property
     def n_networks(self) -> int:
@@ -58,26 +57,13 @@ def map_prior(template: ArrayLike, neighbours: sparse.sparray, width: float = WI
     graph = sparse.csr_array(keep @ sparse.csr_array(neighbours, dtype=np.float32) @ keep)
     graph = graph.maximum(graph.T)
     graph.eliminate_zeros()
-    blurred = blur(shares, graph, width) + FLOOR
-    return MapPrior(labels, blurred / blurred.sum(axis=0), graph)
+    if not graph.nnz or not width > 0:
+        raise ValueError("The distances between neighbours, and the width, must be above 0.")
+    blur = Blur(graph, width)
+    blurred = blur(shares) + FLOOR
+    return MapPrior(labels, blurred / blurred.sum(axis=0), graph, blur)
 
 
 def indicators(labels: Integers, count: int) -> Singles:
     """Networks by vertices: 1 where the vertex has that label."""
     return np.asarray(labels == np.arange(count)[:, None], dtype=np.float32)
-
-
-def blur(rows: Singles, graph: sparse.csr_array, width: float) -> Singles:
-    """Average each row over a random walk whose root mean square length is `width` mm."""
-    degree = np.diff(graph.indptr)
-    if not width or not degree.any():
-        return rows
-    squares = graph.power(2).sum(axis=1) / np.maximum(degree, 1)
-    steps = int(np.ceil(width**2 / (MOST_MOVING * np.median(squares[degree > 0]))))
-    moving = np.minimum(width**2 / steps / np.where(degree, squares, np.inf), MOST_MOVING)
-    moves = sparse.diags_array(moving / np.maximum(degree, 1)) @ graph.sign()
-    step = sparse.csr_array(moves + sparse.diags_array(1 - moving), dtype=np.float32)
-    columns = np.ascontiguousarray(rows.T)
-    for _ in range(steps):
-        columns = step @ columns
-    return np.ascontiguousarray(columns.T)

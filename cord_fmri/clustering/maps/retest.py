@@ -4,9 +4,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from cord_fmri.clustering.arrays import Floats, Integers, ratio
+from cord_fmri.clustering.maps.blur import Singles
 from cord_fmri.clustering.maps.measures import block_sums
-from cord_fmri.clustering.maps.prior import MapPrior, Singles, indicators
-from cord_fmri.clustering.maps.series import UnitSeries
+from cord_fmri.clustering.maps.prior import MapPrior, indicators
+from cord_fmri.clustering.maps.series import UnitSeries, sample_of
 
 # Nearer vertices correlate mostly through smoothing.
 FAR_MM = 20
@@ -39,7 +40,7 @@ def score_map(
         "agreement": np.mean(labels[both] == retest_labels[both]),
         "moved": np.mean(labels[both] != prior.labels[both]),
     }
-    sample = np.sort(np.random.default_rng(0).permutation(both)[:SAMPLED_VERTICES])
+    sample = sample_of(unit.covered, SAMPLED_VERTICES)
     columns = unit.values[:, sample] * unit.scale[sample]
     far = (cdist(places[sample], places[sample]) > FAR_MM).astype(np.float32)
     deviations = columns.T @ columns * far

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cord_fmri.clustering.arrays import Flags
-from cord_fmri.clustering.maps.prior import Singles
+from cord_fmri.clustering.arrays import Flags, Integers
+from cord_fmri.clustering.maps.blur import Singles
 
 # Networks' signals are slow, so faster volumes are averaged up to this interval.
 SLOWEST_SECONDS = 2.2
@@ -59,3 +59,8 @@ def unit_rows(rows: Singles) -> Singles:
 
 def centred(values: Singles) -> Singles:
     return np.asarray(values - values.mean(axis=0), dtype=np.float32)
+
+
+def sample_of(flags: Flags, most: int) -> Integers:
+    """Some of the flagged vertices, the same every time."""
+    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(flags))[:most])

@@ -1,0 +1,98 @@
+"""Whether a scan holds the template's networks where the template has them.
+
+Agreement between repeated maps cannot tell: smooth noise agrees with itself by the prior alone.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.spatial import KDTree
+
+from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.maps.prior import MapPrior, indicators
+from cord_fmri.clustering.maps.series import UnitSeries, sample_of
+
+# Smooth noise stays under 0.1, and simulated scans too noisy to be of use reach 0.2.
+LEAST_RESEMBLANCE = 0.15
+# A sound scan fits a mirrored or shifted template worse, simulated or real: by 4% at least.
+MOST_GAIN = 0.02
+STEPS, STEP_MM = 3, 10
+SAMPLED_VERTICES = 3000
+
+
+def find_problem(
+    unit: UnitSeries, prior: MapPrior, swapped: Integers | None, places: Floats | None
+) -> tuple[float, str | None]:
+    """The scan's resemblance to the template, and any reason to give it no map."""
+    if not unit.covered.any():
+        return 0.0, "The scan has no signal in the cortex. Check its space and its mask."
+    resemblance = _resemblance(unit, prior)
+    sample = sample_of(unit.covered, SAMPLED_VERTICES)
+    gain = partial(_gain, UnitSeries(unit.values[:, sample], unit.covered[sample]), prior, sample)
+    # On noise, a template of rounder networks can fit better, but not by a quarter.
+    faults = {MOST_GAIN if resemblance >= LEAST_RESEMBLANCE else 0.25: ""}
+    if swapped is not None:
+        better = gain(np.where(swapped >= 0, prior.labels[swapped], -1)[sample])
+        faults[better] = (
+            f"The hemispheres seem to be swapped: the template fits {better:.0%} better with left "
+            "and right exchanged. Check the files' names, or the image's orientation."
+        )
+    if places is not None:
+        better, shift = _best_shift(gain, prior.labels, places, sample)
+        faults[better] = (
+            f"The scan seems to be misregistered: the template fits {better:.0%} better when moved "
+            f"by {np.linalg.norm(shift):.0f} mm. Check its registration and its space."
+        )
+    if fault := faults[max(faults)]:
+        return resemblance, fault
+    if resemblance < LEAST_RESEMBLANCE:
+        return resemblance, (
+            f"The scan does not show the template's networks (resemblance {resemblance:.2f}; a "
+            f"map needs {LEAST_RESEMBLANCE}). It is noise, or in another space. Check its "
+            "preprocessing."
+        )
+    return resemblance, None
+
+
+def _resemblance(unit: UnitSeries, prior: MapPrior) -> float:
+    """Cohen's kappa between the template and the networks that the scan alone would choose.
+
+    Each network is cut in two, mostly between the hemispheres, and a vertex chooses among the
+    halves on the far side. Smoothing therefore adds next to nothing.
+    """
+    order = reverse_cuthill_mckee(prior.neighbours, symmetric_mode=True)
+    members = indicators(prior.labels, prior.n_networks) * unit.covered
+    ranks = np.empty_like(members)
+    ranks[:, order] = members[:, order].cumsum(axis=1)
+    first = (members * (2 * ranks <= members.sum(axis=1, keepdims=True))).any(axis=0)
+    to_first, to_second = (unit.correlations(unit.sums(members * h)) for h in (first, ~first))
+    chosen = prior.blur(np.where(first, to_second, to_first)).argmax(axis=0)[unit.covered]
+    expected = prior.labels[unit.covered]
+    chance = (np.bincount(chosen, minlength=prior.n_networks) / len(chosen))[expected].mean()
+    return float((np.mean(chosen == expected) - chance) / (1 - chance)) if chance < 1 else 0.0
+
+
+def _best_shift(
+    gain: Callable[[Integers], float], labels: Integers, places: Floats, sample: Integers
+) -> tuple[float, Floats]:
+    """The greatest gain from moving the template, along the best of each step's six directions."""
+    cortex, known = KDTree(places[labels >= 0], balanced_tree=False), labels[labels >= 0]
+    path = [(-np.inf, np.zeros(3))]
+    for _ in range(STEPS):
+        shifts = path[-1][1] + STEP_MM * np.vstack([np.eye(3), -np.eye(3)])
+        shifts = shifts[shifts.any(axis=1)]
+        gains = [gain(known[cortex.query(places[sample] + shift)[1]]) for shift in shifts]
+        path.append((max(gains), shifts[np.argmax(gains)]))
+    return max(path, key=lambda step: step[0])
+
+
+def _gain(some: UnitSeries, prior: MapPrior, sample: Integers, others: Integers) -> float:
+    """How much more of a sample's variance the networks' means explain under other labels."""
+    explained = []
+    for labels in (prior.labels[sample], others):
+        members = indicators(labels, prior.n_networks) * (others >= 0)
+        squares = np.square(some.sums(members)).sum(axis=1)
+        explained.append(float(squares @ (1 / np.maximum(members.sum(axis=1), 1))))
+    return explained[1] / explained[0] - 1 if explained[0] else 0.0
