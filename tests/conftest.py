@@ -4,6 +4,13 @@ import pytest
 from studies import Study
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared_data" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.thorough)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Real data that may not be redistributed; tests that need it skip when it is absent."""

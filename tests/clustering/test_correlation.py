@@ -34,6 +34,7 @@ def test_kendall_counts_past_32_bits(decimals):
     assert correlation(X)[0, 1] == pytest.approx(scipy_entry(X, 0, 1), abs=1e-13)
 
 
+@pytest.mark.thorough
 def test_kendall_is_the_same_without_vector_instructions(tmp_path):
     X = planted(150, 70, 3)[0]
     X[:, 65:] = X[:, 65:].round(1)

@@ -36,6 +36,7 @@ def test_the_estimator_gives_the_functions_result():
     assert model.shrinkage_ == pytest.approx(fit.weight)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("kind", KINDS)
 def test_g_models_are_recovered_from_175_samples_without_k(kind):
     model = talk_model(kind)

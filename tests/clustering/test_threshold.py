@@ -31,12 +31,14 @@ def test_cross_validation_recovers_the_block_model():
     assert recovery(talk_model("block"), 600) >= 0.9
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("kind", "n"), [("sparse", 600), ("negative", 1000)])
 def test_cross_validation_is_no_worse_than_theory(kind, n):
     model = talk_model(kind)
     assert recovery(model, n) >= max(recovery(model, n, alpha="theory"), 0.9)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("p", "k", "n"), [(20, 4, 600), (60, 20, 800), (40, 2, 500)])
 def test_cross_validation_recovers_other_shapes(p, k, n):
     assert recovery(talk_model("block", p, k), n) >= 0.9
@@ -141,6 +143,7 @@ def test_duplicates_and_columns_constant_in_a_fold_do_no_harm(method):
     assert same_partition(fit_cord(X[:, [0, 1, 2] * 3], method=method).labels, [0, 1, 2] * 3)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("alpha", ["theory", "cv"])
 def test_a_large_fit_holds_no_dense_matrix_and_keeps_to_its_estimate(alpha):
     X, labels = planted(200, 4000, 40, noise=0.5)
@@ -154,6 +157,7 @@ def test_a_large_fit_holds_no_dense_matrix_and_keeps_to_its_estimate(alpha):
     assert 0.4 < peak / fit_memory(200, 4000, "pearson", alpha) <= 1
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("p", "threads"), [(264, 1), (1100, 1), (2100, 3)])
 def test_a_kendall_fit_keeps_to_its_estimate(p, threads):
     X = planted(40, p, 20, noise=0.3)[0].round(3)
@@ -210,6 +214,7 @@ def test_folds_of_a_long_table_get_their_own_kendall_matrices():
         assert_array_equal(assemble(folds.training(fold), 3, 1), correlation(np.delete(X, test, 0)))
 
 
+@pytest.mark.thorough
 def test_the_path_of_many_variables_is_the_same_on_any_threads_and_from_scratch():
     X = planted(40, 530, 30)[0]
     fit, threaded = fit_cord(X), fit_cord(X, threads=3)

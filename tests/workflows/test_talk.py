@@ -9,6 +9,7 @@ import pytest
 from cord_fmri.clustering.gmodels import sample, talk_model
 
 SCRIPT = Path(__file__).parents[2] / "workflows" / "talk" / "run.py"
+pytestmark = pytest.mark.thorough
 
 
 @pytest.fixture(scope="module")
