@@ -1,12 +1,31 @@
-"""The names that the docstrings' examples take for granted."""
+"""Libraries loaded once for all tests, and the names that the docstrings' examples assume."""
 
 import re
+from functools import cache
 
+import numpy as np
 import pandas as pd
 import pytest
 from studies import Study, write_tsv
 
 from cord_fmri import load_group_results, load_results
+from cord_fmri.runner import jobs
+
+
+@cache
+def load_libraries():
+    import cord_fmri.report.pages.subject
+
+    cord_fmri.analyse(np.random.default_rng(0).normal(size=(100, 12)), tr=2)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_workers():
+    """Fork each command's workers from a process that has loaded the libraries and kernels."""
+    start = jobs._Worker
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jobs, "_Worker", lambda: load_libraries() or start())
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,7 @@ from cord_fmri.cli import values
 from cord_fmri.cli.arguments import build_parser
 
 DESCRIPTOR = Path(__file__).with_name("cord_fmri.json")
-# The platform that reads the descriptor does the scheduling.
-LEFT_OUT = ("help", "version", "worker", "worker_args")
+LEFT_OUT = ("help", "version", "worker")
 # Boutiques mounts only inputs of the type File. These take a name or a path, so each gets two.
 NAME_OR_FILE = {
     "atlas": "a coordinate table, a label image or a dlabel file; the table beside an image is "

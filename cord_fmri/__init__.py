@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from cord_fmri.analysis.subject.in_memory import analyse as analyse
     from cord_fmri.clustering.blocks import block_average as block_average
     from cord_fmri.clustering.cord.distance import cord_distance as cord_distance
     from cord_fmri.clustering.cord.partition import cord_partition as cord_partition
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from cord_fmri.clustering.estimators.template import TemplateCORD as TemplateCORD
     from cord_fmri.clustering.matrices.correlation import correlation as correlation
     from cord_fmri.errors import InputError as InputError
+    from cord_fmri.in_memory import analyse as analyse
     from cord_fmri.results.loading import load_group_results as load_group_results
     from cord_fmri.results.loading import load_results as load_results
     from cord_fmri.results.loading import load_table as load_table
@@ -27,7 +27,7 @@ _HOMES = {
     "InputError": "errors",
     "StableCORD": "clustering.estimators.stable",
     "TemplateCORD": "clustering.estimators.template",
-    "analyse": "analysis.subject.in_memory",
+    "analyse": "in_memory",
     "block_average": "clustering.blocks",
     "cord_distance": "clustering.cord.distance",
     "cord_partition": "clustering.cord.partition",

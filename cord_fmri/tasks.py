@@ -11,26 +11,32 @@ from cord_fmri.analysis.subject.observations import Observations
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.atlas_files import AtlasFiles, absolute_atlas
 from cord_fmri.inputs.dataset import choose_subjects, locate
-from cord_fmri.inputs.plan import Analysis, Query, plan_subject
+from cord_fmri.inputs.plan import Analysis, make_plan
 from cord_fmri.inputs.scans import Scan
-from cord_fmri.inputs.settings import Cleaning, Fitting, Regions
+from cord_fmri.inputs.settings import Cleaning, Fitting, Regions, Settings
+from cord_fmri.pipeline.participant import Participant
 from cord_fmri.pipeline.stored import Stored, store
 from cord_fmri.pipeline.submit import submit
-from cord_fmri.pipeline.tasks import Arrange, Clean, Extract, Fit
+from cord_fmri.pipeline.tasks import Arrange, Clean, Denoise, Extract, Fit, Prewhiten, Score
 from cord_fmri.signals.runs import Run
 from cord_fmri.signals.sessions import Session
 
 __all__ = [
+    "Analysis",
     "Arrange",
     "AtlasFiles",
     "Clean",
     "Cleaning",
+    "Denoise",
     "Extract",
     "Fit",
     "Fitting",
     "Observations",
+    "Participant",
+    "Prewhiten",
     "Run",
     "Scan",
+    "Score",
     "Session",
     "Stored",
     "find_analyses",
@@ -40,7 +46,12 @@ __all__ = [
 
 
 def find_analyses(
-    bids_dir: str | os.PathLike[str], subject: str, atlas: str | None = None
+    bids_dir: str | os.PathLike[str],
+    subject: str,
+    atlas: str | None = None,
+    *,
+    cleaning: Cleaning | None = None,
+    fitting: Fitting | None = None,
 ) -> list[Analysis]:
     """Find a subject's scans, as the command does.
 
@@ -52,6 +63,9 @@ def find_analyses(
         The subject's label.
     atlas : str, optional
         As for `--atlas`.
+    cleaning : Cleaning, optional
+    fitting : Fitting, optional
+        The options for `Participant`. By default the command's.
 
     Returns
     -------
@@ -67,7 +81,14 @@ def find_analyses(
     root = locate(folder)
     (label,) = choose_subjects(root, [subject.removeprefix("sub-")])
     regions = Regions(absolute_atlas(atlas) if atlas else None)
-    plan = plan_subject(Query(folder, root, label, regions=regions))
+    settings = Settings(
+        folder,
+        Path(),
+        regions=regions,
+        cleaning=cleaning or Cleaning(),
+        fitting=fitting or Fitting(),
+    )
+    plan = make_plan(settings, root, label)
     if plan.refused:
         raise InputError(" ".join(plan.refused.values()))
     return plan.analyses

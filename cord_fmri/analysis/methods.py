@@ -3,7 +3,7 @@
 Libraries are imported inside the fits, so that `--help` can list the methods at once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -129,10 +129,16 @@ METHODS = {
 
 def subject_methods() -> list[str]:
     """The methods that `--methods` chooses among, the recommended one first."""
-    return by_preference([name for name, method in METHODS.items() if method.fit])
+    return by_preference(chosen_methods(None))
+
+
+def chosen_methods(asked: Collection[str] | None) -> list[str]:
+    """The methods to fit to a session, in the table's order. None asks for all."""
+    fitted = (name for name, method in METHODS.items() if method.fit)
+    return [name for name in fitted if asked is None or name in asked]
 
 
 def by_preference(names: list[str]) -> list[str]:
-    """Those of `names` that are methods, the recommended one first."""
+    """The methods among `names`, the recommended one first."""
     known = [name for name in METHODS if name in names]
     return sorted(known, key=lambda name: -METHODS[name].preference)

@@ -4,14 +4,12 @@ import argparse
 import logging
 import os
 import re
-import shlex
-import sys
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from cord_fmri.analysis.methods import METHODS
+from cord_fmri.analysis.methods import CORD, TEMPLATE, chosen_methods
 from cord_fmri.cli.options import build_parser
 from cord_fmri.inputs.kinds import sounds_cleaned
 from cord_fmri.inputs.names import find_label, label_key
@@ -34,9 +32,11 @@ _MEAN_CHANGE = "intercept"
 _log = logging.getLogger(__name__)
 
 
-def parse(argv: list[str] | None) -> argparse.Namespace:
-    parser = build_parser()
-    arguments = parser.parse_args(_bind_worker_args(sys.argv[1:] if argv is None else argv))
+def parse(
+    argv: list[str] | None, parser: argparse.ArgumentParser | None = None
+) -> argparse.Namespace:
+    parser = parser or build_parser()
+    arguments = parser.parse_args(argv)
     for check in (_participant_conflicts, _hypothesis_conflicts, _running_conflicts):
         for conflict in check(arguments):
             parser.error(conflict)
@@ -57,8 +57,9 @@ def to_settings(arguments: argparse.Namespace) -> Settings:
     given["confounds"] = _words(arguments.confounds)
     given["model"], given["contrast"] = _model_and_contrast(arguments)
     given["reference"] = tuple(arguments.reference or ())
-    if arguments.methods:
-        given["methods"] = tuple(name for name in METHODS if name in arguments.methods)
+    methods = chosen_methods(given.pop("methods", None))
+    if methods != chosen_methods(None):
+        given["methods"] = tuple(methods)
     for name, built_in in (("template", ("atlas", "none")), ("map", MAP_TEMPLATES)):
         if name in given:
             given[name] = _name_or_path(given[name], built_in)
@@ -80,7 +81,11 @@ def to_settings(arguments: argparse.Namespace) -> Settings:
         given["out_dir"],
         _labels(arguments.participant_label, "sub"),
         selection,
-        *(from_options(kind, given) for kind in (Regions, Cleaning, Fitting, Running, Hypothesis)),
+        from_options(Regions, given),
+        from_options(Cleaning, given),
+        from_options(Fitting, given),
+        from_options(Running, given),
+        from_options(Hypothesis, given),
         arguments.outputs or Settings.outputs,
     )
 
@@ -113,8 +118,7 @@ def _model_and_contrast(arguments: argparse.Namespace) -> tuple[str | None, tupl
 def _participant_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
     if arguments.alpha is not None and arguments.n_clusters is not None:
         yield "--alpha and --n-clusters both set the threshold; give only one"
-    if "none" in (arguments.methods or ()) and len(set(arguments.methods)) > 1:
-        yield "--methods none cannot go with a method"
+    yield from _method_conflicts(arguments)
     if arguments.voxelwise and not arguments.atlas:
         yield "--voxelwise needs the region to divide: --atlas MASK.nii.gz"
     high_pass = Cleaning.high_pass if arguments.high_pass is None else arguments.high_pass
@@ -129,6 +133,25 @@ def _participant_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
     for label in _labels(arguments.train_sessions, "ses"):
         if sessions and not find_label(label, sessions):
             yield f"--train-sessions names {label}, which --session-label leaves out"
+
+
+def _method_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
+    """Refuse an option that none of the chosen methods would use."""
+    has_template = (arguments.template or "none").lower() != "none"
+    if arguments.voxelwise and has_template:
+        yield "--template is for regions, and --voxelwise has none; drop one"
+    if not (methods := arguments.methods):
+        return
+    if "none" in methods and len(set(methods)) > 1:
+        yield "--methods none cannot go with a method"
+    if arguments.template and not has_template and TEMPLATE in methods:
+        yield f"--methods {TEMPLATE} cannot go with --template none"
+    if has_template and TEMPLATE not in methods:
+        yield f"--template has no effect unless --methods has {TEMPLATE}"
+    if arguments.alpha is not None and CORD not in methods:
+        yield f"--alpha has no effect unless --methods has {CORD}"
+    if arguments.voxelwise and set(methods) != {CORD}:
+        yield f"--voxelwise clusters with {CORD} alone; drop --methods"
 
 
 def _hypothesis_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
@@ -152,12 +175,8 @@ def _hypothesis_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
 
 
 def _running_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
-    if arguments.worker_args and arguments.worker in (None, "cf"):
-        yield "--worker-args needs --worker slurm or --worker sge"
-    try:
-        shlex.split(arguments.worker_args or "")
-    except ValueError as error:
-        yield f"--worker-args cannot be split as a shell would: {error}"
+    if arguments.worker is not None:
+        yield "--worker is gone: submit to Slurm or Grid Engine with workflows/slurm/submit"
     if arguments.reports_only and (arguments.no_reports or arguments.dry_run):
         yield "--reports-only cannot go with --no-reports or --dry-run"
 
@@ -165,13 +184,6 @@ def _running_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
 def _names_a_session_twice(words: list[str] | None) -> bool:
     labels = [word.removeprefix("ses-") for word in _words(words)]
     return len(set(map(label_key, labels))) < len(labels)
-
-
-def _bind_worker_args(words: list[str]) -> list[str]:
-    """The scheduler's options start with a hyphen, and would be taken for ours."""
-    rest = iter(words)
-    names = ("--worker-args", "--worker_args")
-    return [f"{word}={next(rest, '')}" if word in names else word for word in rest]
 
 
 def _absolute(path: Path) -> Path:

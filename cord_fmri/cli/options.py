@@ -25,8 +25,8 @@ Exit status: 0 all done; 1 a subject failed or nothing could be done;
 2 wrong usage."""
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = values.Parser(
+def build_parser(kind: type[values.Parser] = values.Parser) -> argparse.ArgumentParser:
+    parser = kind(
         prog="cord_fmri",
         usage="%(prog)s bids_dir out_dir {participant,group} [options]",
         description=_INTRODUCTION,
@@ -254,15 +254,14 @@ def build_parser() -> argparse.ArgumentParser:
         help="memory to stay within (default: what this process may use)",
     )
     add("-w", "--work-dir", type=Path, help="the cache for reruns (default: OUT_DIR/.cache)")
-    add(
-        "--worker",
-        **_one_of(("cf", "slurm", "sge")),
-        help="cf runs here (default); slurm and sge submit a job a subject, or one for the group",
-    )
-    add("--worker-args", metavar="TEXT", help="options for sbatch or qsub, as one quoted text")
+    add("--worker", "--worker-args", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     add("--no-reports", action="store_true", help="write no pages or figures")
     add("--reports-only", action="store_true", help="redraw the pages from written results")
-    add("--dry-run", action="store_true", help="show which files would be used; write nothing")
+    add(
+        "--dry-run",
+        action="store_true",
+        help="show which files would be used and what their numbers show; write nothing",
+    )
     add("-v", "--verbose", action="store_true", help="log every step")
     return parser
 

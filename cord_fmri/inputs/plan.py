@@ -16,11 +16,11 @@ from cord_fmri.inputs.names import BidsFile
 from cord_fmri.inputs.query import Query
 from cord_fmri.inputs.scans import Scan, output_entities
 from cord_fmri.inputs.session_names import training_labels
-from cord_fmri.inputs.settings import Regions
+from cord_fmri.inputs.settings import Fitting, Regions, Selection, Settings
 
-__all__ = ["Analysis", "NoMatchError", "Plan", "Query", "plan_subject"]
+__all__ = ["Analysis", "NoMatchError", "Plan", "Query", "make_plan", "plan_subject"]
 
-# Each kind of input answers the same questions, which `plan_subject` asks in turn.
+# Each kind of input answers the same questions, which `make_plan` asks in turn.
 _Scans = FolderScans | ListedScans
 
 _log = logging.getLogger(__name__)
@@ -37,29 +37,53 @@ class Analysis:
     runs: tuple[Scan, ...]
     ordered_by: str
     lost: tuple[str, ...] = ()  # selected runs and sessions that have no usable file
+    settings: Settings = field(default=Settings(Path(), Path()), repr=False)
 
 
 @dataclass
 class Plan:
+    """What the settings ask of one subject, and what the input has for it."""
+
+    settings: Settings
+    root: Path  # the scan list, or the derivatives: `bids_dir` or a folder inside it
+    subject: str
     analyses: list[Analysis] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)  # analyses by name, with the error
-    unused: dict[Path, str] = field(default_factory=dict)
+    unused: dict[Path, str] = field(default_factory=dict)  # files, with the reason
+
+    @property
+    def selection(self) -> Selection:
+        return self.settings.selection
+
+    @property
+    def regions(self) -> Regions:
+        return self.settings.regions
+
+    @property
+    def bids_dir(self) -> Path:
+        return self.settings.bids_dir
 
 
 def plan_subject(query: Query) -> Plan:
+    fitting = Fitting(train_sessions=query.train_sessions)
+    settings = Settings(query.bids_dir, Path(), (), query.selection, query.regions, fitting=fitting)
+    return make_plan(settings, query.root, query.subject)
+
+
+def make_plan(settings: Settings, root: Path, subject: str) -> Plan:
     """Raises `NoMatchError` if the selection leaves nothing of the subject."""
-    plan = Plan()
-    scans = ListedScans(query) if query.root.is_file() else FolderScans(query, plan.unused)
+    plan = Plan(settings, root, subject)
+    scans = ListedScans(plan) if root.is_file() else FolderScans(plan, plan.unused)
     candidates = scans.candidates()
-    _check_named_sessions(candidates, query)
-    atlas, files = scans.for_atlas(select(candidates, query.selection, plan.unused))
+    _check_named_sessions(candidates, plan)
+    atlas, files = scans.for_atlas(select(candidates, plan.selection, plan.unused))
     groups: dict[object, list[BidsFile]] = defaultdict(list)
     for file in files:
         groups[names.entities_key(_analysis_entities(file, atlas))].append(file)
     named = {names.stem(_analysis_entities(group[0], atlas)): group for group in groups.values()}
     for name, group in sorted(named.items()):
         try:
-            plan.analyses.append(_analysis(scans, name, group, atlas))
+            plan.analyses.append(_analysis(plan, scans, name, group, atlas))
         except InputError as error:
             plan.refused[name] = str(error)
     return plan
@@ -69,30 +93,33 @@ def _analysis_entities(file: BidsFile, atlas: AtlasFiles) -> dict[str, str]:
     return names.analysis_entities(output_entities(file, atlas.name))
 
 
-def _analysis(scans: _Scans, name: str, files: list[BidsFile], atlas: AtlasFiles) -> Analysis:
-    query = scans.query
+def _analysis(
+    plan: Plan, scans: _Scans, name: str, files: list[BidsFile], atlas: AtlasFiles
+) -> Analysis:
     atlas, files = scans.runs(files, atlas)
-    _check_atlas_options(atlas, query.regions)
+    _check_atlas_options(atlas, plan.regions)
     _refuse_alike_names(files, atlas)
     found = list(dict.fromkeys(file.entities.get("ses", "") for file in files))
-    order, ordered_by = _session_order(scans, found, name)
+    order, ordered_by = _session_order(plan, scans, found, name)
 
     def position(file: BidsFile) -> tuple[object, ...]:
         within = [names.natural_order(file.entities.get(key, "")) for key in names.RUN_KEYS]
         return order.index(file.entities.get("ses", "")), *within
 
     runs = tuple(scans.scan(file, atlas) for file in sorted(files, key=position))
-    if (tr := query.selection.tr) and all(run.repetition_time != tr for run in runs):
+    if (tr := plan.selection.tr) and all(run.repetition_time != tr for run in runs):
         _log.warning(
             f"--tr {tr:g} is only for scans that state no repetition time, and those of "
-            f"sub-{query.subject} state {runs[0].repetition_time:g} s, which is used."
+            f"sub-{plan.subject} state {runs[0].repetition_time:g} s, which is used."
         )
     lost = scans.lost(files)
-    for label in query.selection.sessions:
-        session = f"sub-{query.subject}_ses-{label}"
+    for label in plan.selection.sessions:
+        session = f"sub-{plan.subject}_ses-{label}"
         if not names.find_label(label, found) and not any(f"{session}_" in run for run in lost):
             lost.add(session)
-    return Analysis(query.subject, name, query.root, atlas, runs, ordered_by, tuple(sorted(lost)))
+    return Analysis(
+        plan.subject, name, plan.root, atlas, runs, ordered_by, tuple(sorted(lost)), plan.settings
+    )
 
 
 def _check_atlas_options(atlas: AtlasFiles, regions: Regions) -> None:
@@ -103,24 +130,23 @@ def _check_atlas_options(atlas: AtlasFiles, regions: Regions) -> None:
         _log.warning(f"--radius has no effect, since atlas {atlas.name} is not made of spheres.")
 
 
-def _check_named_sessions(files: list[BidsFile], query: Query) -> None:
+def _check_named_sessions(files: list[BidsFile], plan: Plan) -> None:
     """A subject may lack a retest, but no retest may take the place of the session to cluster."""
-    wanted = query.selection.sessions
+    wanted = plan.selection.sessions
     found = {names.label_key(file.entities.get("ses", "")) for file in files}
     missing = [label for label in wanted if names.label_key(label) not in found]
-    dataset.check_sessions(query.root, missing)
-    if missing and missing[0] == wanted[0] and not query.train_sessions:
+    dataset.check_sessions(plan.root, missing)
+    if missing and missing[0] == wanted[0] and not plan.settings.fitting.train_sessions:
         raise NoMatchError(
-            f"sub-{query.subject} has no scan in session {wanted[0]}, which --session-label names "
+            f"sub-{plan.subject} has no scan in session {wanted[0]}, which --session-label names "
             "first, to be clustered. To cluster another, run this subject apart."
         )
 
 
-def _session_order(scans: _Scans, found: list[str], name: str) -> tuple[list[str], str]:
-    query = scans.query
-    wanted = (names.find_label(label, found) for label in query.selection.sessions)
+def _session_order(plan: Plan, scans: _Scans, found: list[str], name: str) -> tuple[list[str], str]:
+    wanted = (names.find_label(label, found) for label in plan.selection.sessions)
     named = list(filter(None, wanted))
-    training = training_labels(query.train_sessions, found, query.subject)
+    training = training_labels(plan.settings.fitting.train_sessions, found, plan.subject)
     if training:
         # These are clustered, and the order of the retests changes no score.
         retests = named or sorted(found, key=names.natural_order)
@@ -129,12 +155,12 @@ def _session_order(scans: _Scans, found: list[str], name: str) -> tuple[list[str
             with suppress(InputError):
                 retests, _ = scans.in_time_order(others)
         return list(dict.fromkeys([*training, *retests])), "--train-sessions"
-    if not query.selection.sessions:
+    if not plan.selection.sessions:
         return scans.in_time_order(found)
-    first = query.selection.sessions[0]
+    first = plan.selection.sessions[0]
     if not names.find_label(first, found):
         raise InputError(
-            f"sub-{query.subject} has no usable run of {name} in session {first}, which "
+            f"sub-{plan.subject} has no usable run of {name} in session {first}, which "
             f"--session-label names first, only in {listing(found)}. Leave it out with --task-id, "
             "or run it apart."
         )

@@ -140,8 +140,6 @@ class Running:
     nprocs: int | None = None
     mem_mb: int | None = None
     work_dir: Path | None = None
-    worker: str = "cf"
-    worker_args: str = ""
     reports: bool = True
     verbose: bool = False
 

@@ -1,47 +1,78 @@
-"""The participant workflow: one analysis of one subject, from its scans to its staged files.
-
-Pydra takes longer to start a task than most steps take to run. So the steps are tasks of their own
-only where there are processes to run them side by side.
-"""
+"""The participant workflow: one analysis of one subject, from its scans to its files."""
 
 from pathlib import Path
 
-from pydra.compose import python, workflow
+from pydra.compose import workflow
 
-from cord_fmri.analysis.subject import steps
-from cord_fmri.analysis.subject.request import Request
-from cord_fmri.pipeline import tasks
+from cord_fmri.inputs.plan import Analysis
 from cord_fmri.pipeline.stored import Stored
+from cord_fmri.pipeline.submit import importable
+from cord_fmri.pipeline.tasks import Arrange, Denoise, Extract, Fit, Prewhiten, Score, Write
 
 
-@python.define
-def InTurn(request: Stored, cache: Path, staging: Path, threads: int) -> Path:
-    steps.in_turn(request.load(Request), cache, staging, threads)
-    return staging
+@importable
+@workflow.define(outputs=["sessions", "fits", "scores", "files"])
+def Participant(
+    analysis: Analysis, out_dir: Path | None = None, cache: Path | None = None, threads: int = 1
+) -> tuple[list[Stored], list[Stored], Stored, Stored]:
+    """Analyse one subject's task: the workflow that the command and `analyse` run.
 
+    Parameters
+    ----------
+    analysis : Analysis
+        One of those that `find_analyses` gives, with its scans, atlas and options.
+    out_dir : pathlib.Path, optional
+        The absolute path of an output folder, for `load_results`. By default nothing is written.
+    cache : pathlib.Path, optional
+        A folder in which to keep the series of images for next time.
+    threads : int, default 1
+        Threads for each fit to voxels. They never change the result.
 
-@workflow.define
-def SideBySide(request: Stored, cache: Path, staging: Path, threads: int) -> Path:
-    asked = request.load(Request)
-    scans, atlas = list(asked.analysis.runs), asked.analysis.atlas
-    cleaning, fitting = asked.settings.cleaning, asked.settings.fitting
-    raw = workflow.add(
-        tasks.Extract(atlas=atlas, cache=cache).split(scan=scans).combine("scan")
+    Returns
+    -------
+    sessions, fits : list of Stored
+        The outputs of `Arrange` and `Fit`, for further nodes of your own.
+    scores : Stored
+        The output of `Score`.
+    files : Stored
+        Holds a dict of each file's bytes, by its path from `out_dir`.
+
+    Examples
+    --------
+    >>> from cord_fmri import tasks
+    >>> (analysis,) = tasks.find_analyses(bids_dir, "01")
+    >>> _ = tasks.submit(tasks.Participant(analysis=analysis, out_dir=tmp_path))
+    >>> (tmp_path / "sub-01").is_dir()
+    True
+    """
+    add, scans, atlas = workflow.add, list(analysis.runs), analysis.atlas
+    cleaning, fitting = analysis.settings.cleaning, analysis.settings.fitting
+
+    raw = add(Extract(atlas=atlas, cache=cache).split(scan=scans).combine("scan")).out
+    denoise = Denoise(cleaning=cleaning, atlas=atlas).split(("scan", "raw"), scan=scans, raw=raw)
+    denoised = add(denoise.combine(["scan", "raw"])).out
+    runs = add(Prewhiten(cleaning=cleaning, atlas=atlas).split(run=denoised).combine("run")).out
+    arranged = add(
+        Arrange(
+            runs=runs,
+            cleaning=cleaning,
+            required=analysis.settings.selection.sessions[:1],
+            training=fitting.train_sessions,
+            atlas=atlas,
+        )
+    )
+    sessions = arranged.sessions
+    fit = Fit(fitting=fitting, atlas=atlas, threads=threads)
+    fits = add(fit.split(session=sessions).combine("session")).out
+    scores = add(Score(sessions=sessions, fits=fits, atlas=atlas)).out
+    files = add(
+        Write(
+            analysis=analysis,
+            sessions=sessions,
+            fits=fits,
+            scores=scores,
+            skipped=arranged.skipped,
+            out_dir=out_dir,
+        )
     ).out
-    clean = tasks.Clean(cleaning=cleaning).split(("scan", "raw"), scan=scans, raw=raw)
-    runs = workflow.add(clean.combine(["scan", "raw"])).out
-    first = asked.settings.selection.sessions[:1]
-    arranged = workflow.add(
-        tasks.Arrange(runs=runs, cleaning=cleaning, required=first, training=fitting.train_sessions)
-    )
-    fit = tasks.Fit(fitting=fitting, atlas=atlas, threads=threads).split(session=arranged.sessions)
-    fits = workflow.add(fit.combine("session")).out
-    write = tasks.Write(
-        request=request,
-        sessions=arranged.sessions,
-        fits=fits,
-        skipped=arranged.skipped,
-        staging=staging,
-    )
-    staged: Path = workflow.add(write).out
-    return staged
+    return sessions, fits, scores, files

@@ -1,13 +1,21 @@
 """Passing values between Pydra tasks."""
 
 import pickle
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
+from uuid import uuid4
 
 from cord_fmri.files.atomic import atomic_path
 
 T = TypeVar("T")
+
+# Pydra changes the process's working directory, so a process runs one workflow at a time.
+one_workflow = threading.RLock()
+_held: dict[Path, object] | None = None
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,7 @@ class Stored:
         Parameters
         ----------
         kind : type
-            What it must be, such as `Run`.
+            The type that it must have, such as `Run`.
 
         Returns
         -------
@@ -44,8 +52,11 @@ class Stored:
         >>> store([1, 2], folder=tmp_path).load(list)
         [1, 2]
         """
-        with self.path.open("rb") as file:
-            value = pickle.load(file)
+        if _held is not None:
+            value = _held[self.path]
+        else:
+            with self.path.open("rb") as file:
+                value = pickle.load(file)
         assert isinstance(value, kind)
         return value
 
@@ -65,14 +76,29 @@ def store(value: object, name: str = "value", folder: Path | None = None) -> Sto
     Returns
     -------
     Stored
-        What the task should return.
+        The reference, for the task to return.
 
     Examples
     --------
     >>> store("text", folder=tmp_path).load(str)
     'text'
     """
+    if _held is not None:
+        _held[path := Path(uuid4().hex)] = value
+        return Stored(path)
     path = (folder or Path.cwd()) / f"{name}.pickle"
     with atomic_path(path) as draft, draft.open("wb") as file:
         pickle.dump(value, file, protocol=5)
     return Stored(path)
+
+
+@contextmanager
+def held_in_memory() -> Iterator[None]:
+    """Hand over the values themselves, with no file or copy, to tasks that run in this process."""
+    global _held
+    with one_workflow:
+        _held = {}
+        try:
+            yield
+        finally:
+            _held = None

@@ -2,24 +2,33 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import chdir, contextmanager
+from concurrent.futures import Executor, Future
+from contextlib import chdir
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from unittest.mock import patch
 
 from pydra.engine.submitter import Submitter
 from pydra.engine.workflow import Workflow
+from pydra.utils import get_fields
 from pydra.workers import cf
 
+from cord_fmri.pipeline.stored import one_workflow
 
-@contextmanager
-def open_submitter(cache: Path, worker: Any) -> Iterator[Any]:
-    # Pydra would report its use over the network, and write to a HOME that may be read-only.
-    variables = {"NO_ET": "1", "PYDRA_HASH_CACHE": str(cache.absolute() / "hashes")}
-    with patch.dict(os.environ, variables), Submitter(cache_root=cache, worker=worker) as submitter:
-        yield submitter
+Task = TypeVar("Task")
+
+
+def importable(task: Task) -> Task:
+    """Name a task's classes for the module that defines them, so that pickle refers to them.
+
+    Pydra pickles each job several times, and otherwise copies the classes whole: two thirds of
+    what a task costs.
+    """
+    made: Any = task
+    function = get_fields(made)[made._executor_name].default
+    made.__module__ = made.Outputs.__module__ = function.__module__
+    made.Outputs.__qualname__ = f"{made.__name__}.Outputs"
+    return task
 
 
 def submit(task: Any, work_dir: Path | None = None, pool: Executor | None = None) -> Any:
@@ -48,17 +57,47 @@ def submit(task: Any, work_dir: Path | None = None, pool: Executor | None = None
     >>> submit(Add(a=1, b=2)).total
     3
     """
+    watched = _Watched(pool) if pool else None
     worker: Any = "debug"
-    if pool:
+    if watched:
         worker = cf.Worker(n_procs=1)
-        worker.pool = pool
-    try:
-        # Pydra loads any pickle that it finds in its cache, so that is always a new folder.
-        with (
-            tempfile.TemporaryDirectory(dir=work_dir, ignore_cleanup_errors=True) as cache,
-            open_submitter(Path(cache), worker) as submitter,
-            chdir(cache),  # a failed task leaves Pydra in the task's folder
-        ):
-            return submitter(task, raise_errors=True).outputs
-    finally:
-        Workflow.clear_cache()
+        worker.pool = watched
+    # Pydra loads any pickle that it finds in its cache, so that is always a new folder.
+    with (
+        one_workflow,
+        tempfile.TemporaryDirectory(dir=work_dir, ignore_cleanup_errors=True) as cache,
+    ):
+        # Pydra would report its use over the network, and write to a HOME that may be read-only.
+        variables = {"NO_ET": "1", "PYDRA_HASH_CACHE": str(Path(cache, "hashes").absolute())}
+        try:
+            with (
+                patch.dict(os.environ, variables),
+                Submitter(cache_root=cache, worker=worker) as submitter,
+                chdir(cache),  # a failed task leaves Pydra in the task's folder
+            ):
+                return submitter(task, raise_errors=True).outputs
+        except Exception:
+            if watched and (error := watched.first_error()):
+                raise error from None
+            raise
+        finally:
+            Workflow.clear_cache()
+
+
+class _Watched(Executor):
+    """A pool that keeps its tasks' exceptions, which Pydra hands on only as a traceback's text."""
+
+    def __init__(self, pool: Executor) -> None:
+        self.pool = pool
+        self.futures: list[Future[Any]] = []
+
+    def submit(self, *arguments: Any, **keywords: Any) -> Future[Any]:
+        self.futures.append(self.pool.submit(*arguments, **keywords))
+        return self.futures[-1]
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self.pool.shutdown(wait, cancel_futures=cancel_futures)
+
+    def first_error(self) -> BaseException | None:
+        ended = (future for future in self.futures if future.done() and not future.cancelled())
+        return next(filter(None, (future.exception() for future in ended)), None)

@@ -1,21 +1,44 @@
-"""The participant level's steps as Pydra tasks. Each only loads, calls one function and stores."""
+"""The participant level's steps as Pydra tasks. Each loads, calls one function and stores."""
 
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 from pydra.compose import python
+from pydra.utils.hash import Cache, register_serializer
 
-from cord_fmri.analysis.subject import steps
-from cord_fmri.analysis.subject.observations import Observations
-from cord_fmri.analysis.subject.request import Request
+from cord_fmri.analysis.subject.kinds import REGIONS, kind_of
 from cord_fmri.inputs.atlas_files import AtlasFiles
+from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.settings import Cleaning, Fitting
 from cord_fmri.pipeline.stored import Stored, store
-from cord_fmri.signals.extraction import RawSeries
-from cord_fmri.signals.runs import Run
-from cord_fmri.signals.sessions import Session, arrange
+from cord_fmri.pipeline.submit import importable
+
+_log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, kw_only=True)
+class GivenScan(Scan):
+    """A run that `analyse` was given, which has no files."""
+
+    raw: Stored
+    table: Stored | None  # of its confounds
+
+
+def _by_repr(value: object, cache: Cache) -> Iterator[bytes]:
+    yield repr((value, getattr(value, "settings", None))).encode(errors="backslashreplace")
+
+
+# Pydra would walk through every field of these, twice for each job.
+for _frozen in (Analysis, AtlasFiles, Cleaning, Fitting, Scan, Stored):
+    register_serializer(_frozen, _by_repr)
+
+
+@importable
 @python.define
 def Extract(scan: Scan, atlas: AtlasFiles, cache: Path | None = None) -> Stored:
     """Read a scan's raw region series.
@@ -32,14 +55,68 @@ def Extract(scan: Scan, atlas: AtlasFiles, cache: Path | None = None) -> Stored:
     Returns
     -------
     out : Stored
-        What `Clean` takes as `raw`.
+        The `raw` of `Denoise` or `Clean`.
     """
-    return store(steps.extract(scan, atlas, cache))
+    if isinstance(scan, GivenScan):
+        return scan.raw
+    raw = kind_of(atlas).extract(scan, atlas, cache)
+    _log.info(f"has the series of {scan.source.data.path.name}", extra={"step": "extract"})
+    return store(raw)
 
 
+@importable
+@python.define
+def Denoise(scan: Scan, raw: Stored, cleaning: Cleaning, atlas: AtlasFiles | None = None) -> Stored:
+    """Censor a scan's series, and regress out its confounds.
+
+    Parameters
+    ----------
+    scan : Scan
+        The scan, for its confounds and its repetition time.
+    raw : Stored
+        The output of `Extract`.
+    cleaning : Cleaning
+        The options.
+    atlas : AtlasFiles, optional
+        The analysis's `atlas`, which only a map needs.
+
+    Returns
+    -------
+    out : Stored
+        Holds a `Run`, for `Prewhiten`.
+    """
+    table = scan.table.load(pd.DataFrame) if isinstance(scan, GivenScan) and scan.table else None
+    return store(kind_of(atlas).denoise(scan, raw.load(object), cleaning, table))
+
+
+@importable
+@python.define
+def Prewhiten(run: Stored, cleaning: Cleaning, atlas: AtlasFiles | None = None) -> Stored:
+    """Remove the autocorrelation of a denoised run.
+
+    Parameters
+    ----------
+    run : Stored
+        The output of `Denoise`.
+    cleaning : Cleaning
+        The options.
+    atlas : AtlasFiles, optional
+        The analysis's `atlas`, which only a map needs.
+
+    Returns
+    -------
+    out : Stored
+        Holds a `Run`, with both its denoised and its whitened series.
+    """
+    whitened = kind_of(atlas).prewhiten(run.load(object), cleaning)
+    _log.info("cleaned a run", extra={"step": "clean"})
+    return store(whitened)
+
+
+@importable
 @python.define
 def Clean(scan: Scan, raw: Stored, cleaning: Cleaning) -> Stored:
-    """Censor, denoise and prewhiten a scan's series.
+    """Do `Denoise` and `Prewhiten` as one task, for regions or voxels.
 
     Parameters
     ----------
@@ -55,28 +132,34 @@ def Clean(scan: Scan, raw: Stored, cleaning: Cleaning) -> Stored:
     out : Stored
         Holds a `Run`.
     """
-    return store(steps.clean(scan, raw.load(RawSeries), cleaning))
+    return store(
+        REGIONS.prewhiten(REGIONS.denoise(scan, raw.load(object), cleaning, None), cleaning)
+    )
 
 
+@importable
 @python.define(outputs=["sessions", "skipped"])
 def Arrange(
     runs: list[Stored],
     cleaning: Cleaning,
     required: tuple[str, ...] = (),
     training: tuple[str, ...] = (),
+    atlas: AtlasFiles | None = None,
 ) -> tuple[list[Stored], dict[str, str]]:
     """Join cleaned runs into sessions.
 
     Parameters
     ----------
     runs : list of Stored
-        The outputs of `Clean`, in time order.
+        The outputs of `Prewhiten` or `Clean`, in time order.
     cleaning : Cleaning
         The options that the runs were cleaned with.
     required : tuple of str, default ()
         Labels of sessions that may not be skipped.
     training : tuple of str, default ()
         Labels of sessions to join, as for `--train-sessions`.
+    atlas : AtlasFiles, optional
+        The analysis's `atlas`, which only a map needs.
 
     Returns
     -------
@@ -85,13 +168,14 @@ def Arrange(
     skipped : dict
         The runs and sessions that were left out, with the reason.
     """
-    sessions, skipped = arrange([run.load(Run) for run in runs], cleaning, required, training)
+    sessions, skipped = kind_of(atlas).arrange(_loaded(runs), cleaning, required, training)
     return [store(session, str(place)) for place, session in enumerate(sessions)], skipped
 
 
+@importable
 @python.define
 def Fit(session: Stored, fitting: Fitting, atlas: AtlasFiles, threads: int = 1) -> Stored:
-    """Fit every method to one session.
+    """Fit the chosen methods to one session.
 
     Parameters
     ----------
@@ -109,18 +193,54 @@ def Fit(session: Stored, fitting: Fitting, atlas: AtlasFiles, threads: int = 1) 
     out : Stored
         Holds `Observations`, whose `found` has each method's `Clustering`.
     """
-    return store(steps.fit(session.load(Session), fitting, atlas, threads))
+    loaded: Any = session.load(object)
+    fit = kind_of(atlas).fit(loaded, fitting, atlas, threads)
+    _log.info(f"clustered {loaded.label}", extra={"step": "cluster"})
+    return store(fit)
 
 
+@importable
+@python.define
+def Score(sessions: list[Stored], fits: list[Stored], atlas: AtlasFiles) -> Stored:
+    """Score the first session's fits, and their baselines, against each retest.
+
+    Parameters
+    ----------
+    sessions : list of Stored
+        The `sessions` of `Arrange`.
+    fits : list of Stored
+        The output of `Fit` for each of them.
+    atlas : AtlasFiles
+        The analysis's `atlas`.
+
+    Returns
+    -------
+    out : Stored
+        Holds a dict of DataFrames, in which "reproducibility" has a row a method and retest.
+    """
+    return store(kind_of(atlas).score(_loaded(sessions), _loaded(fits)))
+
+
+@importable
 @python.define
 def Write(
-    request: Stored,
+    analysis: Analysis,
     sessions: list[Stored],
     fits: list[Stored],
+    scores: Stored,
     skipped: dict[str, str],
-    staging: Path,
-) -> Path:
-    loaded = [session.load(Session) for session in sessions]
-    observed = [fit.load(Observations) for fit in fits]
-    steps.write(staging, request.load(Request), loaded, observed, skipped)
-    return staging
+    out_dir: Path | None,
+) -> Stored:
+    """Make the files of an analysis, and publish them if there is an `out_dir`."""
+    make = kind_of(analysis.atlas).files
+    files = make(analysis, _loaded(sessions), _loaded(fits), scores.load(dict), skipped)
+    for name, content in files.items() if out_dir else ():
+        assert out_dir
+        (out_dir / name).parent.mkdir(parents=True, exist_ok=True)
+        (out_dir / name).write_bytes(content)
+    _log.info("scored, and wrote the tables", extra={"step": "write"})
+    return store(files)
+
+
+def _loaded(references: list[Stored]) -> list[object]:
+    return [reference.load(object) for reference in references]

@@ -9,7 +9,7 @@ from cord_fmri.analysis.subject.request import Request
 from cord_fmri.files.code_stamp import code_stamp
 from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.names import parse
-from cord_fmri.inputs.plan import NoMatchError, Plan, Query, plan_subject
+from cord_fmri.inputs.plan import NoMatchError, Plan, make_plan
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results import provenance, publishing, records
 from cord_fmri.results.ledger import subject_ledger
@@ -114,12 +114,10 @@ def page_key() -> str:
 
 def planned(settings: Settings, root: Path, subject: str) -> Plan | Outcome:
     """The subject's plan, or the outcome that says why there is none."""
-    training = settings.fitting.train_sessions
-    query = Query(settings.bids_dir, root, subject, settings.selection, settings.regions, training)
     outcome = Outcome(subject)
     with explained(outcome.errors):
         try:
-            return plan_subject(query)
+            return make_plan(settings, root, subject)
         except NoMatchError as reason:
             if settings.subjects:
                 raise

@@ -1,14 +1,13 @@
-"""Running jobs side by side, each in a process of its own, within the CPUs and memory.
+"""Running jobs side by side in worker processes, within the CPUs and memory.
 
-A process a job keeps memory flat over any number of them, and confines a crash to one. The
-standard library's pools do neither: a killed worker fails all their jobs, and they cannot hold a
-job back until its memory is free.
+The standard library's pools would not do: a killed worker fails all their jobs, and they cannot
+hold a job back until its memory is free.
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
-from typing import Any
 
 from cord_fmri.runner.events import Listener, Outcome
 from cord_fmri.runner.failures import KILLED
@@ -21,61 +20,74 @@ class Job:
     work: Callable[[], Outcome]
     cpus: int = 1
     megabytes: int = 0
-    tidy: Callable[[Outcome], None] | None = None  # for when the job dies
+    after_death: Callable[[Outcome], None] | None = None
 
-    def died(self, cause: str) -> Outcome:
-        outcome = Outcome(self.subject, errors=[cause])
-        if self.tidy:
-            self.tidy(outcome)
-        return outcome
+
+class _Worker:
+    """A process that does one job after another, so that it loads its libraries once."""
+
+    def __init__(self) -> None:
+        self.pipe, far_end = CONTEXT.Pipe()
+        self.process = CONTEXT.Process(target=_serve, args=(far_end,))
+        self.process.start()
+        far_end.close()
+
+    def end(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
 
 
 def run_jobs(jobs: Iterable[Job | Outcome], cpus: int, megabytes: int, listen: Listener) -> None:
-    running: dict[Connection, tuple[Job, Any]] = {}
+    busy: dict[_Worker, Job] = {}
+    idle: list[_Worker] = []
 
     def has_room(job: Job) -> bool:
-        together = [job, *(other for other, _ in running.values())]
+        together = [job, *busy.values()]
         return (
             sum(member.cpus for member in together) <= cpus
             and sum(member.megabytes for member in together) <= megabytes
         )
+
+    def collect() -> None:
+        """Wait for a message and pass it on. No idle worker holds memory meanwhile."""
+        while idle:
+            idle.pop().end()
+        ready = wait([worker.pipe for worker in busy])
+        for worker, job in [pair for pair in busy.items() if pair[0].pipe in ready]:
+            try:
+                message = worker.pipe.recv()
+            except (EOFError, OSError):
+                worker.end()
+                del busy[worker]
+                message = Outcome(job.subject, errors=[KILLED])
+                if job.after_death:
+                    job.after_death(message)
+            else:
+                if isinstance(message, Outcome):
+                    del busy[worker]
+                    idle.append(worker)
+            listen(job.subject, message)
 
     try:
         for job in jobs:
             if isinstance(job, Outcome):
                 listen(job.subject, job)
                 continue
-            while running and not has_room(job):
-                _collect(running, listen)
-            receiver, sender = CONTEXT.Pipe(duplex=False)
-            process = CONTEXT.Process(target=_work, args=(job, sender))
-            process.start()
-            sender.close()
-            running[receiver] = job, process
-        while running:
-            _collect(running, listen)
+            while busy and not has_room(job):
+                collect()
+            busy[worker := idle.pop() if idle else _Worker()] = job
+            with suppress(BrokenPipeError):  # `collect` reports a worker that has died
+                worker.pipe.send(job.work)
+        while busy:
+            collect()
     finally:
-        for _, process in running.values():
-            process.kill()
-            process.join()
+        for worker in (*busy, *idle):
+            worker.end()
 
 
-def _work(job: Job, sender: Connection) -> None:
-    become_worker(sender.send)
-    sender.send(job.work())
-
-
-def _collect(running: dict[Connection, tuple[Job, Any]], listen: Listener) -> None:
-    """Pass on what has arrived, waiting if nothing has."""
-    ready = wait(list(running))
-    for receiver in [receiver for receiver in running if receiver in ready]:
-        job, process = running[receiver]
-        try:
-            message = receiver.recv()
-        except (EOFError, OSError):
-            message = job.died(KILLED)
-        if isinstance(message, Outcome):
-            del running[receiver]
-            receiver.close()
-            process.join()
-        listen(job.subject, message)
+def _serve(pipe: Connection) -> None:
+    become_worker(pipe.send)
+    with suppress(EOFError):
+        while True:
+            pipe.send(pipe.recv()())

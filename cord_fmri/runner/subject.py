@@ -1,9 +1,8 @@
 """All the work for one subject: doing what is left, and saying how it went."""
 
 import logging
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
 from cord_fmri.analysis.subject.request import Request
 from cord_fmri.inputs.settings import Settings
@@ -17,28 +16,11 @@ from cord_fmri.runner.assignment import Assignment, page_key
 from cord_fmri.runner.events import Outcome
 from cord_fmri.runner.failures import explained
 from cord_fmri.runner.headlines import headlines
-from cord_fmri.runner.preloading import load_report, preload
 
 _log = logging.getLogger(__name__)
 
 
-class Workers(NamedTuple):
-    """How a subject's job uses its CPUs."""
-
-    processes: int = 1  # for runs and sessions, side by side
-    threads: int = 1  # of each process, for a fit to voxels
-    spare: bool = False  # one more CPU loads the page's libraries meanwhile
-    readers: int = 0  # processes that read the images first, while the libraries are loaded
-
-    @property
-    def cpus(self) -> int:
-        return max(self.readers, self.processes * self.threads + self.spare)
-
-
-ONE_CPU = Workers()
-
-
-def process_subject(assignment: Assignment, workers: Workers = ONE_CPU) -> Outcome:
+def process_subject(assignment: Assignment, lanes: int = 1, threads: int = 1) -> Outcome:
     out_dir, subject = assignment.out_dir, assignment.subject
     errors: list[str] = []
     work: list[Request] = []
@@ -47,7 +29,7 @@ def process_subject(assignment: Assignment, workers: Workers = ONE_CPU) -> Outco
         work = assignment.retire_outdated()
         for request in work:
             with assignment.failing_alone(request):
-                _analyse(request, staging / request.name, workers)
+                _analyse(request, staging / request.name, lanes, threads)
         errors += _conclude(assignment)
         if assignment.needs_report():
             draw_report(out_dir, subject, staging / PAGE)
@@ -90,7 +72,6 @@ def redraw(settings: Settings, subject: str) -> Outcome:
 
 
 def draw_report(out_dir: Path, subject: str, staging: Path) -> None:
-    load_report()
     from cord_fmri.report.pages.subject import stage_subject_page
 
     stage_subject_page(staging, out_dir, subject)
@@ -100,45 +81,27 @@ def draw_report(out_dir: Path, subject: str, staging: Path) -> None:
     _log.info("drew the report", extra={"step": "report"})
 
 
-def _analyse(request: Request, staging: Path, workers: Workers) -> None:
-    from cord_fmri.runner.pool import run_meanwhile
-    from cord_fmri.signals.raw_cache import cached_path, read_ahead
+def _analyse(request: Request, staging: Path, lanes: int, threads: int) -> None:
+    from cord_fmri.pipeline.participant import Participant
+    from cord_fmri.pipeline.stored import held_in_memory
+    from cord_fmri.pipeline.submit import submit
 
-    analysis, out_dir = request.analysis, request.settings.out_dir
+    analysis, out_dir = (
+        request.analysis,
+        request.settings.out_dir,
+    )
     sessions = list(dict.fromkeys(run.entities.get("ses") for run in analysis.runs))
     if len(sessions) > 1:
         order = ", ".join(f"ses-{label}" for label in sessions)
         _log.warning(f"{analysis.name}: sessions ordered by {analysis.ordered_by}: {order}")
-    cache = work_folder(request.settings) / f"{analysis.subject}.series" / analysis.name
-    stage = partial(_stage, request, cache, staging, workers)
-    if workers.readers:
-        reads = [partial(read_ahead, scan.source, analysis.atlas, cache) for scan in analysis.runs]
-        run_meanwhile(reads, workers.readers, partial(_load_libraries, request))
-    if workers.spare:
-        run_meanwhile([stage], 1, load_report)
-    else:
-        stage()
+    work_dir = work_folder(request.settings)
+    cache = work_dir / f"{analysis.subject}.series"
+    workflow = Participant(analysis=analysis, out_dir=staging, cache=cache, threads=threads)
+    with scratch_folder(work_dir, analysis.subject) as folder, held_in_memory():
+        folder.mkdir()
+        submit(workflow, folder, ThreadPoolExecutor(lanes) if lanes > 1 else None)
     describe_atlas(out_dir, analysis.atlas.name, provenance.atlas_description(analysis.atlas))
     publishing.publish(out_dir, analysis, staging, request.fingerprint)
-    current = {cached_path(cache, scan.source, analysis.atlas) for scan in analysis.runs}
-    for path in set(cache.glob("*")) - current:
-        path.unlink(missing_ok=True)
-
-
-def _load_libraries(request: Request) -> None:
-    preload(request)
-    if request.settings.running.reports:
-        load_report()
-
-
-def _stage(request: Request, cache: Path, staging: Path, workers: Workers) -> None:
-    from cord_fmri.pipeline.participant import InTurn, SideBySide
-    from cord_fmri.runner.workflows import run_workflow
-
-    kind = SideBySide if workers.processes > 1 else InTurn
-    task = partial(kind, cache=cache, staging=staging, threads=workers.threads)
-    work_dir, subject = work_folder(request.settings), request.analysis.subject
-    run_workflow(lambda given: task(request=given), request, work_dir, subject, workers.processes)
 
 
 def _conclude(assignment: Assignment) -> list[str]:

@@ -26,24 +26,16 @@ def raw_series(source: Source, atlas: AtlasFiles, cache: Path | None = None) -> 
     path = source.data.path
     if source.extracted:
         return read_series(path, atlas)
-    kept = cache and cached_path(cache, source, atlas)
-    if kept and (arrays := read_arrays(kept)):
+    # A run has one file for each atlas, which is replaced when its key is outdated.
+    kept = cache and cache / f"{digest(path, atlas.name, atlas.kind)}.npz"
+    key = digest(source, atlas, code_stamp("signals.raw_cache"))
+    if kept and (arrays := read_arrays(kept)) and arrays["key"] == key:
         return _from_arrays(arrays, source)
     raw = extract(path, load_atlas(atlas), source.mask.path if source.mask else None)
     _log.info(f"read {path.name}")
     if kept:
-        keep_arrays(kept, _as_arrays(raw))
+        keep_arrays(kept, _as_arrays(raw) | {"key": np.array(key)})
     return raw
-
-
-def read_ahead(source: Source, atlas: AtlasFiles, cache: Path) -> None:
-    """Fill the cache, for a later `raw_series`."""
-    if not source.extracted:
-        raw_series(source, atlas, cache)
-
-
-def cached_path(cache: Path, source: Source, atlas: AtlasFiles) -> Path:
-    return cache / f"{digest(source, atlas, code_stamp('signals.raw_cache'))}.npz"
 
 
 def _as_arrays(raw: RawSeries) -> Arrays:
@@ -57,6 +49,7 @@ def _as_arrays(raw: RawSeries) -> Arrays:
         "regions": members.regions.astype(np.int32),
         "voxels": members.voxels.astype(np.int32),
         "sizes": members.sizes,
+        "code": np.array(getattr(grid, "code", 0)),
         "shape": np.array(grid.shape),
         "affine": grid.affine if isinstance(grid, Grid) else np.array([]),
     }
@@ -66,7 +59,11 @@ def _from_arrays(arrays: Arrays, source: Source) -> RawSeries:
     table = json.loads(arrays["table"].tobytes())
     columns = {name: pd.Series(values, dtype=kind) for name, (kind, values) in table.items()}
     shape, affine = tuple(arrays["shape"].tolist()), arrays["affine"]
-    grid = Grid(shape, affine) if affine.size else open_series(source.data.path)[1]
+    grid = (
+        Grid(shape, affine, int(arrays["code"]))
+        if affine.size
+        else open_series(source.data.path)[1]
+    )
     regions, voxels = (arrays[name].astype(np.int64) for name in ("regions", "voxels"))
     members = Membership(grid, regions, voxels, arrays["sizes"])
     return RawSeries(pd.DataFrame(columns), arrays["values"], arrays["coverage"], members)

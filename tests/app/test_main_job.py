@@ -103,7 +103,7 @@ def test_the_tables_follow_from_each_other(study):
         R1[:4, 4:8].mean(), abs=1e-6
     )
     scores = study.scores().set_index("method")
-    estimates = {"raw": R1, "identity": np.eye(12)}
+    estimates = {"raw": R1}
     estimates["CORD"] = matrix(first, "*_seg-CORD_relmat.tsv")
     for method, estimate in estimates.items():
         loss = np.linalg.norm(estimate - R2)
@@ -111,7 +111,7 @@ def test_the_tables_follow_from_each_other(study):
         assert scores.loc[method, ["loss", "error_ratio"]].tolist() == pytest.approx(
             expected, rel=1e-5
         )
-    assert {"kmeans", "average", "ward", "atlas", "ledoit-wolf"} < set(scores.index)
+    assert {"kmeans", "average", "ward", "atlas", "pearson"} < set(scores.index)
     assert scores.loc[["kmeans", "average", "ward"], "n_clusters"].tolist() == [3, 3, 3]
     curve = read_tsv(only(study.out, "*_loss.tsv"))
     marked = curve.dropna(subset="threshold").set_index("threshold")

@@ -72,17 +72,17 @@ def test_each_estimate_is_scored_against_its_own_kind_of_matrix(cohort):
         assert scores.loc[method, list(expected)].to_dict() == pytest.approx(expected, rel=1e-4)
         assert np.linalg.eigvalsh(estimate)[0] > -1e-6
         rivals = scores[scores["baseline_of"] == method]
-        assert {"ward", "kmeans", "louvain"} < {name.partition("-")[0] for name in rivals.index}
+        assert {"ward", "kmeans", "average"} == {name.partition("-")[0] for name in rivals.index}
         assert set(rivals["matrix"]) == {scores.loc[method, "matrix"]}
-    assert {"scaled", "others-mean", "blend"} < set(scores.index)
+    assert {"pearson", "others-mean", "blend"} < set(scores.index)
     assert np.isnan(scores.loc["atlas", "ari"])
 
 
 def test_methods_are_compared_only_with_their_like(cohort):
     table = load_group_results(cohort.out).comparisons.query("method == 'stable'")
     rivals = table.groupby("measure")["against"].agg(set)
-    assert rivals["ari"] == {f"{name}-stable" for name in ("kmeans", "average", "ward", "louvain")}
-    assert {"scaled", "blend", "pooled"} < rivals["error_ratio"]
+    assert rivals["ari"] == {f"{name}-stable" for name in ("kmeans", "average", "ward")}
+    assert {"pearson", "blend", "pooled"} < rivals["error_ratio"]
     assert rivals["error_ratio"].isdisjoint({"CORD", "raw", "ward"})
 
 
@@ -239,13 +239,18 @@ def test_one_scan_gives_the_same_networks_by_every_way_in(study):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"tr": 2000}, "in seconds"),
+        ({"tr": 2000}, "expected seconds"),
         ({"tr": 2, "n_cluster": 3}, "Did you mean n_clusters"),
-        ({"tr": 2, "prewhiten": "all"}, "must be one of"),
+        ({"tr": 2, "prewhiten": "all"}, "prewhiten: invalid choice"),
         ({"tr": 2, "atlas": "Power264"}, "264"),
         ({"tr": 2, "high_pass": 0.01, "denoise": "36P"}, "denoise, high_pass would have no effect"),
-        ({"tr": 2, "dummy_scans": "5"}, "whole number"),
-        ({"tr": 2, "low_pass": "0.08"}, "as a number"),
+        ({"tr": 2, "dummy_scans": 5.5}, "whole number"),
+        ({"tr": 2, "low_pass": [0.01, 0.08]}, "takes one value"),
+        ({"tr": 2, "low_pass": 0.001}, "low_pass 0.001 is not above high_pass"),
+        ({"tr": 2, "alpha": 0.3, "n_clusters": 3}, "give only one"),
+        ({"tr": 2, "n_clusters": 0}, "above 0"),
+        ({"tr": 2, "min_coverage": 2}, "from 0 to 1"),
+        ({"tr": 2, "methods": "template"}, "needs two networks"),
         ({"tr": 2, "n_clusters": 50}, r"sessions\[0\] cannot be clustered"),
         ({"tr": 2, "confounds": [np.ones((150, 6))]}, "DataFrame with named columns"),
         ({"tr": 2, "template": "atlas"}, "needs two networks"),

@@ -127,7 +127,7 @@ def test_the_commands_import_pydra_for_a_user_whom_the_system_does_not_know(home
 
 def test_import_and_help_load_no_heavy_library():
     printed = succeed(sys.executable, "-X", "importtime", "-m", "cord_fmri", "--help")
-    assert "--worker" in printed and not re.search(r"\| +(numpy|numba|pydra|psutil)", printed)
+    assert "--methods" in printed and not re.search(r"\| +(numpy|numba|pydra|psutil)", printed)
 
 
 def test_a_drawing_is_kept_and_a_damaged_one_is_drawn_again(tmp_path, monkeypatch, homeless):

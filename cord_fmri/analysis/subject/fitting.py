@@ -1,11 +1,13 @@
 """Fitting every method to one session, which sees nothing of any other."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import pandas as pd
 
-from cord_fmri.analysis.methods import METHODS
+from cord_fmri.analysis.methods import TEMPLATE, chosen_methods
 from cord_fmri.analysis.naming.known_networks import NO_NETWORK
 from cord_fmri.analysis.subject.observations import Observations
-from cord_fmri.analysis.subject.voxelwise import cluster_voxels
 from cord_fmri.clustering.template import Template
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.atlas_files import AtlasFiles
@@ -19,19 +21,22 @@ from cord_fmri.signals.sessions import Session
 def fit_session(
     session: Session, options: Fitting, atlas: AtlasFiles, threads: int = 1
 ) -> Observations:
-    """Only voxels use the `threads`: the fits to regions would round differently with them."""
+    """Fit regions. The `threads` are not used, since these fits would round differently."""
     data = observe(session, options, chosen_template(options, session.regions, atlas))
+    with refusals_placed(session):
+        for method in chosen_methods(options.methods):
+            data.clustering(method)
+    return data
+
+
+@contextmanager
+def refusals_placed(session: Session) -> Iterator[None]:
+    """Add to the library's refusals where the data are, which it cannot know."""
     try:
-        if atlas.kind == "voxels":
-            data.threads = threads
-            data.fits["CORD"] = cluster_voxels(data)
-        else:
-            for method in METHODS:
-                data.clustering(method)
-    except ValueError as error:  # the library's refusals cannot know where the data are
+        yield
+    except ValueError as error:
         where = session.runs[0].place
         raise InputError(f"{where} cannot be clustered ({session.label}). {error}") from None
-    return data
 
 
 def observe(session: Session, options: Fitting, template: NamedTemplate | None) -> Observations:
@@ -43,17 +48,16 @@ def observe(session: Session, options: Fitting, template: NamedTemplate | None) 
 def chosen_template(
     options: Fitting, regions: pd.DataFrame, atlas: AtlasFiles
 ) -> NamedTemplate | None:
-    if options.template == "none":
+    if options.template == "none" or TEMPLATE not in chosen_methods(options.methods):
         return None
     if file := template_stamp(options):
-        if atlas.kind == "voxels":
-            raise InputError("--template is for regions, and --voxelwise has none. Drop one.")
         return read_template(file, regions, atlas.name)
     if (networks := fixed_networks(regions)) and len(networks.names) > 1:
         return NamedTemplate(Template(networks.labels), networks.names, networks.colours)
-    if options.template == "atlas":
+    if options.template == "atlas" or chosen_methods(options.methods) == [TEMPLATE]:
+        asked = "--template atlas" if options.template else f"--methods {TEMPLATE}"
         raise InputError(
-            f"--template atlas needs two networks or more, and atlas {atlas.name} has not. Give "
+            f"{asked} needs two networks or more, and atlas {atlas.name} has not. Give "
             "its table a column `network`, or give the *_template.npz of a group level."
         )
     return None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cord_fmri.analysis.methods import METHODS, MatrixKind
+from cord_fmri.analysis.methods import METHODS, MatrixKind, chosen_methods
 from cord_fmri.clustering.arrays import Flags, Floats
 from cord_fmri.clustering.matrices.correlation import correlation, half_correlations
 from cord_fmri.clustering.matrices.missing import spread_clustering, spread_matrix, submatrix
@@ -57,9 +57,17 @@ class Observations:
 
     @property
     def found(self) -> dict[str, Clustering]:
-        """The fits that gave networks, in the order of the table of methods."""
-        fits = {name: self.fits.get(name) for name in METHODS}
-        return {name: fit for name, fit in fits.items() if fit and fit.labels.max() >= 0}
+        """The chosen methods' fits that gave networks, in the order of the table of methods."""
+        return {name: fit for name, fit in self._chosen_fits().items() if fit.labels.max() >= 0}
+
+    @property
+    def unmatched(self) -> list[str]:
+        """The chosen methods that applied, and gave no network."""
+        return [name for name, fit in self._chosen_fits().items() if fit.labels.max() < 0]
+
+    def _chosen_fits(self) -> dict[str, Clustering]:
+        names = chosen_methods(self.options.methods)
+        return {name: fit for name in names if (fit := self.fits.get(name))}
 
     def matrix(self, kind: MatrixKind) -> Floats:
         """The matrix of the whitened series, or Pearson's of the denoised series."""
@@ -74,7 +82,7 @@ class Observations:
 
     @cached_property
     def profiles(self) -> Floats:
-        """Those of Pearson's matrix of the usable regions, by which any template is fitted."""
+        """The usable regions' profiles in Pearson's matrix, by which any template is fitted."""
         return profiles(submatrix(self.matrix("denoised"), self.usable))
 
     @cached_property
@@ -84,7 +92,7 @@ class Observations:
 
     @cached_property
     def half_profiles(self) -> Floats:
-        """Those of each of the `halves`."""
+        """The profiles in each of the `halves`."""
         return np.array([profiles(submatrix(R, self.usable)) for R in self.halves])
 
     def clustering(self, method: str) -> Clustering | None:

@@ -1,17 +1,16 @@
 """Scoring the first session's fits against each retest, beside baselines that are like them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.methods import METHODS, MatrixKind
+from cord_fmri.analysis.methods import CORD, METHODS, TEMPLATE, MatrixKind
 from cord_fmri.analysis.subject.observations import Observations
-from cord_fmri.analysis.subject.voxelwise import voxel_scores
 from cord_fmri.clustering.arrays import Integers
-from cord_fmri.clustering.matrices.missing import spread_columns, spread_labels
+from cord_fmri.clustering.matrices.missing import spread_labels
 from cord_fmri.clustering.result import Clustering
 from cord_fmri.clustering.scoring import Baselines
 from cord_fmri.clustering.scoring.retest import Score
@@ -22,37 +21,59 @@ from cord_fmri.signals.runs import MIN_ROIS
 from cord_fmri.signals.sessions import Session, scope
 
 TableRow = dict[str, Any]
+RAW_ROWS = {"denoised": "pearson", "whitened": "raw"}  # the names of the matrices' own scores
+
+
+def score_regions(
+    sessions: Sequence[Session], observed: Sequence[Observations]
+) -> dict[str, pd.DataFrame]:
+    """Give the table of scores, and CORD's loss for each number of clusters if it has one."""
+    clustered = next(session for session in sessions if session.scored)
+    curves, labels = [], dict(zip(observed, (session.label for session in sessions), strict=True))
+
+    def compare(data: Observations, later: Observations) -> list[TableRow]:
+        baselines = _baselines(data, later)
+        if CORD in data.found:
+            curves.append(_loss_curve(data, baselines["whitened"]).assign(retest=labels[later]))
+        return _region_rows(clustered.regions, data, later, baselines)
+
+    tables = {"reproducibility": retest_table(sessions, observed, compare)}
+    return tables | ({"loss": pd.concat(curves, ignore_index=True)} if curves else {})
+
+
+def retest_table(
+    sessions: Sequence[Session],
+    observed: Sequence[Observations],
+    compare: Callable[[Observations, Observations], list[TableRow]],
+) -> pd.DataFrame:
+    """Gather the rows that `compare` gives for the first session and each retest."""
+    (first, data), *retests = [
+        (session, data) for session, data in zip(sessions, observed, strict=True) if session.scored
+    ]
+    if not retests:
+        rows = [unscored_row(name, fit.labels) for name, fit in data.found.items()]
+        raw = Score(None, None, np.nan, np.nan, np.nan, int(data.usable.sum()))
+        context = _context("none", first, None)
+        return score_table([one | context for one in rows or [row("pearson", raw, "denoised")]])
+    rows = []
+    for retest, later in retests:
+        if (shared := np.sum(data.usable & later.usable)) < MIN_ROIS:
+            raise InputError(
+                f"{first.label} and {retest.label} have only {shared} usable regions in common, "
+                "so they cannot be compared. Check their masks and registration."
+            )
+        context = _context(scope(sessions), first, retest)
+        rows += [one | context for one in compare(data, later)]
+    return score_table(rows)
 
 
 def score_sessions(
     sessions: Sequence[Session], observed: Sequence[Observations], voxels: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """A row a method and retest; and the loss for each number of clusters, if there is one."""
-    (first, data), *retests = [
-        (session, data) for session, data in zip(sessions, observed, strict=True) if session.scored
-    ]
-    rows, curves = [], []
-    for retest, later in retests:
-        shared = np.sum(data.usable & later.usable)
-        if shared < MIN_ROIS:
-            raise InputError(
-                f"{first.label} and {retest.label} have only {shared} usable regions in common, "
-                "so they cannot be compared. Check their masks and registration."
-            )
-        if voxels:
-            found = [
-                row(name, score, "whitened") for name, score in voxel_scores(data, later).items()
-            ]
-        else:
-            baselines = _baselines(data, later)
-            found = _region_rows(first, data, later, baselines)
-            curves.append(_loss_curve(data, baselines["whitened"]).assign(retest=retest.label))
-        context = _context(scope(sessions), first, retest)
-        rows += [scores | context for scores in found]
-    if not retests:
-        context = _context("none", first, None)
-        rows = [unscored_row(name, fit.labels) | context for name, fit in data.found.items()]
-    return score_table(rows), pd.concat(curves, ignore_index=True) if curves else None
+    from cord_fmri.analysis.subject.voxelwise import score_voxels
+
+    tables = (score_voxels if voxels else score_regions)(sessions, observed)
+    return tables["reproducibility"], tables.get("loss")
 
 
 def method_rows(
@@ -63,7 +84,7 @@ def method_rows(
     own = baselines.scorer.score(fit.estimate, fit.labels, refit.labels if refit else None)
     rivals = baselines.partitions(own.n_clusters or 1)
     # The baselines of CORD keep the plain names that format 1 gave them.
-    ending = "" if name == "CORD" else f"-{name}"
+    ending = "" if name == CORD else f"-{name}"
     return [
         row(name, own, matrix),
         *(row(rival + ending, score, matrix, name) for rival, score in rivals.items()),
@@ -87,36 +108,42 @@ def score_table(rows: list[TableRow]) -> pd.DataFrame:
 def _baselines(data: Observations, later: Observations) -> dict[MatrixKind, Baselines]:
     """`explained` is of Pearson's matrix for all, since labels estimate no matrix of their own."""
     seed, pearson = data.options.random_seed, later.matrix("denoised")
-    whitened = data.matrix("whitened"), later.matrix("whitened")
+    kinds: list[MatrixKind] = ["denoised", *(METHODS[name].matrix for name in data.found)]
     return {
-        "whitened": Baselines(*whitened, pearson2=pearson, seed=seed),
-        "denoised": Baselines(data.matrix("denoised"), pearson, seed=seed),
+        kind: Baselines(
+            data.matrix(kind),
+            later.matrix(kind),
+            pearson2=None if kind == "denoised" else pearson,
+            seed=seed,
+        )
+        for kind in dict.fromkeys(kinds)
     }
 
 
 def _region_rows(
-    first: Session, data: Observations, later: Observations, baselines: dict[MatrixKind, Baselines]
+    regions: pd.DataFrame,
+    data: Observations,
+    later: Observations,
+    baselines: dict[MatrixKind, Baselines],
 ) -> list[TableRow]:
     rows, refits, denoised = [], later.found, baselines["denoised"]
     for name, fit in data.found.items():
         rows += method_rows(name, fit, refits.get(name), baselines[METHODS[name].matrix])
     rows.sort(key=lambda found: found["baseline_of"] is not None)
-    template = data.template.template if data.template and "template" in data.found else None
+    template = data.template.template if data.template and TEMPLATE in data.found else None
     if template and template.matrix is not None:
-        rows.append(row("fixed-template", denoised.atlas(template.labels), "denoised", "template"))
-    if networks := atlas_networks(first.regions):
-        rival_of = "template" if template and template.matrix is None else None
+        rows.append(row("fixed-template", denoised.atlas(template.labels), "denoised", TEMPLATE))
+    if networks := atlas_networks(regions):
+        rival_of = TEMPLATE if template and template.matrix is None else None
         rows.append(row("atlas", denoised.atlas(networks.labels), "denoised", rival_of))
-    assert data.denoised is not None
-    estimates = denoised.estimates(spread_columns(data.denoised, data.usable), "pearson")
-    rows.append(row("pearson", estimates["raw"], "denoised"))
-    rows += [row(name, estimates[name], "denoised") for name in ("scaled", "ledoit-wolf")]
-    of_whitened = baselines["whitened"].estimates()
-    return rows + [row(name, score, "whitened") for name, score in of_whitened.items()]
+    return rows + [
+        row(RAW_ROWS[kind], of_kind.scorer.score(data.matrix(kind)), kind)
+        for kind, of_kind in baselines.items()
+    ]
 
 
 def _loss_curve(data: Observations, baselines: Baselines) -> pd.DataFrame:
-    details = data.found["CORD"].details
+    details = data.found[CORD].details
     path = details["path"]
     curve = pd.DataFrame(baselines.loss_against_k(path)).assign(threshold=None)
     marks = []
@@ -124,7 +151,7 @@ def _loss_curve(data: Observations, baselines: Baselines) -> pd.DataFrame:
         if alpha is not None:
             labels = spread_labels(path.labels[np.abs(path.alphas - alpha).argmin()], data.usable)
             score = baselines.scorer.score_blocks(labels)
-            marks.append(("CORD", score.n_clusters, alpha, score.loss, score.error_ratio, rule))
+            marks.append((CORD, score.n_clusters, alpha, score.loss, score.error_ratio, rule))
     curve = pd.DataFrame([*marks, *curve.itertuples(index=False)], columns=curve.columns)
     return curve.sort_values(["method", "n_clusters"], kind="stable")
 

@@ -1,52 +1,40 @@
 """The whole analysis of one person, from arrays."""
 
 import os
+import re
 import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from cord_fmri.analysis.subject.files import stage_analysis
-from cord_fmri.analysis.subject.fitting import fit_session
-from cord_fmri.analysis.subject.request import Request
+from cord_fmri.cli import values
+from cord_fmri.cli.arguments import build_parser, parse, to_settings
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.files.stamps import Stamp
-from cord_fmri.inputs.atlas_files import AtlasFiles, absolute_atlas, resolve_atlas
+from cord_fmri.inputs.atlas_files import AtlasFiles, resolve_atlas
 from cord_fmri.inputs.plan import Analysis
-from cord_fmri.inputs.scans import Scan, Source
-from cord_fmri.inputs.settings import (
-    CORRELATIONS,
-    STRATEGIES,
-    WHITENING_MODES,
-    Cleaning,
-    Fitting,
-    Regions,
-    Settings,
-    from_options,
-)
-from cord_fmri.inputs.sidecars import LONGEST_TR, SHORTEST_TR
+from cord_fmri.inputs.scans import Source
+from cord_fmri.inputs.settings import Cleaning, Fitting, Settings
+from cord_fmri.pipeline.participant import Participant
+from cord_fmri.pipeline.stored import held_in_memory, store
+from cord_fmri.pipeline.submit import submit
+from cord_fmri.pipeline.tasks import GivenScan
 from cord_fmri.results.ledger import subject_ledger
 from cord_fmri.results.reading import Snapshot
 from cord_fmri.results.records import subject_records
 from cord_fmri.results.subject import Results, open_results
 from cord_fmri.signals.extracted import series_from_array
 from cord_fmri.signals.quality import DENOISING_OPTIONS
-from cord_fmri.signals.runs import clean_run
-from cord_fmri.signals.sessions import arrange
 
 _SUBJECT = "01"
-_CHOICES = {"denoise": STRATEGIES, "prewhiten": WHITENING_MODES, "correlation": CORRELATIONS}
-_NUMBERS: dict[str, type] = {
-    **dict.fromkeys(("high_pass", "low_pass", "fd_thresh", "min_coverage", "min_time"), float),
-    **dict.fromkeys(("dummy_scans", "n_clusters", "random_seed"), int),
-}
+_Place = tuple[int, int | None]  # of a session and, where that has a list of runs, of the run
 
 
 def analyse(
@@ -80,8 +68,9 @@ def analyse(
     **options
         The command's cleaning and clustering options, spelled with underscores: `denoise`,
         `high_pass`, `low_pass`, `fd_thresh`, `dummy_scans`, `min_time`, `prewhiten`,
-        `correlation`, `alpha`, `n_clusters`, `template`, `train_sessions` and `random_seed`.
-        `confound_columns` is the command's `--confounds`. Sessions are labelled "1", "2", ...
+        `methods`, `correlation`, `alpha`, `n_clusters`, `template`, `train_sessions` and
+        `random_seed`. `confound_columns` is the command's `--confounds`. Sessions are labelled
+        "1", "2", ...
 
     Returns
     -------
@@ -98,45 +87,33 @@ def analyse(
     >>> results.first.clusters()["size"].tolist()
     [5, 5, 5]
     """
-    if not isinstance(tr, int | float | np.number) or not SHORTEST_TR <= tr <= LONGEST_TR:
-        raise InputError(f"Give tr in seconds, from {SHORTEST_TR} to {LONGEST_TR:.0f}, not {tr!r}.")
-    settings, files = _settings(options), _atlas(atlas, atlas_table)
     series = _by_run(sessions, "sessions")
     tables = _by_run(confounds, "confounds") if confounds is not None else {}
     if tables and list(tables) != list(series):
         raise InputError("Give `confounds` one table for each run, laid out as `sessions` is.")
-    _check_confounds(tables, settings.cleaning)
-    with threadpool_limits(1):  # as in the command, so that sums round alike
-        runs = []
-        for (session, run), values in series.items():
-            name = f"sessions[{session}]" + ("" if run is None else f"[{run}]")
-            entities = {
-                "sub": _SUBJECT,
-                "ses": str(session + 1),
-                "task": "rest",
-                "atlas": files.name,
-            }
-            if run is not None:
-                entities["run"] = str(run + 1)
-            scan = Scan(entities, Source(Stamp(Path(name), 0, 0, 0)), float(tr), cleaned=not tables)
-            raw = series_from_array(values, files, name)
-            runs.append(clean_run(scan, raw, settings.cleaning, tables.get((session, run))))
-        arranged, skipped = arrange(runs, settings.cleaning, (), settings.fitting.train_sessions)
-        observed = [fit_session(session, settings.fitting, files) for session in arranged]
-        name, scans = f"task-rest_atlas-{files.name}", tuple(run.scan for run in runs)
-        analysis = Analysis(_SUBJECT, name, Path("sessions"), files, scans, "the order given")
+    if atlas_table and atlas is None:
+        raise InputError("atlas_table describes a label image. Give that image as atlas.")
+    with held_in_memory(), threadpool_limits(1):  # one thread, so that sums round as the command's
+        settings = _settings(options, tr=str(tr), atlas=atlas, atlas_table=atlas_table)
+        _check_confounds(tables, settings.cleaning)
+        files = AtlasFiles("regions", "names") if atlas is None else resolve_atlas(settings.regions)
+        scans = tuple(
+            _scan(place, given, float(tr), files, tables) for place, given in series.items()
+        )
+        name = f"task-rest_atlas-{files.name}"
+        analysis = Analysis(
+            _SUBJECT, name, Path("sessions"), files, scans, "the order given", settings=settings
+        )
         out_dir = Path(tempfile.mkdtemp(prefix="cord_fmri-"))
         snapshot = Snapshot(out_dir)
         weakref.finalize(snapshot, _remove, out_dir, os.getpid())
-        stage_analysis(
-            out_dir / "staging", Request(analysis, settings), arranged, observed, skipped
-        )
+        submit(Participant(analysis=analysis, out_dir=out_dir / "staging"))
     subject_ledger(out_dir, _SUBJECT).publish(name, out_dir / "staging")
     record = subject_records(out_dir, _SUBJECT)[name]
     return open_results(snapshot, name, record, with_group=False)
 
 
-def _check_confounds(tables: dict[tuple[int, int | None], Any], cleaning: Cleaning) -> None:
+def _check_confounds(tables: dict[_Place, Any], cleaning: Cleaning) -> None:
     if not all(table is None or isinstance(table, pd.DataFrame) for table in tables.values()):
         raise InputError(
             "Give each run's `confounds` as a DataFrame with named columns, such as "
@@ -160,13 +137,12 @@ def _remove(folder: Path, owner: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _by_run(sessions: Any, name: str) -> dict[tuple[int, int | None], Any]:
-    """Each array by its session's place and, where that has a list of runs, its own."""
+def _by_run(sessions: Any, name: str) -> dict[_Place, Any]:
     if not isinstance(sessions, Iterable) or isinstance(sessions, str | Mapping):
         raise InputError(f"Give `{name}` as a list, in time order, not {type(sessions).__name__}.")
     if getattr(sessions, "ndim", None) == 2:
         sessions = [sessions]
-    found: dict[tuple[int, int | None], Any] = {}
+    found: dict[_Place, Any] = {}
     for place, session in enumerate(sessions):
         if _is_list_of_runs(session):
             found |= {(place, run): values for run, values in enumerate(session)}
@@ -183,45 +159,47 @@ def _is_list_of_runs(session: Any) -> bool:
     return len(session) > 0 and np.ndim(session[0]) == 2
 
 
-def _atlas(
-    atlas: str | os.PathLike[str] | None, table: str | os.PathLike[str] | None
-) -> AtlasFiles:
-    if atlas is None:
-        if table:
-            raise InputError("atlas_table describes a label image. Give that image as atlas.")
-        return AtlasFiles("regions", "names")
-    wanted = absolute_atlas(os.fspath(atlas))
-    return resolve_atlas(Regions(wanted, Path(table).absolute() if table else None))
+def _scan(
+    place: _Place, series: Any, tr: float, atlas: AtlasFiles, tables: dict[_Place, Any]
+) -> GivenScan:
+    session, run = place
+    name = f"sessions[{session}]" + ("" if run is None else f"[{run}]")
+    entities = {"sub": _SUBJECT, "ses": str(session + 1), "task": "rest", "atlas": atlas.name}
+    if run is not None:
+        entities["run"] = str(run + 1)
+    return GivenScan(
+        entities,
+        Source(Stamp(Path(name), 0, 0, 0)),
+        tr,
+        cleaned=not tables,
+        raw=store(series_from_array(series, atlas, name)),
+        table=None if tables.get(place) is None else store(tables[place]),
+    )
 
 
-def _check_number(name: str, value: Any) -> None:
-    whole = _NUMBERS[name] is int
-    if not (isinstance(value, int if whole else int | float) and value >= 0):
-        raise InputError(
-            f"{name} must be 0 or more, as a {'whole ' if whole else ''}number, not {value!r}."
-        )
+class _Parser(values.Parser):
+    def error(self, message: str) -> NoReturn:
+        """Raise the command's usage error, with the options spelled as keywords."""
+        message = re.sub(r"--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), message)
+        raise InputError(f"{message.removeprefix('argument ')}.")
 
 
-def _settings(options: dict[str, Any]) -> Settings:
-    given = {
-        name: value.item() if isinstance(value, np.generic) else value
-        for name, value in options.items()
-        if value is not None
-    }
-    if "confound_columns" in given:
-        given["confounds"] = given.pop("confound_columns")
+def _settings(options: dict[str, Any], **others: Any) -> Settings:
+    """Read the options with the command's own parser, so that both refuse the same."""
     known = [field.name for kind in (Cleaning, Fitting) for field in fields(kind)]
-    for name, value in given.items():
+    known[known.index("confounds")] = "confound_columns"
+    for name in options:
         if name not in known:
             raise InputError(f"analyse has no option {name!r}. {suggestion(name, known)}")
-        choices = _CHOICES.get(name, [value])
-        if value not in choices:
-            raise InputError(f"{name} must be one of {listing(choices)}, not {value!r}.")
-        if name in _NUMBERS and not (name == "dummy_scans" and value == "auto"):
-            _check_number(name, value)
-    for name in given.keys() & {"confounds", "train_sessions"}:
-        given[name] = tuple(map(str, np.atleast_1d(given[name])))
-    if "template" in given:
-        given["template"] = os.fspath(given["template"])
-    cleaning, fitting = from_options(Cleaning, given), from_options(Fitting, given)
-    return Settings(Path(), Path(), cleaning=cleaning, fitting=fitting)
+    words = [".", ".", "participant"]
+    for name, value in (options | others).items():
+        flag = "--confounds" if name == "confound_columns" else f"--{name}"
+        given = [] if value is None else np.atleast_1d(np.array(value, object)).tolist()
+        if name == "methods" and value is not None and not given:
+            given = ["none"]
+        if len(given) > 1 and name not in ("confound_columns", "train_sessions", "methods"):
+            raise InputError(f"{name} takes one value, not {value!r}.")
+        words += [
+            f"{flag}={os.fspath(one) if isinstance(one, os.PathLike) else one}" for one in given
+        ]
+    return to_settings(parse(words, build_parser(_Parser)))

@@ -1,0 +1,81 @@
+"""The kinds of analysis. Each gives a function for every node of the participant workflow."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cord_fmri.analysis.subject import memory, voxelwise
+from cord_fmri.analysis.subject.files import stage_analysis
+from cord_fmri.analysis.subject.fitting import fit_session
+from cord_fmri.analysis.subject.request import Request
+from cord_fmri.analysis.subject.scores import score_regions
+from cord_fmri.inputs.atlas_files import AtlasFiles
+from cord_fmri.inputs.plan import Analysis
+from cord_fmri.inputs.scans import Scan
+from cord_fmri.inputs.settings import Cleaning, Fitting
+from cord_fmri.signals.raw_cache import raw_series
+from cord_fmri.signals.runs import denoise_run, prewhiten_run
+from cord_fmri.signals.sessions import arrange
+
+Tables = dict[str, pd.DataFrame]
+Skipped = dict[str, str]  # runs and sessions, with the reason
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The steps of an analysis. What passes between them is the kind's own affair."""
+
+    unit: str  # what is labelled, in the plural
+    extract: Callable[[Scan, AtlasFiles, Path | None], Any]  # gives the raw series
+    denoise: Callable[[Scan, Any, Cleaning, pd.DataFrame | None], Any]  # gives a run
+    prewhiten: Callable[[Any, Cleaning], Any]
+    # Takes the runs, then the labels of the required and the training sessions.
+    arrange: Callable[
+        [list[Any], Cleaning, Sequence[str], Sequence[str]], tuple[list[Any], Skipped]
+    ]
+    fit: Callable[[Any, Fitting, AtlasFiles, int], Any]  # one session, with so many threads
+    score: Callable[[list[Any], list[Any]], Tables]  # the sessions and their fits
+    # Gives the content of each file, by its path from the output folder.
+    files: Callable[[Analysis, list[Any], list[Any], Tables, Skipped], dict[str, bytes]]
+    size: Callable[[Analysis], memory.Size]  # from headers alone
+    peak_bytes: Callable[[Analysis, memory.Size, int], int]  # with so many threads
+
+
+def _files(
+    analysis: Analysis, sessions: list[Any], fits: list[Any], scores: Tables, skipped: Skipped
+) -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as name:
+        stage_analysis(Path(name), Request(analysis, analysis.settings), sessions, fits, skipped)
+        paths = [path for path in Path(name).rglob("*") if path.is_file()]
+        return {path.relative_to(name).as_posix(): path.read_bytes() for path in paths}
+
+
+REGIONS = Kind(
+    "regions",
+    lambda scan, atlas, cache: raw_series(scan.source, atlas, cache),
+    denoise_run,
+    prewhiten_run,
+    arrange,
+    fit_session,
+    score_regions,
+    _files,
+    memory.regions_size,
+    memory.regions_bytes,
+)
+VOXELS = replace(
+    REGIONS,
+    unit="voxels",
+    fit=voxelwise.fit_voxels,
+    score=voxelwise.score_voxels,
+    size=memory.voxels_size,
+    peak_bytes=memory.voxels_bytes,
+)
+_BY_ATLAS = {"voxels": VOXELS}
+
+
+def kind_of(atlas: AtlasFiles | None) -> Kind:
+    return _BY_ATLAS.get(atlas.kind, REGIONS) if atlas else REGIONS
