@@ -1,21 +1,27 @@
-"""A small fMRIPrep-style dataset in which Power's networks are planted under heavy nuisance."""
+"""A small fMRIPrep-style dataset with networks planted under heavy nuisance.
+
+Volumes have Power's networks, and surfaces have Yeo's 17 with each person's own borders.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
+from nibabel.gifti.gifti import GiftiDataArray
+from scipy.spatial import KDTree
 
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.cpus import usable_cpus
+from cord_fmri.clustering.maps.blur import Blur
 from cord_fmri.errors import InputError
 from cord_fmri.files.json_files import read_json, write_json
 from cord_fmri.files.writing import write_table
 from cord_fmri.inputs.atlas import load_atlas
 from cord_fmri.inputs.atlas_files import resolve_atlas
+from cord_fmri.inputs.geometry import Geometry, Surface, built_in_labels
 from cord_fmri.inputs.images import Grid
 from cord_fmri.inputs.settings import Regions
 from cord_fmri.results.palette import NamedLabels, atlas_networks
@@ -31,6 +37,9 @@ SHARED, WEAKENED = 0.6, 0.3
 WEAKENED_NETWORK = "Default mode"
 MOVED_REGIONS = 6
 GRID = Grid((33, 39, 31), nib.affines.from_matvec(5.0 * np.eye(3), [-80, -112, -62]))
+MESH = Surface("fsaverage4")
+SHARED_BY_VERTICES = 0.15
+ENLARGED_NETWORK = 7  # Yeo's eighth, salience / ventral attention B
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,33 @@ def planted_networks(subject: int | None = None, seed: int = 0) -> Integers:
     return labels
 
 
+def planted_map(
+    subject: int, seed: int = 0, enlarged: bool = False, geometry: Geometry = MESH
+) -> Integers:
+    """Yeo's 17 networks, from 0, with borders moved by some millimetres; -1 outside the cortex.
+
+    If `enlarged`, one network gains a fifth, around its foremost point in each hemisphere.
+    """
+    template = built_in_labels("Yeo17", geometry) - 1
+    cortex = np.flatnonzero(template >= 0)
+    noise = np.random.default_rng([seed, subject, 0, 2]).standard_normal((3, geometry.size), "f4")
+    shifts = Blur(geometry.neighbours, 16)(noise).T
+    # A fourth coordinate keeps the hemispheres apart.
+    places = np.column_stack([geometry.points, 1e3 * geometry.left])[cortex]
+    moved = places + np.pad(4 * shifts[cortex] / shifts.std(), ((0, 0), (0, 1)))
+    labels = template.copy()
+    labels[cortex] = template[cortex][KDTree(places).query(moved)[1]]
+    if enlarged:
+        mirrored = np.column_stack([np.abs(geometry.points[:, 0]), geometry.points[:, 1:]])
+        usual = mirrored[template == ENLARGED_NETWORK]
+        others = cortex[labels[cortex] != ENLARGED_NETWORK]
+        distances = np.linalg.norm(mirrored[others] - usual[usual[:, 1].argmax()], axis=1)
+        gained = others[distances.argsort()]
+        area = geometry.areas[labels == ENLARGED_NETWORK].sum()
+        labels[gained[geometry.areas[gained].cumsum() <= area / 5]] = ENLARGED_NETWORK
+    return labels
+
+
 def write_dataset(
     folder: Path,
     subjects: int = 3,
@@ -63,8 +99,14 @@ def write_dataset(
     volumes: int = 400,
     seed: int = 0,
     study: bool = False,
+    surface: bool = False,
+    change: bool = False,
 ) -> None:
-    """In a `study`, networks differ by person, and half have a weaker default mode network."""
+    """In a `study`, networks differ by person, and even-numbered subjects are patients.
+
+    Patients have a weaker default mode network, or on a `surface` a larger salience network. With
+    `change`, they differ from the controls only after their first session.
+    """
     description = {
         "Name": "Simulated data with planted networks",
         "BIDSVersion": "1.10.0",
@@ -76,8 +118,31 @@ def write_dataset(
         raise InputError(f"{folder} already holds other data. Choose a new folder for the demo.")
     write_json(marker, description)
     labels = range(1, subjects + 1)
+
+    def write_subject(subject: int) -> None:
+        for session in range(1, sessions + 1):
+            rng = np.random.default_rng([seed, subject, session])
+            affected = study and subject % 2 == 0 and not (change and session == 1)
+            func = folder / f"sub-{subject:02d}" / f"ses-{session}" / "func"
+            prefix = func / f"sub-{subject:02d}_ses-{session}_task-rest"
+            person = np.random.default_rng([seed, subject])
+            if surface:
+                networks, coupling = planted_map(subject, seed, affected), _coupling(person, 17)
+                scan = simulate_scan(rng, networks, coupling, volumes, SHARED_BY_VERTICES)
+                scan.regions[:, networks < 0] = 0
+                write_surface_run(prefix, scan)
+            else:
+                networks = planted_networks(subject if study else None, seed)
+                names = _power_networks().names
+                coupling, shared = _coupling(person, len(names)), np.full(len(names), SHARED)
+                if study:
+                    shared[names.index(WEAKENED_NETWORK)] = WEAKENED if affected else SHARED
+                    shared += person.normal(0, 0.04, len(names))
+                scan = simulate_scan(rng, networks, coupling, volumes, shared[networks])
+                write_run(prefix, scan, rng)
+
     with ThreadPoolExecutor(usable_cpus()) as pool:  # most of the time goes to compressing
-        list(pool.map(partial(_write_subject, folder, sessions, volumes, seed, study), labels))
+        list(pool.map(write_subject, labels))
     if study:
         participants = {
             "participant_id": [f"sub-{label:02d}" for label in labels],
@@ -85,23 +150,6 @@ def write_dataset(
             "age": np.random.default_rng(seed).integers(20, 45, subjects),
         }
         write_table(folder / "participants.tsv", pd.DataFrame(participants))
-
-
-def _write_subject(
-    folder: Path, sessions: int, volumes: int, seed: int, study: bool, subject: int
-) -> None:
-    names = _power_networks().names
-    networks = planted_networks(subject if study else None, seed)
-    person = np.random.default_rng([seed, subject])
-    coupling, shared = _coupling(person, len(names)), np.full(len(names), SHARED)
-    if study:
-        shared[names.index(WEAKENED_NETWORK)] = SHARED if subject % 2 else WEAKENED
-        shared += person.normal(0, 0.04, len(names))
-    for session in range(1, sessions + 1):
-        rng = np.random.default_rng([seed, subject, session])
-        func = folder / f"sub-{subject:02d}" / f"ses-{session}" / "func"
-        scan = simulate_scan(rng, networks, coupling, volumes, shared[networks])
-        write_run(func / f"sub-{subject:02d}_ses-{session}_task-rest", scan, rng)
 
 
 def simulate_scan(
@@ -162,6 +210,16 @@ def write_run(prefix: Path, scan: SimulatedScan, rng: np.random.Generator) -> No
     bold.to_filename(f"{name}_desc-preproc_bold.nii.gz")
     mask = brain.astype(np.uint8).reshape(GRID.shape, order="F")
     nib.Nifti1Image(mask, GRID.affine).to_filename(f"{name}_desc-brain_mask.nii.gz")
+
+
+def write_surface_run(prefix: Path, scan: SimulatedScan) -> None:
+    """Write a run's two hemispheres, their sidecars and the confounds."""
+    write_table(Path(f"{prefix}_desc-confounds_timeseries.tsv"), scan.confounds)
+    for side, half in zip("LR", np.hsplit(scan.regions.astype(np.float32), 2), strict=True):
+        name = f"{prefix}_hemi-{side}_space-{MESH.mesh}_bold"
+        write_json(Path(f"{name}.json"), {"RepetitionTime": REPETITION_TIME})
+        arrays = [GiftiDataArray(row, "NIFTI_INTENT_TIME_SERIES") for row in half]
+        nib.GiftiImage(darrays=arrays).to_filename(f"{name}.func.gii")
 
 
 def _power_networks() -> NamedLabels:

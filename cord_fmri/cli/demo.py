@@ -9,6 +9,8 @@ from cord_fmri.cli import app, values
 VOLUMES = 240
 FEWEST_TO_TEST = 12
 HYPOTHESIS = ("--model", "diagnosis + age", "--contrast", "diagnosis")
+CHANGE = ("--model", "diagnosis * session", "--contrast", "diagnosis:session")
+MAP = ("--map", "Yeo17")
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -20,6 +22,16 @@ def main(argv: list[str] | None = None) -> int:
         default=FEWEST_TO_TEST,
         help=f"with fewer than the default, {FEWEST_TO_TEST}, no hypothesis is tested",
     )
+    parser.add_argument(
+        "--surface",
+        action="store_true",
+        help="simulate surfaces on which each person has their own borders, and map them",
+    )
+    parser.add_argument(
+        "--change",
+        action="store_true",
+        help="let the patients differ only at their second visit, and test for that change",
+    )
     arguments = parser.parse_args(argv)
     from cord_fmri.runner.environment import prepare_environment
     from cord_fmri.runner.failures import explanation
@@ -29,22 +41,34 @@ def main(argv: list[str] | None = None) -> int:
 
     data, out = arguments.folder / "fmriprep", arguments.folder / "cord_fmri"
     try:
-        simulation.write_dataset(data, arguments.subjects, volumes=VOLUMES, study=True)
+        simulation.write_dataset(
+            data,
+            arguments.subjects,
+            volumes=VOLUMES,
+            study=True,
+            surface=arguments.surface,
+            change=arguments.change,
+        )
     except (OSError, ValueError) as error:
         print(f"error: {explanation(error)}", file=sys.stderr)
         return 1
-    commands = [["participant"]]
+    commands = [["participant", *(MAP if arguments.surface else ())]]
     if arguments.subjects > 1:
-        commands.append(["group", *(HYPOTHESIS if arguments.subjects >= FEWEST_TO_TEST else ())])
+        hypothesis = CHANGE if arguments.change else HYPOTHESIS
+        commands.append(["group", *(hypothesis if arguments.subjects >= FEWEST_TO_TEST else ())])
     for words in ([str(data), str(out), *command] for command in commands):
         print(f"$ cord_fmri {shlex.join(words)}", flush=True)
         if status := app.main(words):
             return status
-    _compare_with_truth(out)
+    planted = _compare_map(out) if arguments.surface else _compare_networks(out)
+    when = " at their second visit" if arguments.change else ""
+    print(f"The patients were given {planted}{when}.")
+    pages = [str(page) for page in (out / "sub-01.html", out / "group.html") if page.exists()]
+    print(f"Open {' and '.join(pages)} in a browser.")
     return 0
 
 
-def _compare_with_truth(out: Path) -> None:
+def _compare_networks(out: Path) -> str:
     from cord_fmri import load_results, simulation
     from cord_fmri.clustering.agreement import adjusted_rand
 
@@ -52,6 +76,11 @@ def _compare_with_truth(out: Path) -> None:
     for method in first.methods:
         agreement = adjusted_rand(first.labels(method), simulation.planted_networks(1))
         print(f"sub-01, {method}: ARI {agreement:.2f} against the planted networks")
-    print(f"The patients were given a weaker {simulation.WEAKENED_NETWORK} network.")
-    pages = [str(page) for page in (out / "sub-01.html", out / "group.html") if page.exists()]
-    print(f"Open {' and '.join(pages)} in a browser.")
+    return f"a weaker {simulation.WEAKENED_NETWORK} network"
+
+
+def _compare_map(out: Path) -> str:
+    from cord_fmri import simulation
+    from cord_fmri.inputs.geometry import built_in_table
+
+    return f"a fifth more of the {built_in_table(MAP[1]).name[simulation.ENLARGED_NETWORK]} network"

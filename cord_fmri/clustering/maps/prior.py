@@ -29,7 +29,9 @@ class MapPrior:
         return len(self.probabilities)
 
 
-def map_prior(template: ArrayLike, neighbours: sparse.sparray, width: float = WIDTH_MM) -> MapPrior:
+def map_prior(
+    template: ArrayLike, neighbours: sparse.csr_array, width: float = WIDTH_MM
+) -> MapPrior:
     """Blur a template by `width` mm along a graph of the distances between neighbours.
 
     The template is a label for each vertex, from 0 with -1 outside the cortex, or a cohort's
@@ -44,7 +46,7 @@ def map_prior(template: ArrayLike, neighbours: sparse.sparray, width: float = WI
         raise ValueError(
             "A template is a whole number for each vertex, or a row of probabilities for each."
         )
-    inside = shares.any(axis=0)
+    inside = shares.sum(axis=0) > 0
     labels = np.where(inside, shares.argmax(axis=0), -1)
     if len(np.unique(labels[inside])) < 2:
         raise ValueError("A template needs at least two networks.")
@@ -54,7 +56,7 @@ def map_prior(template: ArrayLike, neighbours: sparse.sparray, width: float = WI
             f"{neighbours.shape[0]} by {neighbours.shape[1]}."
         )
     keep = sparse.diags_array(inside.astype(np.float32))
-    graph = sparse.csr_array(keep @ sparse.csr_array(neighbours, dtype=np.float32) @ keep)
+    graph = sparse.csr_array(keep @ neighbours @ keep).astype(np.float32)
     graph = graph.maximum(graph.T)
     graph.eliminate_zeros()
     if not graph.nnz or not width > 0:
