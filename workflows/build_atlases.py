@@ -116,7 +116,7 @@ def schaefer(root, parcels, count, colours):
     names = colour_table(root / f"MNI152NLin6Asym/{stem}.txt")
     number = {name: index for index, name in names.items()}
     values, _, keys = read_dlabel(root / f"fsLR/{stem}.dlabel.nii")
-    assert all(keys[index] == name for index, name in names.items())
+    assert keys["name"].tolist()[1:] == names.tolist()
     surfaces = {"fsLR": values}
     for name in ("fsaverage5", "fsaverage6"):
         sides = [

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,11 @@ from cord_fmri.clustering.arrays import Floats, ratio
 from cord_fmri.errors import InputError, listing
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.atlas_table import read_labels, read_spheres
-from cord_fmri.inputs.cifti import read_dlabel
+from cord_fmri.inputs.cifti import Grayordinates, read_dlabel, whole_cortex
+from cord_fmri.inputs.geometry import MESHES, Surface, built_in_labels, standard_mesh
+from cord_fmri.inputs.gifti import read_pair
 from cord_fmri.inputs.images import Grid, read_volume
+from cord_fmri.inputs.kinds import is_gifti, is_surface
 
 REGION_COLUMNS = ["index", "name", "x", "y", "z", "network", "color"]
 MAX_REGIONS = 100_000
@@ -45,11 +48,7 @@ def load_atlas(files: AtlasFiles) -> Atlas:
         radius = files.radius or table.get("radius", DEFAULT_RADIUS)
         return Atlas(files, completed(table), radii=np.full(len(table), radius, dtype=float))
     path = files.image.path
-    grid: Any
-    if files.kind == "cifti":
-        values, grid, names = read_dlabel(path)
-    else:
-        (values, grid), names = read_volume(path), {}
+    values, grid, named = _read_labels(path)
     inside = np.isfinite(values) & (values != 0)
     if not inside.any():
         raise InputError(f"{path} is zero everywhere. Give an image that marks some regions.")
@@ -65,7 +64,14 @@ def load_atlas(files: AtlasFiles) -> Atlas:
     if files.table:
         table = read_labels(files.table.path, present.tolist())
     else:
-        table = pd.DataFrame({"index": present, "name": list(map(names.get, present))})
+        table = pd.DataFrame({"index": present}).merge(named, "left", "index")
+        if table["index"].duplicated().any():
+            raise InputError(
+                f"{path} and its right hemisphere give one number different names. Give each "
+                "region a number of its own, or name the numbers with --atlas-table."
+            )
+        if files.kind != "map":  # a region is drawn in its network's colour
+            table = table.drop(columns="color")
     rows = pd.Index(table["index"]).get_indexer(pd.Index(present))
     if (rows < 0).any():
         raise InputError(
@@ -77,6 +83,29 @@ def load_atlas(files: AtlasFiles) -> Atlas:
     if isinstance(grid, Grid) and "x" not in table:
         table[["x", "y", "z"]] = _centres(places, grid, len(table))
     return Atlas(files, completed(table), places, grid)
+
+
+def on_mesh(atlas: Atlas, run: Grayordinates, path: object) -> Atlas:
+    """Move a built-in atlas from the volume to a run's mesh. Any other stays as it is."""
+    if not (atlas.files.built_in and atlas.files.image):
+        return atlas
+    mesh = standard_mesh(run, path)
+    places = built_in_labels(atlas.files.name, Surface(mesh)).astype(np.int32) - 1
+    return replace(atlas, places=places, grid=whole_cortex(MESHES[mesh]))
+
+
+def _read_labels(path: Path) -> tuple[NDArray[Any], Grid | Grayordinates, pd.DataFrame]:
+    """Read a label image, its grid, and the index, name and color of the labels that it names."""
+    if not is_surface(path):
+        return *read_volume(path), pd.DataFrame({"index": [0], "name": [None], "color": [None]})
+    if is_gifti(path):
+        maps, table = read_pair(path)
+        if maps.shape[1] > 1:
+            raise InputError(f"{path} holds {maps.shape[1]} maps. Give a file with just one.")
+        values, grid = maps[:, 0], whole_cortex(len(maps) // 2)
+    else:
+        values, grid, table = read_dlabel(path)
+    return values, grid, table.assign(name=table["name"].where(table["name"] != ""))
 
 
 def completed(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,17 +1,24 @@
-"""What `--atlas` refers to. No image or table is parsed here, so planning stays quick."""
+"""What `--atlas` or `--map` names. No image or table is parsed here, so planning stays quick."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cord_fmri.errors import InputError, suggestion
 from cord_fmri.files.stamps import ATLAS_FOLDER, Stamp, stamp
+from cord_fmri.inputs.kinds import is_gifti, is_surface, right_hemisphere
 from cord_fmri.inputs.names import ATLAS_KEYS, GRID_KEYS, Entities, parse, without
-from cord_fmri.inputs.settings import Regions
+from cord_fmri.inputs.settings import MAP_TEMPLATES, Regions
 
-BUILT_IN = ("Power264", "Seitzman300", "Dosenbach160")
-_IMAGE_ENDINGS = (".nii", ".nii.gz", ".img", ".hdr", ".img.gz", ".hdr.gz")
-_OTHER_IMAGE_ENDINGS = (".mgz", ".mgh", ".mnc", ".gii", ".annot", ".head", ".brik", ".nrrd")
+SPHERES = ("Power264", "Seitzman300", "Dosenbach160")
+SCHAEFER = tuple(f"Schaefer{size}x{networks}" for size in (100, 200, 400) for networks in (7, 17))
+BUILT_IN = (*SPHERES, *SCHAEFER)
+WHAT_SUITS = (
+    "CIFTI and GIFTI runs go with a built-in Schaefer atlas, a .dlabel.nii or a .label.gii file, "
+    "and NIfTI runs with a built-in atlas, a NIfTI image or coordinates."
+)
+_IMAGE_ENDINGS = (".gii", ".nii", ".nii.gz", ".img", ".hdr", ".img.gz", ".hdr.gz")
+_OTHER_IMAGE_ENDINGS = (".mgz", ".mgh", ".mnc", ".annot", ".head", ".brik", ".nrrd")
 # What follows an image's name in that of its table.
 _TABLE_ENDINGS = (".tsv", ".csv", ".txt", ".nii.txt", "_label.txt", ".xml", ".lut")
 # Entities that say which copy of an atlas a file is, not which atlas.
@@ -27,8 +34,9 @@ class AtlasFiles:
     ----------
     name : str
         Its label in the outputs' names.
-    kind : {"spheres", "labels", "cifti", "voxels", "names"}
-        "names" is an atlas of which only the series' header is known.
+    kind : {"spheres", "labels", "cifti", "voxels", "names", "map"}
+        "cifti" is any labels on a surface, "names" an atlas of which only the series' header is
+        known, and "map" the template of `--map`.
     """
 
     name: str
@@ -37,11 +45,19 @@ class AtlasFiles:
     table: Stamp | None = None
     radius: float | None = None  # of all spheres, if the user chose one
     space: str | None = None  # as the file's name states it
-    header: Stamp | None = None  # the .hdr of an .img
+    header: Stamp | None = None  # the .hdr of an .img, or the right half of a GIFTI pair
+    # For a map, an atlas whose series are taken from the same reading of each image.
+    beside: "AtlasFiles | None" = field(default=None, repr=False, compare=False)
 
     @property
     def built_in(self) -> bool:
         return self.table is not None and self.table.path.parent == ATLAS_FOLDER
+
+    def suits(self, surface: bool) -> bool:
+        """Tell whether runs on a surface, or else in a volume, can be used."""
+        if self.image is None:
+            return not surface
+        return self.built_in or surface == is_surface(self.image.path)
 
 
 def atlas_label(entities: Entities) -> str:
@@ -62,6 +78,9 @@ def absolute_atlas(atlas: str) -> str:
 
 
 def resolve_atlas(regions: Regions) -> AtlasFiles:
+    """Find the template, if a map is asked for, and else the atlas."""
+    if regions.map:
+        return _find_template(regions.map)
     atlas = _find_atlas(regions)
     refuse_unused_table(atlas, regions)
     return atlas
@@ -76,9 +95,35 @@ def refuse_unused_table(atlas: AtlasFiles, regions: Regions) -> None:
         )
 
 
+def _find_template(wanted: str) -> AtlasFiles:
+    if wanted in MAP_TEMPLATES:
+        return _built_in_image(wanted, "map")
+    template = _find_atlas(Regions(wanted))
+    if template.image is None:
+        raise InputError(
+            f"--map {wanted} is not an image. Give {' or '.join(MAP_TEMPLATES)}, or a .dlabel.nii, "
+            ".label.gii or NIfTI file with a label for each network."
+        )
+    sidecar = template.image.path.with_name(_base(template.image.path) + ".json")
+    if "_probseg." in sidecar.name:  # a cohort's probabilities, whose sidecar names the networks
+        template = replace(template, table=stamp(sidecar))
+    return replace(template, kind="map")
+
+
+def _built_in_image(name: str, kind: str) -> AtlasFiles:
+    image, table = (stamp(ATLAS_FOLDER / f"atlas-{name}{ending}") for ending in (".nii.gz", ".tsv"))
+    return AtlasFiles(name, kind, image, table, space="MNI152NLin6Asym")
+
+
+def _base(path: Path) -> str:
+    return re.sub(r"(?i)(\.(d?label|dscalar|shape|func))?\.\w+(\.gz)?$", "", path.name)
+
+
 def _find_atlas(regions: Regions) -> AtlasFiles:
-    wanted = regions.atlas or BUILT_IN[0]
-    if regions.voxelwise and not wanted.lower().endswith(_IMAGE_ENDINGS):
+    wanted = regions.atlas or SPHERES[0]
+    if regions.voxelwise and (
+        is_surface(Path(wanted)) or not wanted.lower().endswith(_IMAGE_ENDINGS)
+    ):
         raise InputError("--voxelwise needs the region to divide: give --atlas MASK.nii.gz.")
     if not is_path(wanted):
         if not (found := built_in_atlas(wanted, regions.radius)):
@@ -91,26 +136,36 @@ def _find_atlas(regions: Regions) -> AtlasFiles:
     source = stamp(path)
     named = parse(path)
     entities = named.entities if named else {}
-    base = re.sub(r"(\.dlabel)?\.\w+(\.gz)?$", "", path.name, flags=re.IGNORECASE)
-    name = _alphanumeric(_full_label(entities) or base.removeprefix("atlas-")) or "custom"
+    base = _base(path)
+    if is_gifti(path):  # the left file stands for both hemispheres
+        entities = without(entities, "hemi")
+    whole = (base.replace("hemi-L", "") if is_gifti(path) else base).removeprefix("atlas-")
+    name = _alphanumeric(_full_label(entities) or whole) or "custom"
     space = entities.get("space", entities.get("tpl"))
     ending = path.name[len(base) :].lower()
     if ending.removesuffix(".gz") in _OTHER_IMAGE_ENDINGS:
-        raise InputError(f"{path} is in a format that is not read. Convert it to NIfTI or CIFTI.")
+        raise InputError(
+            f"{path} is in a format that is not read. Convert it to NIfTI, CIFTI or GIFTI."
+        )
     if not ending.endswith(_IMAGE_ENDINGS):
         return AtlasFiles(name, "spheres", None, source, regions.radius, space)
     header = None
-    if ".nii" not in ending:
+    if is_gifti(path):
+        header = stamp(right_hemisphere(path))
+    elif ".nii" not in ending:
         source, header = (stamp(_of_pair(path, base, part)) for part in (".img", ".hdr"))
     if regions.voxelwise:
         return AtlasFiles(name, "voxels", source, space=space, header=header)
     table = regions.table or _table_beside(path, base) or _inherited_table(path, entities)
-    kind = "cifti" if ending.startswith(".dlabel") else "labels"
+    kind = "cifti" if is_surface(path) else "labels"
     return AtlasFiles(name, kind, source, stamp(table) if table else None, None, space, header)
 
 
 def built_in_atlas(wanted: str, radius: float | None) -> AtlasFiles | None:
-    for name in BUILT_IN:
+    for name in SCHAEFER:
+        if simplified(wanted) == name.lower():
+            return _built_in_image(name, "labels")
+    for name in SPHERES:
         if simplified(wanted) in (name.lower(), name.lower().rstrip("0123456789")):
             table = stamp(ATLAS_FOLDER / f"atlas-{name}.tsv")
             return AtlasFiles(name, "spheres", None, table, radius)

@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, t
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Integers
@@ -22,7 +23,6 @@ from cord_fmri.inputs.images import MAX_VOLUMES, MAX_VOXELS, open_image, read_wh
 
 CORTICES = ("CIFTI_STRUCTURE_CORTEX_LEFT", "CIFTI_STRUCTURE_CORTEX_RIGHT")
 EXTENSION_CODE = 32
-_DENSE_LABEL_INTENT = 3007
 _VOXEL_KEY = np.array([1, 2**20, 2**40])
 _VERSION_1_WORDS = {
     "SurfaceNumberOfNodes": "SurfaceNumberOfVertices",
@@ -65,40 +65,33 @@ def read_ptseries(path: Path) -> tuple[NDArray[Any], list[str]]:
     return read_whole(image, path).reshape(len(names), -1).T, names
 
 
-def read_dlabel(path: Path) -> tuple[NDArray[Any], Grayordinates, dict[int, str]]:
+def read_dlabel(path: Path) -> tuple[NDArray[Any], Grayordinates, pd.DataFrame]:
+    """Read the labels, their grayordinates, and each label's index, name and color."""
     image, maps, grayordinates = _open_dense(path, "LABELS", "dlabel")
     if image.shape[4] > 1:
         raise InputError(f"{path} holds {image.shape[4]} parcellations. Give a file with just one.")
     with _invalid(path, "dlabel"):
-        names = {
-            int(label.attrib["Key"]): (label.text or "").strip() for label in maps.iter("Label")
-        }
-    return (
-        read_whole(image, path),
-        grayordinates,
-        {key: name for key, name in names.items() if name},
-    )
+        labels = [
+            (
+                int(label.attrib["Key"]),
+                (label.text or "").strip(),
+                hex_colour([label.get(channel) for channel in ("Red", "Green", "Blue")]),
+            )
+            for label in maps.iter("Label")
+        ]
+    table = pd.DataFrame(labels, columns=["index", "name", "color"])
+    return read_whole(image, path), grayordinates, table
 
 
-def dlabel_bytes(
-    labels: NDArray[Any], grayordinates: Grayordinates, names: Sequence[str], colours: Sequence[str]
-) -> bytes:
-    """A dlabel file, in which label 1 has the first name and hex colour."""
-    root = Element("CIFTI", Version="2.0")
-    matrix = SubElement(root, "Matrix")
-    kind = {"AppliesToMatrixDimension": "0", "IndicesMapToDataType": "CIFTI_INDEX_TYPE_LABELS"}
-    named = SubElement(SubElement(matrix, "MatrixIndicesMap", kind), "NamedMap")
-    SubElement(named, "MapName").text = "labels"
-    table = SubElement(named, "LabelTable")
-    for key, (name, colour) in enumerate([("???", "#000000"), *zip(names, colours, strict=True)]):
-        levels = [str(byte / 255) for byte in (*bytes.fromhex(colour[1:]), 255 * (key > 0))]
-        channels = dict(zip(("Red", "Green", "Blue", "Alpha"), levels, strict=True))
-        SubElement(table, "Label", channels, Key=str(key)).text = name
-    matrix.append(fromstring(grayordinates.xml))
-    image = nib.Nifti2Image(labels.astype(np.float32).reshape(1, 1, 1, 1, 1, -1), None)
-    image.header.set_intent(_DENSE_LABEL_INTENT, name="ConnDenseLabel")
-    image.header.extensions.append(nib.nifti1.Nifti1Extension(EXTENSION_CODE, tostring(root)))
-    return bytes(image.to_bytes())
+def read_dscalar(path: Path) -> tuple[NDArray[Any], Grayordinates]:
+    """Read grayordinates by maps."""
+    image, _, grayordinates = _open_dense(path, "SCALARS", "dscalar")
+    return read_whole(image, path).reshape(-1, image.shape[4]), grayordinates
+
+
+def hex_colour(levels: Sequence[Any]) -> str:
+    """Spell red, green and blue, each from 0 to 1, as #rrggbb."""
+    return "#" + bytes(round(255 * min(max(float(level or 0), 0), 1)) for level in levels).hex()
 
 
 @cache

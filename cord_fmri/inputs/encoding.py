@@ -1,7 +1,7 @@
 """The bytes of GIFTI, CIFTI and NIfTI images: labels with names and colours, or scalar maps.
 
-With a `table`, whose first row names and colours label 1, the values are labels. Without one they
-are a scalar map, or several in columns, which `names` names.
+With a `table` of each label's index, name and color, the values are labels. Without one they are a
+scalar map, or several in columns, which `names` names.
 """
 
 from collections.abc import Iterator, Sequence
@@ -61,9 +61,11 @@ def cifti(
 
 def nifti(values: NDArray[Any], grid: Grid, table: pd.DataFrame | None) -> bytes:
     """A .nii.gz file. Labels' names and colours go where Workbench looks for them."""
-    kind = np.float32 if table is None else np.int16 if len(table) < 2**15 else np.int32
+    kind = np.float32 if table is None else np.int16 if (table["index"] < 2**15).all() else np.int32
     image = nib.Nifti1Image(values.astype(kind, copy=False), grid.affine)
     image.header.set_xyzt_units("mm")
+    image.set_sform(grid.affine, grid.code)
+    image.set_qform(grid.affine, grid.code)
     if table is not None:
         image.header.set_intent("label")
         root = Element("CaretExtension", Version="1.0")
@@ -83,7 +85,7 @@ def _columns(values: NDArray[Any], names: Sequence[str]) -> Iterator[tuple[str, 
 def _labels(table: pd.DataFrame) -> Iterator[tuple[int, str, list[float]]]:
     """Each label's key, name, and red, green, blue and alpha."""
     yield 0, "???", [0.0] * 4
-    for key, (name, colour) in enumerate(zip(table["name"], table["color"], strict=True), 1):
+    for key, name, colour in table[["index", "name", "color"]].itertuples(index=False):
         yield key, name, [level / 255 for level in (*bytes.fromhex(colour[1:]), 255)]
 
 

@@ -5,10 +5,23 @@ from pathlib import Path
 
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.inputs import dataset, names, placement, spaces
-from cord_fmri.inputs.atlas_files import AtlasFiles, atlas_label, is_path, resolve_atlas, simplified
+from cord_fmri.inputs.atlas_files import (
+    WHAT_SUITS,
+    AtlasFiles,
+    atlas_label,
+    is_path,
+    resolve_atlas,
+    simplified,
+)
 from cord_fmri.inputs.filters import select
 from cord_fmri.inputs.joined_runs import joins_runs
-from cord_fmri.inputs.kinds import CIFTI_EXTENSION, PREPROCESSED, image_desc, is_extracted
+from cord_fmri.inputs.kinds import (
+    PREPROCESSED,
+    image_desc,
+    is_extracted,
+    is_surface,
+    sounds_cleaned,
+)
 from cord_fmri.inputs.names import BidsFile, acquisition
 from cord_fmri.inputs.no_scans import nothing_usable
 from cord_fmri.inputs.query import Query
@@ -29,10 +42,13 @@ class FolderScans:
     def candidates(self) -> list[BidsFile]:
         """The images with the wanted desc, or else the extracted series."""
         wanted = self.query.selection.bold_desc
+        offered = {image_desc(file) for file in self.files}
+        if self.query.regions.map and wanted == PREPROCESSED and wanted not in offered:
+            wanted = "denoised" if "denoised" in offered else wanted  # as XCP-D names its images
         found = [file for file in self.files if names.find_label(wanted, [image_desc(file) or ""])]
         series = [file for file in self.files if is_extracted(file)]
         if wanted != PREPROCESSED:
-            descs = {image_desc(file) for file in self.files} | {_desc(file) for file in series}
+            descs = offered | {_desc(file) for file in series}
             series = [file for file in series if names.same_label(wanted, _desc(file))]
             if not (found or series):
                 raise InputError(
@@ -42,8 +58,9 @@ class FolderScans:
         if not (found or series):
             raise nothing_usable(self.folder, self.files)
         for file in self.files:
-            if file.suffix == "bold" and not file.extension.endswith(".json") and file not in found:
-                self.unused[file.path] = f"it is not a NIfTI or CIFTI series with desc-{wanted}"
+            is_companion = file.extension.endswith(".json") or file.entities.get("hemi") == "R"
+            if file.suffix == "bold" and not is_companion and file not in found:
+                self.unused[file.path] = f"it is not a series of images with desc-{wanted}"
         return found or series
 
     def for_atlas(self, files: list[BidsFile]) -> tuple[AtlasFiles, list[BidsFile]]:
@@ -55,7 +72,7 @@ class FolderScans:
         space, extracted = self.query.selection.space, is_extracted(files[0])
         fitting = None if extracted else spaces.fitting_spaces(atlas, space)
         files = spaces.one_per_run(files, spaces.allowed_spaces(files, space, fitting), self.unused)
-        if not extracted:
+        if not (extracted or sounds_cleaned(_desc(files[0]))):
             return atlas, files
         if atlas.kind == "names":
             atlas = named_atlas(files[0], self.query.root, self.query.regions)
@@ -86,27 +103,29 @@ class FolderScans:
 
     def _images(self, files: list[BidsFile]) -> tuple[AtlasFiles, list[BidsFile]]:
         atlas = resolve_atlas(self.query.regions)
-        needed = "CIFTI" if atlas.kind == "cifti" else "NIfTI"
+        needed = "den-91k CIFTI, GIFTI or NIfTI" if atlas.suits(surface=True) else "NIfTI"
+        needed = needed if atlas.suits(surface=False) else "CIFTI or GIFTI"
         combined = [_entities_without_echo(file) for file in files if "echo" not in file.entities]
         for file in files:
-            if (file.extension == CIFTI_EXTENSION) != (atlas.kind == "cifti"):
+            if not atlas.suits(is_surface(file.path)):
                 self.unused[file.path] = f"the atlas needs {needed} runs"
+            elif atlas.built_in and file.entities.get("den") in ("170k", "59k", "164k"):
+                self.unused[file.path] = "the atlas is not built in for a mesh so fine"
             elif file.entities.get("part", "mag") != "mag":
                 self.unused[file.path] = "it is not a magnitude image"
             elif _is_native_echo(file) and _entities_without_echo(file) in combined:
                 self.unused[file.path] = "it is a single echo, and the combined run is used"
         if not (kept := [file for file in files if file.path not in self.unused]):
             raise InputError(
-                f"{files[0].path.parent} has no {needed} run for atlas {atlas.name}. CIFTI runs "
-                "(fMRIPrep's --cifti-output) go with a .dlabel.nii --atlas, and NIfTI runs with "
-                "others."
+                f"{files[0].path.parent} has no {needed} run for atlas {atlas.name}. {WHAT_SUITS}"
             )
         return atlas, kept
 
     def _series(self, files: list[BidsFile]) -> tuple[AtlasFiles, list[BidsFile]]:
         regions, where = self.query.regions, files[0].path.parent
-        if regions.voxelwise:
-            raise InputError(f"--voxelwise needs images, but {where} has series. Drop it.")
+        if regions.map or regions.voxelwise:
+            option = "--map" if regions.map else "--voxelwise"
+            raise InputError(f"{option} needs images, but {where} has series. Drop it.")
         supplied = resolve_atlas(regions) if regions.atlas and is_path(regions.atlas) else None
         label = _choose_atlas(files, supplied, regions.atlas)
         for file in files:

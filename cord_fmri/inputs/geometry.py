@@ -19,6 +19,7 @@ from nibabel.affines import apply_affine
 from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Flags, Floats, Integers
+from cord_fmri.errors import InputError
 from cord_fmri.files.stamps import ATLAS_FOLDER
 from cord_fmri.inputs import cifti, encoding
 from cord_fmri.inputs.cifti import Grayordinates
@@ -74,7 +75,7 @@ class Surface:
     def points(self) -> Floats:
         """Positions on fsaverage's midthickness, in mm."""
         weights = _mesh_array(self.mesh, "weights").astype(float)
-        corners = _fsaverage5()[_mesh_array(self.mesh, "corners")]
+        corners = (fsaverage5("white") + fsaverage5("pial"))[_mesh_array(self.mesh, "corners")] / 2
         return np.asarray(np.einsum("vc,vcx->vx", weights / weights.sum(axis=1)[:, None], corners))
 
     @cached_property
@@ -97,7 +98,8 @@ class Surface:
     def encoded(
         self, values: NDArray[Any], table: pd.DataFrame | None = None, names: Sequence[str] = ()
     ) -> list[Encoded]:
-        """Labels that `table` names and colours, or else a scalar map for each of `names`."""
+        """Encode labels, which are rows of `table` from 1; or a scalar map for each of `names`."""
+        values = _numbered(values, table)
         if self.grayordinates is None:
             extension = ".shape.gii" if table is None else ".label.gii"
             return [
@@ -138,12 +140,13 @@ class Volume:
     def swapped(self) -> Integers:
         """Each voxel's mirror image in the other hemisphere, or -1 if that is not cortex."""
         mirrored = Grid(self.grid.shape, np.diag([-1.0, 1, 1, 1]) @ self.grid.affine)
-        return resampled(self._numbers + 1, self.grid, mirrored).ravel("F")[self.places] - 1
+        numbers: Integers = resampled(self._numbers, self.grid, mirrored)
+        return numbers.ravel(order="F")[self.places] - 1
 
     @property
     def _numbers(self) -> Integers:
-        """A volume of each voxel's row, or -1."""
-        return _placed(np.arange(1, self.size + 1), self.places, self.grid.shape) - 1
+        """A volume of each voxel's row from 1, or 0."""
+        return _placed(np.arange(1, self.size + 1), self.places, self.grid.shape)
 
     @cached_property
     def points(self) -> Floats:
@@ -153,14 +156,14 @@ class Volume:
     @cached_property
     def neighbours(self) -> "csr_array":
         """The distance in mm between voxels that share a face, in both directions."""
-        along = [np.moveaxis(self._numbers, axis, 0) for axis in range(3)]
+        along = [np.moveaxis(self._numbers - 1, axis, 0) for axis in range(3)]
         pairs = np.hstack([[lines[:-1].ravel(), lines[1:].ravel()] for lines in along])
         pairs = pairs[:, (pairs >= 0).all(axis=0)]
         return _graph(self.points, pairs.ravel(), pairs[::-1].ravel())
 
     def to_fsaverage5(self, values: NDArray[Any]) -> NDArray[Any]:
         """The nearest voxel's value, for each vertex of fsaverage5; 0 where none is near."""
-        return np.concatenate([values, np.zeros_like(values[:1])])[self._nearest]
+        return gathered(values, self._nearest)
 
     @cached_property
     def _nearest(self) -> Integers:
@@ -175,14 +178,15 @@ class Volume:
     def encoded(
         self, values: NDArray[Any], table: pd.DataFrame | None = None, names: Sequence[str] = ()
     ) -> list[Encoded]:
-        """Labels that `table` names and colours, or else a scalar map for each of `names`."""
+        """Encode labels, which are rows of `table` from 1; or a scalar map for each of `names`."""
+        values = _numbered(values, table)
         placed = _placed(values, self.places, self.grid.shape)
         return [Encoded({}, ".nii.gz", encoding.nifti(placed, self.grid, table))]
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """All that `geometry_from` needs."""
-        shape, places = np.array(self.grid.shape), self.places.astype(np.int32)
-        return {"shape": shape, "affine": self.grid.affine, "places": places}
+        grid = {name: np.array(value) for name, value in vars(self.grid).items()}
+        return grid | {"places": self.places.astype(np.int32)}
 
 
 Geometry = Surface | Volume
@@ -190,10 +194,44 @@ Geometry = Surface | Volume
 
 def geometry_from(arrays: Mapping[str, NDArray[Any]]) -> Geometry:
     if "mesh" not in arrays:
-        grid = Grid(tuple(arrays["shape"].tolist()), arrays["affine"])
+        grid = Grid(tuple(arrays["shape"].tolist()), arrays["affine"], int(arrays["code"]))
         return Volume(grid, arrays["places"].astype(np.int64))
     xml = arrays["grayordinates"].tobytes()
     return Surface(str(arrays["mesh"]), cifti.parse_grayordinates(xml) if xml else None)
+
+
+def same_geometry(first: Geometry, second: Geometry) -> bool:
+    """Tell whether two have the same vertices, whatever their images' formats."""
+    if isinstance(first, Surface) and isinstance(second, Surface):
+        return first.mesh == second.mesh
+    return first.size == second.size and np.allclose(first.points, second.points, atol=1e-2)
+
+
+def standard_mesh(grid: Grayordinates, path: object) -> str:
+    """Name the mesh of an image's hemispheres."""
+    sizes = [
+        grid.structures[side].geometry[0] for side in cifti.CORTICES if side in grid.structures
+    ]
+    for mesh, size in MESHES.items():
+        if set(sizes) == {size}:
+            return mesh
+    found = f"{sizes[0]:,.0f} vertices in a hemisphere" if sizes else "no cortical surface"
+    raise InputError(
+        f"{path} has {found}, so it is not on fsLR 32k (den-91k) or fsaverage4, 5 or 6. "
+        "Resample it to one of those, as with fMRIPrep's --cifti-output 91k."
+    )
+
+
+def geometry_of(grid: Grid | Grayordinates, inside: Flags, path: object) -> Geometry:
+    """Make a CIFTI image's surface, or the volume of the stored voxels that are `inside`."""
+    if isinstance(grid, Grid):
+        return Volume(grid, np.flatnonzero(inside))
+    return Surface(standard_mesh(grid, path), grid)
+
+
+def gathered(values: NDArray[Any], places: Integers) -> NDArray[Any]:
+    """Take an image's values at a geometry's `places`; 0 for a vertex that it lacks."""
+    return np.concatenate([values, np.zeros_like(values[:1])])[places]
 
 
 def built_in_labels(name: str, geometry: Geometry) -> Integers:
@@ -219,6 +257,11 @@ def resampled(values: NDArray[Any], source: Grid, target: Grid) -> NDArray[Any]:
     return affine_transform(values, move[:3, :3], move[:3, 3], target.shape, order=0)
 
 
+def _numbered(values: NDArray[Any], table: pd.DataFrame | None) -> NDArray[Any]:
+    """Give labels the template's own numbers."""
+    return values if table is None else np.r_[0, table["index"].to_numpy()][values]
+
+
 def _placed(values: NDArray[Any], places: Integers, shape: tuple[int, ...]) -> NDArray[Any]:
     image = np.zeros((math.prod(shape), *values.shape[1:]), values.dtype, order="F")
     image[places[places >= 0]] = values[places >= 0]
@@ -239,15 +282,10 @@ def _mesh_array(mesh: str, key: str) -> NDArray[Any]:
 
 
 @cache
-def _fsaverage5() -> Floats:
-    """The midthickness of nilearn's copy, found without importing nilearn, which takes seconds."""
+def fsaverage5(name: str) -> NDArray[Any]:
+    """Read nilearn's "white", "pial", "infl" or "sulc" without its import, which takes seconds."""
     package = find_spec("nilearn")
     assert package and package.origin
     folder = Path(package.origin).parent / "datasets/data/fsaverage5"
-
-    def points(name: str) -> Floats:
-        image: Any = nib.load(folder / f"{name}.gii.gz")
-        return np.asarray(image.darrays[0].data, dtype=float)
-
-    sides = [points(f"white_{side}") + points(f"pial_{side}") for side in ("left", "right")]
-    return np.vstack(sides) / 2
+    sides: list[Any] = [nib.load(folder / f"{name}_{side}.gii.gz") for side in ("left", "right")]
+    return np.concatenate([side.darrays[0].data for side in sides])

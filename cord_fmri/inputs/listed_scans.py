@@ -13,18 +13,19 @@ from cord_fmri.errors import InputError, listing
 from cord_fmri.files.stamps import stamp
 from cord_fmri.inputs import names, sidecars, spaces
 from cord_fmri.inputs.atlas_files import (
-    BUILT_IN,
+    SPHERES,
+    WHAT_SUITS,
     AtlasFiles,
     atlas_label,
     built_in_atlas,
     is_path,
     resolve_atlas,
 )
-from cord_fmri.inputs.kinds import CIFTI_EXTENSION, is_extracted, is_image, sounds_cleaned
+from cord_fmri.inputs.kinds import is_extracted, is_image, is_surface, sounds_cleaned
 from cord_fmri.inputs.names import BidsFile
 from cord_fmri.inputs.query import Query
 from cord_fmri.inputs.scan_list import ScanRow, alike_labels, read_scan_list
-from cord_fmri.inputs.scans import Scan, Source, bids_scan, output_entities
+from cord_fmri.inputs.scans import Scan, bids_scan, output_entities, source_of
 from cord_fmri.inputs.series_atlas import atlas_by_label, named_atlas
 from cord_fmri.inputs.session_dates import AcqTime
 from cord_fmri.inputs.sessions import by_date_or_name
@@ -51,8 +52,9 @@ class ListedScans:
         self._refuse_mixture(files, "an image", [is_image(file.path) for file in files])
         if is_image(files[0].path):
             return resolve_atlas(self.query.regions), files
-        if self.query.regions.voxelwise:
-            raise InputError(f"--voxelwise needs images, but {self.query.root} lists series.")
+        if self.query.regions.map or self.query.regions.voxelwise:
+            option = "--map" if self.query.regions.map else "--voxelwise"
+            raise InputError(f"{option} needs images, but {self.query.root} lists series.")
         return self._atlas_of_series(files), files
 
     def runs(self, files: list[BidsFile], atlas: AtlasFiles) -> tuple[AtlasFiles, list[BidsFile]]:
@@ -79,11 +81,11 @@ class ListedScans:
     def scan(self, file: BidsFile, atlas: AtlasFiles) -> Scan:
         row = self.rows[file.path]
         with self._naming_line(row):
-            data, entities = stamp(row.path), output_entities(row, atlas.name)
-            image, seconds = is_image(row.path), self._repetition_time(row)
+            image, entities = is_image(row.path), output_entities(row, atlas.name)
+            source = source_of(row.path, stamp(row.mask) if row.mask and image else None)
+            seconds = self._repetition_time(row)
             if image and (space := self._space(row, atlas)):
                 entities["space"] = names.as_label(space)
-            source = Source(data, stamp(row.mask) if row.mask and image else None)
             if not row.confounds:
                 scan = _cleaned_in_derivatives(row, seconds)
                 if scan is None:
@@ -104,7 +106,7 @@ class ListedScans:
     def _atlas_of_series(self, files: list[BidsFile]) -> AtlasFiles:
         regions = self.query.regions
         if wanted := regions.atlas:
-            mistyped = get_close_matches(wanted.title(), BUILT_IN)
+            mistyped = get_close_matches(wanted.title(), SPHERES)
             if is_path(wanted) or built_in_atlas(wanted, regions.radius) or mistyped:
                 return resolve_atlas(regions)
             return AtlasFiles(names.as_label(wanted) or UNNAMED_ATLAS, "names")
@@ -129,7 +131,7 @@ class ListedScans:
                 raise InputError(f"Its tr is {text[:40]!r}. Give it in seconds, such as 2.0.")
             return seconds
         sidecar = row.path.with_name(
-            re.sub(r"(\.[dp]tseries)?\.\w+(\.gz)?$", "", row.path.name) + ".json"
+            re.sub(r"(\.([dp]tseries|func))?\.\w+(\.gz)?$", "", row.path.name) + ".json"
         )
         if found := _in_derivatives(row):
             metadata = sidecars.with_timing(*found)
@@ -144,11 +146,8 @@ class ListedScans:
 
     def _space(self, row: ScanRow, atlas: AtlasFiles) -> str | None:
         """The image's space, which is checked against the atlas's where its name states it."""
-        if row.path.name.lower().endswith(CIFTI_EXTENSION) != (atlas.kind == "cifti"):
-            raise InputError(
-                f"{row.path.name} does not suit atlas {atlas.name}. CIFTI runs go with a "
-                ".dlabel.nii --atlas, and NIfTI runs with others."
-            )
+        if not atlas.suits(is_surface(row.path)):
+            raise InputError(f"{row.path.name} does not suit atlas {atlas.name}. {WHAT_SUITS}")
         wanted, named = self.query.selection.space, names.parse(row.path)
         if named and "space" in named.entities:
             return spaces.allowed_spaces([named], wanted, spaces.fitting_spaces(atlas, wanted))[0]

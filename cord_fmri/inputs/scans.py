@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cord_fmri.files.stamps import Stamp, stamp
-from cord_fmri.inputs.kinds import PREPROCESSED, VOLUME_EXTENSIONS, is_image, sounds_cleaned
+from cord_fmri.inputs.kinds import (
+    PREPROCESSED,
+    VOLUME_EXTENSIONS,
+    is_gifti,
+    is_image,
+    right_hemisphere,
+    sounds_cleaned,
+)
 from cord_fmri.inputs.names import ATLAS_KEYS, BidsFile, Entities, acquisition, as_label, without
 from cord_fmri.inputs.sidecars import repetition_time, with_timing
 from cord_fmri.inputs.spaces import space_of
@@ -17,10 +24,15 @@ class Source:
 
     data: Stamp
     mask: Stamp | None = None
+    right: Stamp | None = None  # the other hemisphere, if `data` is the left of a GIFTI pair
 
     @property
     def extracted(self) -> bool:
         return not is_image(self.data.path)
+
+
+def source_of(path: Path, mask: Stamp | None) -> Source:
+    return Source(stamp(path), mask, stamp(right_hemisphere(path)) if is_gifti(path) else None)
 
 
 @dataclass(frozen=True)
@@ -59,7 +71,15 @@ class Scan:
 
     @property
     def files(self) -> list[Path]:
-        stamps = (self.source.data, self.source.mask, self.confounds, self.outliers, self.design)
+        source = self.source
+        stamps = (
+            source.data,
+            source.right,
+            source.mask,
+            self.confounds,
+            self.outliers,
+            self.design,
+        )
         return [file.path for file in stamps if file]
 
 
@@ -69,7 +89,9 @@ def output_entities(file: BidsFile, atlas: str) -> dict[str, str]:
     Outputs have a desc of their own, so the input's moves to rec, which keeps the results of two
     cleanings apart.
     """
-    entities = without(file.entities, *ATLAS_KEYS, "cohort", "stat", "desc") | {"atlas": atlas}
+    entities = without(file.entities, *ATLAS_KEYS, "cohort", "hemi", "stat", "desc") | {
+        "atlas": atlas
+    }
     if "space" in entities:
         entities["space"] = space_of(file.entities)
     if (desc := file.entities.get("desc", PREPROCESSED)) != PREPROCESSED:
@@ -97,7 +119,7 @@ def bids_scan(
     if file.extension in VOLUME_EXTENSIONS:
         wanted = {**file.entities, "desc": "brain"}
         mask = _companion(neighbours, wanted, "mask", VOLUME_EXTENSIONS)
-    source = Source(stamp(file.path), mask)
+    source = source_of(file.path, mask)
     if not source.extracted:
         table = confounds(".tsv")
         if table or not sounds_cleaned(file.entities.get("desc", "")):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.inputs.atlas_files import AtlasFiles
+from cord_fmri.inputs.kinds import CIFTI_EXTENSION
 from cord_fmri.inputs.names import (
     GRID_KEYS,
     BidsFile,
@@ -21,13 +22,17 @@ ADULT_MNI = (
     *("MNI152NLin2009aAsym", "MNI152NLin2009aSym", "MNI152NLin2009bAsym", "MNI152NLin2009bSym"),
     *("MNI152Lin", "IXI549Space", "MNI152", "MNI"),
 )
-_BIDS_SPELLINGS = {space.casefold(): space for space in (*ADULT_MNI, "fsLR")}
+SURFACES = ("fsLR", "fsaverage6", "fsaverage5", "fsaverage4")
+_BIDS_SPELLINGS = {space.casefold(): space for space in (*ADULT_MNI, *SURFACES)}
+_FSAVERAGE_BY_DENSITY = {"3k": "fsaverage4", "10k": "fsaverage5", "41k": "fsaverage6"}
 
 
 def space_of(entities: Entities) -> str:
     """A file's space as BIDS spells it, with any cohort after a plus sign; "" if it is native."""
     space = entities.get("space", entities.get("tpl", ""))
     space = _BIDS_SPELLINGS.get(space.casefold(), space)
+    if space == "fsaverage":
+        space = _FSAVERAGE_BY_DENSITY.get(entities.get("den", ""), space)
     return f"{space}+{entities['cohort']}" if space and "cohort" in entities else space
 
 
@@ -38,8 +43,11 @@ def is_space(wanted: str, space: str) -> bool:
 
 def fitting_spaces(atlas: AtlasFiles, wanted: str | None) -> tuple[str, ...] | None:
     """The spaces of images that an atlas fits, best first; None if any might."""
-    if atlas.kind == "cifti":
-        return None
+    if atlas.built_in and atlas.image:
+        return *SURFACES, "MNI152NLin6Asym", *ADULT_MNI
+    if atlas.suits(surface=True):
+        stated = space_of({"space": atlas.space or ""})
+        return (stated,) if stated in SURFACES and not wanted else None
     named = parse(atlas.image.path) if atlas.image else None
     stated = (named and space_of(named.entities)) or space_of({"space": atlas.space or ""})
     if stated in ADULT_MNI:
@@ -58,12 +66,14 @@ def allowed_spaces(
     if wanted and not (found := [space for space in found if is_space(wanted, space)]):
         raise InputError(f"{where} has no run in space {wanted}. {suggestion(wanted, shown)}")
     if fitting is None:
-        return [space for space in ADULT_MNI if space in found] + found
+        return [space for space in (*ADULT_MNI, *SURFACES) if space in found] + found
     if spaces := [space for name in fitting for space in found if is_space(name, space)]:
         return spaces
     if not any("+" in name for name in fitting):  # the cohort is then beside the point
         shown = list(dict.fromkeys(space.partition("+")[0] for space in shown))
     needed = "an adult MNI space" if fitting[0] in ADULT_MNI else f"space {fitting[0]}"
+    if "fsLR" in fitting and "MNI" in fitting:
+        needed = "fsLR, fsaverage4, 5 or 6, or an adult MNI space"
     raise InputError(
         f"The atlas needs {needed}, but {where} has runs in: {listing(shown)}"
         f"{f', and --space asks for {wanted}' if wanted else ''}. Run fMRIPrep with "
@@ -91,7 +101,8 @@ def one_per_run(
             spaces.index(space),
             resolution.lstrip("0") != "2",
             natural_order(resolution),
-            file.extension != ".nii.gz",
+            file.entities.get("den", "91k") not in ("91k", "32k"),
+            file.extension not in (".nii.gz", CIFTI_EXTENSION),
             file.path,
         )
 

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import nibabel as nib
 import numpy as np
 import pandas as pd
-from isal import igzip
 from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.inputs.cifti import Grayordinates, dlabel_bytes, read_dlabel
+from cord_fmri.inputs import encoding
+from cord_fmri.inputs.cifti import Grayordinates, read_dlabel
 from cord_fmri.inputs.images import Grid, read_volume
 
 IMAGE_EXTENSIONS = (".nii.gz", ".dlabel.nii")
@@ -41,9 +40,8 @@ class LabelImage:
             values = np.zeros(len(self.rows), kind)
             values[inside] = (labels + 1).astype(kind)[rows]
         if not isinstance(self.grid, Grid):
-            names, colours = table["name"].tolist(), table["color"].tolist()
-            return dlabel_bytes(values.astype(np.int32), self.grid, names, colours)
-        return _nifti(values.reshape(self.grid.shape, order="F"), self.grid, "label")
+            return encoding.cifti(values, self.grid, table)
+        return encoding.nifti(values.reshape(self.grid.shape, order="F"), self.grid, table)
 
     @cached_property
     def _inside(self) -> tuple[Integers, Integers]:
@@ -56,7 +54,7 @@ class LabelImage:
         assert isinstance(self.grid, Grid)
         padded = np.pad(np.nan_to_num(maps.T), ((0, 0), (1, 0))).astype(np.float32)
         volumes = padded.take(self.rows, axis=1).T.reshape(*self.grid.shape, -1, order="F")
-        return _nifti(volumes, self.grid, "none")
+        return encoding.nifti(volumes, self.grid, None)
 
 
 def read_label_image(path: Path) -> LabelImage:
@@ -84,12 +82,3 @@ def workbench_table(table: pd.DataFrame) -> bytes:
 def _entries(table: pd.DataFrame) -> list[tuple[int, str, bytes]]:
     rows = zip(*(table[column].tolist() for column in ("index", "name", "color")), strict=True)
     return [(index, " ".join(name.split()), bytes.fromhex(code[1:])) for index, name, code in rows]
-
-
-def _nifti(values: NDArray[np.generic], grid: Grid, intent: str) -> bytes:
-    image = nib.Nifti1Image(values, grid.affine)
-    image.set_sform(grid.affine, grid.code)
-    image.set_qform(grid.affine, grid.code)
-    image.header.set_xyzt_units("mm")
-    image.header.set_intent(intent)
-    return igzip.compress(image.to_bytes(), 1, mtime=0)

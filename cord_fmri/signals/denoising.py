@@ -23,8 +23,9 @@ class TooShortError(InputError):
 
 
 def regressor_names(scan: Scan, nuisance: Nuisance) -> list[str]:
-    """All that we remove."""
-    return [] if scan.cleaned else ["constant", *nuisance.confounds, *_drifts(scan, nuisance)]
+    """Name the regressors that we remove."""
+    names = [*nuisance.confounds, *_drifts(scan, nuisance)]
+    return ["constant", *names] if names or not scan.cleaned else []
 
 
 def denoise(
@@ -51,7 +52,8 @@ def denoise(
         residuals, usable = _residuals(values[times], removed)
     series = np.full(values.shape, np.nan)
     cells = (times[:, None], np.flatnonzero(usable))
-    series[cells] = values[cells] if scan.cleaned and not low_pass else residuals
+    as_given = not (low_pass or regressor_names(scan, nuisance))
+    series[cells] = values[cells] if as_given else residuals
     return series, nuisance, removed
 
 

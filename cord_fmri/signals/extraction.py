@@ -1,6 +1,5 @@
 """Region means of a run, read a volume at a time so that the run is never in memory."""
 
-import math
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,14 +12,14 @@ from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Flags, Floats, ratio
 from cord_fmri.errors import InputError
-from cord_fmri.inputs import images
-from cord_fmri.inputs.atlas import Atlas, load_atlas
-from cord_fmri.inputs.atlas_files import resolve_atlas
-from cord_fmri.inputs.cifti import locate_grayordinates, open_series
+from cord_fmri.inputs.atlas import Atlas, load_atlas, on_mesh
+from cord_fmri.inputs.atlas_files import WHAT_SUITS, resolve_atlas
+from cord_fmri.inputs.cifti import Grayordinates, locate_grayordinates
+from cord_fmri.inputs.geometry import resampled
+from cord_fmri.inputs.images import Grid, read_volume
 from cord_fmri.inputs.settings import Regions
-from cord_fmri.signals.regions import Membership, from_places, membership, resampled
-
-_CIFTI_VALUES_AT_ONCE = 2**20
+from cord_fmri.inputs.streams import Stream, open_stream
+from cord_fmri.signals.regions import Membership, from_places, membership
 
 
 @dataclass(frozen=True)
@@ -44,11 +43,12 @@ def extract_timeseries(
     Parameters
     ----------
     bold : path or nibabel image
-        A 4D NIfTI image, or the path of a ``.dtseries.nii`` file. A file is read a volume at a
-        time, so it need not fit in memory.
+        A 4D NIfTI image, or the path of a ``.dtseries.nii`` file or of a GIFTI pair's left
+        file. NIfTI and CIFTI files are read in pieces, so they need not fit in memory.
     atlas : str or path, default "Power264"
-        "Power264", "Seitzman300" or "Dosenbach160", or the path of a table of coordinates, a label
-        image or a ``.dlabel.nii`` file. It must be in the space of `bold`, on any grid.
+        "Power264", "Seitzman300", "Dosenbach160" or one of "Schaefer100x7" to "Schaefer400x17";
+        or the path of a table of coordinates, a label image, a ``.dlabel.nii`` file or a left
+        ``.label.gii`` file. It must be in the space of `bold`, on any grid.
     mask : path or nibabel image, optional
         Only voxels in this 3D mask are averaged. By default all are.
     radius : float, optional
@@ -91,36 +91,25 @@ def extract_timeseries(
 
 
 def extract(bold: Any, atlas: Atlas, mask: Any = None) -> RawSeries:
-    if atlas.files.kind == "cifti":
-        return _extract_cifti(bold, atlas)
-    image = images.open_image(bold) if isinstance(bold, Path) else bold
-    path = _data_file(image)
-    name = path or "The image"
-    grid = images.grid_of(image, name)
-    if math.prod(image.shape[3:]) < 2 or math.prod(image.shape[4:]) > 1:
-        raise InputError(
-            f"{name} has shape {image.shape}, so it is not a series of volumes. "
-            "Give the 4D preprocessed BOLD image."
-        )
-    rois, members = membership(atlas, grid)
+    return region_means(open_stream(bold), atlas, mask)
+
+
+def region_means(run: Stream, atlas: Atlas, mask: Any = None) -> RawSeries:
+    if not atlas.files.suits(surface=not isinstance(run.grid, Grid)):
+        raise InputError(f"{run.name} does not suit atlas {atlas.files.name}. {WHAT_SUITS}")
+    if not isinstance(run.grid, Grid):
+        return _surface_means(run, run.grid, on_mesh(atlas, run.grid, run.name))
+    rois, members = membership(atlas, run.grid)
     if mask is not None:
-        values, mask_grid = images.read_volume(mask)
-        inside = resampled((np.abs(values) > 0).view(np.uint8), mask_grid, grid)
-        members = members.only(inside.ravel(order="F")[members.voxels] > 0)
-
-    if path and not isinstance(bold, Path):
-        image = images.open_image(path)  # a caller's image says where it lies, its file the rest
-
-    def volumes() -> Iterator[NDArray[Any]]:
-        if path:
-            return images.pieces(image, path, math.prod(grid.shape))
-        return (np.ravel(image.dataobj[:, :, :, time], order="F") for time in range(image.shape[3]))
-
-    def scale(stored: NDArray[Any]) -> NDArray[Any]:
-        return images.scaled(stored, image) if path else stored
-
-    means, members, silent = _stream_means(volumes, scale, members, image.shape[3])
+        members = members.only(in_mask(mask, run.grid)[members.voxels])
+    means, members, silent = _stream_means(run.pieces, run.scale, members, run.volumes)
     return RawSeries(rois, means, _coverage(members.only(~silent)), members)
+
+
+def in_mask(mask: Any, grid: Grid) -> Flags:
+    """Tell for each voxel of a stored volume whether a mask, on any grid, holds it."""
+    values, mask_grid = read_volume(mask)
+    return resampled((np.abs(values) > 0).view(np.uint8), mask_grid, grid).ravel(order="F") > 0
 
 
 def _stream_means(
@@ -168,31 +157,29 @@ def _has_signal(values: NDArray[Any]) -> Flags:
     return np.asarray(np.isfinite(values) & (values != 0))
 
 
-def _extract_cifti(bold: Any, atlas: Atlas, gaps: Flags | None = None) -> RawSeries:
-    """CIFTI stores each grayordinate's whole series together, so the pieces are of space.
+def _surface_means(
+    run: Stream, models: Grayordinates, atlas: Atlas, gaps: Flags | None = None
+) -> RawSeries:
+    """Add up blocks of vertices, each with its whole series.
 
     Blank volumes, the `gaps`, show only at the end. If they hold NaN, they take a second pass.
     """
     from scipy.sparse import csr_array
 
-    if not (path := bold if isinstance(bold, Path) else _data_file(bold)):
-        raise InputError("Give a CIFTI run as the path of its .dtseries.nii file.")
     assert atlas.places is not None
-    image, models = open_series(path)
-    count, width = image.shape[4:]
-    found = locate_grayordinates(atlas.grid, models, path)
+    count, (width,) = run.volumes, models.shape
+    found = locate_grayordinates(atlas.grid, models, run.name)
     members = from_places(models, atlas.places, found, len(atlas.rois))
     region_of = np.full(width, -1)
     region_of[members.voxels] = members.regions
     sums = np.zeros((len(atlas.rois), count))
     finite, signal = np.zeros((2, width), dtype=bool)
     filled = np.zeros(count, dtype=bool)
-    step = max(1, _CIFTI_VALUES_AT_ONCE // count)
-    for number, piece in enumerate(images.pieces(image, path, step * count)):
-        block = images.scaled(piece, image).reshape(-1, count)
-        span = slice(number * step, number * step + len(block))
+    span = slice(0)
+    for block in map(run.scale, run.pieces()):
+        span = slice(span.stop, span.stop + len(block))
         if gaps is not None:
-            block[:, gaps] = 0
+            block = np.where(gaps, 0, block)
         if not filled.all():
             filled |= _has_signal(block[region_of[span] >= 0]).any(axis=0)
         finite[span], signal[span] = np.isfinite(block).all(axis=1), block.any(axis=1)
@@ -200,7 +187,7 @@ def _extract_cifti(bold: Any, atlas: Atlas, gaps: Flags | None = None) -> RawSer
         entries = (np.ones(len(rows)), (region_of[span][rows], rows))
         sums += csr_array(entries, (len(sums), len(block))) @ block.astype(float)
     if gaps is None and not (filled.all() or finite.all()):
-        return _extract_cifti(bold, atlas, ~filled)
+        return _surface_means(run, models, atlas, ~filled)
     members = members.only(finite[members.voxels])
     means = np.where(filled[:, None], ratio(sums.T, members.counts()), np.nan)
     return RawSeries(atlas.rois, means, _coverage(members.only(signal[members.voxels])), members)
@@ -216,10 +203,3 @@ def _as_source(source: Any) -> Any:
     if source is not None and not hasattr(source, "dataobj"):
         raise InputError(f"Give a path or a nibabel image, not {type(source).__name__}.")
     return source
-
-
-def _data_file(image: Any) -> Path | None:
-    """The file that an image's data can be streamed from, unless they are in memory."""
-    name = getattr(image.dataobj, "file_like", None)
-    endings = (".nii", ".nii.gz", ".img", ".img.gz")
-    return Path(name) if isinstance(name, str) and name.lower().endswith(endings) else None

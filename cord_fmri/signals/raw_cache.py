@@ -12,17 +12,21 @@ from cord_fmri.files.code_stamp import code_stamp
 from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.atlas import load_atlas
 from cord_fmri.inputs.atlas_files import AtlasFiles
-from cord_fmri.inputs.cifti import open_series
+from cord_fmri.inputs.cifti import parse_grayordinates
 from cord_fmri.inputs.images import Grid
 from cord_fmri.inputs.scans import Source
+from cord_fmri.inputs.streams import Stream, open_stream
 from cord_fmri.signals.extracted import read_series
-from cord_fmri.signals.extraction import RawSeries, extract
+from cord_fmri.signals.extraction import RawSeries, region_means
 from cord_fmri.signals.regions import Membership
 
 _log = logging.getLogger(__name__)
 
 
-def raw_series(source: Source, atlas: AtlasFiles, cache: Path | None = None) -> RawSeries:
+def raw_series(
+    source: Source, atlas: AtlasFiles, cache: Path | None = None, run: Stream | None = None
+) -> RawSeries:
+    """Read a scan's region series; from `run`, if its image is already open."""
     path = source.data.path
     if source.extracted:
         return read_series(path, atlas)
@@ -30,8 +34,9 @@ def raw_series(source: Source, atlas: AtlasFiles, cache: Path | None = None) -> 
     kept = cache and cache / f"{digest(path, atlas.name, atlas.kind)}.npz"
     key = digest(source, atlas, code_stamp("signals.raw_cache"))
     if kept and (arrays := read_arrays(kept)) and arrays["key"] == key:
-        return _from_arrays(arrays, source)
-    raw = extract(path, load_atlas(atlas), source.mask.path if source.mask else None)
+        return _from_arrays(arrays)
+    mask = source.mask.path if source.mask else None
+    raw = region_means(run or open_stream(path), load_atlas(atlas), mask)
     _log.info(f"read {path.name}")
     if kept:
         keep_arrays(kept, _as_arrays(raw) | {"key": np.array(key)})
@@ -49,20 +54,21 @@ def _as_arrays(raw: RawSeries) -> Arrays:
         "regions": members.regions.astype(np.int32),
         "voxels": members.voxels.astype(np.int32),
         "sizes": members.sizes,
-        "code": np.array(getattr(grid, "code", 0)),
-        "shape": np.array(grid.shape),
-        "affine": grid.affine if isinstance(grid, Grid) else np.array([]),
+        **(
+            {name: np.array(value) for name, value in vars(grid).items()}
+            if isinstance(grid, Grid)
+            else {"grayordinates": np.frombuffer(grid.xml, np.uint8)}
+        ),
     }
 
 
-def _from_arrays(arrays: Arrays, source: Source) -> RawSeries:
+def _from_arrays(arrays: Arrays) -> RawSeries:
     table = json.loads(arrays["table"].tobytes())
     columns = {name: pd.Series(values, dtype=kind) for name, (kind, values) in table.items()}
-    shape, affine = tuple(arrays["shape"].tolist()), arrays["affine"]
     grid = (
-        Grid(shape, affine, int(arrays["code"]))
-        if affine.size
-        else open_series(source.data.path)[1]
+        Grid(tuple(arrays["shape"].tolist()), arrays["affine"], int(arrays["code"]))
+        if "affine" in arrays
+        else parse_grayordinates(arrays["grayordinates"].tobytes())
     )
     regions, voxels = (arrays[name].astype(np.int64) for name in ("regions", "voxels"))
     members = Membership(grid, regions, voxels, arrays["sizes"])

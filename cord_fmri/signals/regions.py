@@ -15,13 +15,13 @@ from cord_fmri.errors import InputError
 from cord_fmri.inputs.atlas import MAX_REGIONS, Atlas, completed, load_atlas
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.cifti import Grayordinates
-from cord_fmri.inputs.geometry import resampled as resampled
+from cord_fmri.inputs.geometry import resampled
 from cord_fmri.inputs.images import Grid
 
 MAX_SPHERE_VOXELS = 50_000_000
 # For pictures of spheres when there is no run to take a grid from.
 MNI_2MM = Grid(
-    (91, 109, 91), np.array([[2, 0, 0, -90], [0, 2, 0, -126], [0, 0, 2, -72], [0, 0, 0, 1.0]])
+    (91, 109, 91), np.array([[2, 0, 0, -90], [0, 2, 0, -126], [0, 0, 2, -72], [0, 0, 0, 1.0]]), 4
 )
 
 

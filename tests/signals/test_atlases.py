@@ -10,9 +10,9 @@ import pytest
 from nibabel.cifti2.cifti2_axes import BrainModelAxis, SeriesAxis
 
 from cord_fmri import InputError, extract_timeseries
+from cord_fmri.inputs import encoding
 from cord_fmri.inputs.atlas import load_atlas
 from cord_fmri.inputs.atlas_files import resolve_atlas
-from cord_fmri.inputs.cifti import dlabel_bytes
 from cord_fmri.inputs.settings import Regions
 
 AFFINE = nib.affines.from_matvec(2.0 * np.eye(3), [-4, -4, -4])
@@ -238,7 +238,8 @@ def test_cifti_1_reads_as_cifti_2_and_is_written_as_it(tmp_path):
     for run in (tmp_path / "r.dtseries.nii", old_run):
         pd.testing.assert_frame_equal(extract_timeseries(run, atlas), expected)
     grid = load_atlas(resolve_atlas(Regions(str(atlas)))).grid
-    written = nib.Cifti2Image.from_bytes(dlabel_bytes(np.ones(6), grid, ["x"], ["#ff0000"]))
+    table = pd.DataFrame({"index": [1], "name": "x", "color": "#ff0000"})
+    written = nib.Cifti2Image.from_bytes(encoding.cifti(np.ones(6), grid, table))
     assert written.header.get_axis(1) == models
 
 

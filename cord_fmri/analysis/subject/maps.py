@@ -1,0 +1,102 @@
+"""The steps of a map's analysis that follow cleaning: sessions, fits and scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cord_fmri.clustering.maps import (
+    MapMeasures,
+    MapPrior,
+    NetworkMap,
+    fit_map,
+    map_prior,
+    measure_map,
+    score_map,
+)
+from cord_fmri.clustering.maps.retest import SCORES
+from cord_fmri.errors import InputError
+from cord_fmri.inputs.geometry import same_geometry
+from cord_fmri.inputs.settings import Cleaning
+from cord_fmri.inputs.templates import Template
+from cord_fmri.signals.dense import DenseRun, Singles, read_dense
+from cord_fmri.signals.sessions import Session, arrange, scope
+
+
+@dataclass(frozen=True)
+class MapSession:
+    session: Session
+    template: Template
+    prior: MapPrior
+    series: Singles  # rows x vertices
+    interval: float  # seconds between rows
+
+
+@dataclass(frozen=True)
+class MapFit:
+    found: NetworkMap
+    measures: MapMeasures | None  # None for part of a session, or a scan with a problem
+
+
+def arrange_maps(
+    runs: Sequence[DenseRun], cleaning: Cleaning, required: Sequence[str], training: Sequence[str]
+) -> tuple[list[MapSession], dict[str, str]]:
+    template = runs[0].template
+    for run in runs:
+        if not same_geometry(run.template.geometry, template.geometry):
+            raise InputError(
+                f"{runs[0].path} and {run.path} are not on one mesh or voxel grid, which --map "
+                "needs. Resample them alike, or choose one space with --space."
+            )
+    try:
+        sessions, skipped = arrange(runs, cleaning, required, training)
+    finally:
+        read_dense.cache_clear()
+    prior = map_prior(template.values, template.geometry.neighbours)
+    return [
+        MapSession(session, template, prior, *_joined(session)) for session in sessions
+    ], skipped
+
+
+def _joined(session: Session) -> tuple[Singles, float]:
+    """Put a session's runs end to end. Each then keeps a view, so that no row is held twice."""
+    runs = [run.vertices for run in session.runs if isinstance(run, DenseRun) and run.vertices]
+    rows = [len(run.series) for run in runs]
+    interval = sum(run.seconds for run in runs) / sum(rows)
+    if len(runs) == 1:
+        return runs[0].series, interval
+    series = np.empty((sum(rows), runs[0].series.shape[1]), np.float32)
+    covered = np.all([run.series.any(axis=0) for run in runs], axis=0)
+    for run, place in zip(runs, np.split(series, np.cumsum(rows)[:-1]), strict=True):
+        run.series = np.multiply(run.series, covered, out=place)
+    return series, interval
+
+
+def fit_session_map(data: MapSession) -> MapFit:
+    geometry = data.template.geometry
+    found = fit_map(data.series, data.prior, geometry.swapped)
+    if found.problem or data.session.part:
+        return MapFit(found, None)
+    return MapFit(found, measure_map(data.series, data.prior, geometry.areas, data.interval))
+
+
+def score_maps(sessions: Sequence[MapSession], fits: Sequence[MapFit]) -> dict[str, pd.DataFrame]:
+    """Score the first map on each retest. A pair that cannot be scored has NaN."""
+    pairs = [(data, fit.found) for data, fit in zip(sessions, fits, strict=True)]
+    (first, own), *retests = [pair for pair in pairs if pair[0].session.scored]
+    kind, rows = scope([data.session for data in sessions]), []
+    for retest, later in retests:
+        row = {"scope": kind, "clustered": first.session.label, "retest": retest.session.label}
+        scores = {}
+        if not (own.problem or later.problem or made_the_template(first)):
+            points = first.template.geometry.points
+            scores = score_map(own.labels, later.labels, retest.series, first.prior, points)
+        rows.append({**row, **scores})
+    table = pd.DataFrame(rows, columns=["scope", "clustered", "retest", *SCORES])
+    return {"reproducibility": table}
+
+
+def made_the_template(data: MapSession) -> bool:
+    """Tell whether the subject's own map is in the template, which would flatter its scores."""
+    return data.session.entities["sub"] in data.template.subjects

@@ -1,0 +1,54 @@
+"""Pairs of GIFTI files, one for each hemisphere. A pair is named by its left file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from nibabel.gifti.gifti import GiftiImage
+from numpy.typing import NDArray
+
+from cord_fmri.errors import InputError
+from cord_fmri.files.stamps import require_content
+from cord_fmri.inputs.cifti import hex_colour
+from cord_fmri.inputs.kinds import right_hemisphere
+
+_STRUCTURE = "AnatomicalStructurePrimary"
+
+
+def read_pair(left: Path) -> tuple[NDArray[np.float32], pd.DataFrame]:
+    """Read both hemispheres' vertices by volumes or maps, and any labels' index, name and color."""
+    right = right_hemisphere(left)
+    first, first_labels, first_side = _read(left)
+    second, second_labels, second_side = _read(right)
+    # Some converters call both hemispheres left, so only a crossed pair is surely wrong.
+    if (first_side, second_side) == ("CortexRight", "CortexLeft"):
+        raise InputError(
+            f"By their headers {left} is a right hemisphere and {right.name} a left one. "
+            "Exchange their names."
+        )
+    if first.shape != second.shape:
+        raise InputError(
+            f"{left} has {len(first):,} vertices by {first.shape[1]:,} volumes, but {right.name} "
+            f"has {len(second):,} by {second.shape[1]:,}. Give both hemispheres of one run, on a "
+            "standard mesh."
+        )
+    labels = pd.DataFrame(first_labels + second_labels, columns=["index", "name", "color"])
+    return np.concatenate([first, second]), labels.drop_duplicates(["index", "name"])
+
+
+def _read(path: Path) -> tuple[NDArray[np.float32], list[tuple[int, str, str]], str | None]:
+    require_content(path)
+    try:
+        image: Any = GiftiImage.from_filename(path)
+        values = np.column_stack([array.data for array in image.darrays]).astype("f4", copy=False)
+        labels = [
+            (label.key, getattr(label, "label", ""), hex_colour(label.rgba[:3]))
+            for label in image.labeltable.labels
+        ]
+    except Exception as error:  # nibabel's parser raises many kinds on damaged files
+        raise InputError(
+            f"{path} is not a GIFTI file of values at vertices ({error!s:.100}). "
+            "Copy or make it again."
+        ) from None
+    return values, labels, image.meta.get(_STRUCTURE, image.darrays[0].meta.get(_STRUCTURE))

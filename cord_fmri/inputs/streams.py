@@ -1,0 +1,88 @@
+"""A run of any format, read a piece at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cord_fmri.errors import InputError
+from cord_fmri.inputs import cifti, gifti, images
+from cord_fmri.inputs.cifti import Grayordinates
+from cord_fmri.inputs.images import Grid
+from cord_fmri.inputs.kinds import is_gifti, is_surface
+
+SURFACE_VALUES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class Stream:
+    """On a `Grid` each piece is a volume; on `Grayordinates`, some vertices by all volumes.
+
+    A piece holds the values as stored, and is overwritten by the next.
+    """
+
+    name: Path | str  # for messages
+    grid: Grid | Grayordinates
+    volumes: int
+    pieces: Callable[[], Iterator[NDArray[Any]]]
+    scale: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray  # from stored to true values
+
+
+def open_stream(bold: Any) -> Stream:
+    """Open a path or a nibabel image. A GIFTI pair is read whole, as its format demands."""
+    path = bold if isinstance(bold, Path) else _data_file(bold)
+    if path and is_gifti(path):
+        values = gifti.read_pair(path)[0]
+        step, grid = _rows_at_once(values.shape[1]), cifti.whole_cortex(len(values) // 2)
+        blocks = np.split(values, range(step, len(values), step))
+        return Stream(path, grid, values.shape[1], lambda: iter(blocks))
+    if path and is_surface(path):
+        return _cifti_stream(path)
+    return _volume_stream(images.open_image(bold) if isinstance(bold, Path) else bold)
+
+
+def _cifti_stream(path: Path) -> Stream:
+    image, grid = cifti.open_series(path)
+    count = image.shape[4]
+
+    def blocks() -> Iterator[NDArray[Any]]:
+        for piece in images.pieces(image, path, _rows_at_once(count) * count):
+            yield piece.reshape(-1, count)
+
+    return Stream(path, grid, count, blocks, partial(images.scaled, image=image))
+
+
+def _volume_stream(image: Any) -> Stream:
+    path = _data_file(image)
+    name = path or "The image"
+    grid = images.grid_of(image, name)
+    if math.prod(image.shape[3:]) < 2 or math.prod(image.shape[4:]) > 1:
+        raise InputError(
+            f"{name} has shape {image.shape}, so it is not a series of volumes. "
+            "Give the 4D preprocessed BOLD image."
+        )
+    count = image.shape[3]
+    if path is None:
+        data = image.dataobj
+        return Stream(
+            name, grid, count, lambda: (np.ravel(data[:, :, :, t], "F") for t in range(count))
+        )
+    stored = images.open_image(path)  # a caller's image says where it lies, its file the rest
+    pieces = partial(images.pieces, stored, path, math.prod(grid.shape))
+    return Stream(name, grid, count, pieces, partial(images.scaled, image=stored))
+
+
+def _rows_at_once(volumes: int) -> int:
+    return max(1, SURFACE_VALUES_AT_ONCE // volumes)
+
+
+def _data_file(image: Any) -> Path | None:
+    """The file that an image's data can be streamed from, unless they are in memory."""
+    name = getattr(image.dataobj, "file_like", None)
+    endings = (".nii", ".nii.gz", ".img", ".img.gz")
+    return Path(name) if isinstance(name, str) and name.lower().endswith(endings) else None
