@@ -79,14 +79,14 @@ def absolute_atlas(atlas: str) -> str:
 
 def resolve_atlas(regions: Regions) -> AtlasFiles:
     """Find the template, if a map is asked for, and else the atlas."""
-    if regions.map:
-        return _find_template(regions.map)
-    atlas = _find_atlas(regions)
+    atlas = _find_template(regions.map, regions.table) if regions.map else _find_atlas(regions)
     refuse_unused_table(atlas, regions)
     return atlas
 
 
 def refuse_unused_table(atlas: AtlasFiles, regions: Regions) -> None:
+    if regions.table and atlas.image and atlas.built_in:
+        raise InputError(f"{atlas.name} is built in, with its own table. Drop --atlas-table.")
     if regions.table and not atlas.image:
         raise InputError(
             f"--atlas-table {regions.table} names an image's labels, but atlas {atlas.name} has "
@@ -95,10 +95,10 @@ def refuse_unused_table(atlas: AtlasFiles, regions: Regions) -> None:
         )
 
 
-def _find_template(wanted: str) -> AtlasFiles:
+def _find_template(wanted: str, table: Path | None) -> AtlasFiles:
     if wanted in MAP_TEMPLATES:
         return _built_in_image(wanted, "map")
-    template = _find_atlas(Regions(wanted))
+    template = _find_atlas(Regions(wanted, table))
     if template.image is None:
         raise InputError(
             f"--map {wanted} is not an image. Give {' or '.join(MAP_TEMPLATES)}, or a .dlabel.nii, "

@@ -1,7 +1,10 @@
 """Pairs of GIFTI files, one for each hemisphere. A pair is named by its left file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import iterparse
 
 import numpy as np
 import pandas as pd
@@ -37,18 +40,34 @@ def read_pair(left: Path) -> tuple[NDArray[np.float32], pd.DataFrame]:
     return np.concatenate([first, second]), labels.drop_duplicates(["index", "name"])
 
 
+def pair_shape(left: Path) -> tuple[int, int]:
+    """Count the volumes and both hemispheres' vertices, without reading past the first array."""
+    with _explained(left), left.open("rb") as file:
+        elements = (element for _, element in iterparse(file, ["start"]))
+        arrays = int(next(elements).attrib["NumberOfDataArrays"])
+        first = next(element for element in elements if element.tag == "DataArray")
+        return arrays * int(first.get("Dim1", 1)), 2 * int(first.attrib["Dim0"])
+
+
 def _read(path: Path) -> tuple[NDArray[np.float32], list[tuple[int, str, str]], str | None]:
-    require_content(path)
-    try:
+    with _explained(path):
         image: Any = GiftiImage.from_filename(path)
         values = np.column_stack([array.data for array in image.darrays]).astype("f4", copy=False)
         labels = [
             (label.key, getattr(label, "label", ""), hex_colour(label.rgba[:3]))
             for label in image.labeltable.labels
         ]
+        side = image.meta.get(_STRUCTURE, image.darrays[0].meta.get(_STRUCTURE))
+    return values, labels, side
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    require_content(path)
+    try:
+        yield
     except Exception as error:  # nibabel's parser raises many kinds on damaged files
         raise InputError(
             f"{path} is not a GIFTI file of values at vertices ({error!s:.100}). "
             "Copy or make it again."
         ) from None
-    return values, labels, image.meta.get(_STRUCTURE, image.darrays[0].meta.get(_STRUCTURE))

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cord_fmri.errors import InputError, listing
@@ -72,8 +72,30 @@ def plan_subject(query: Query) -> Plan:
 
 def make_plan(settings: Settings, root: Path, subject: str) -> Plan:
     """Raises `NoMatchError` if the selection leaves nothing of the subject."""
-    plan = Plan(settings, root, subject)
-    scans = ListedScans(plan) if root.is_file() else FolderScans(plan, plan.unused)
+    regions = settings.regions
+    if not (regions.map and (regions.atlas or regions.voxelwise)):
+        return _filled(Plan(settings, root, subject))
+    maps, atlases = (
+        _filled(Plan(replace(settings, regions=part), root, subject))
+        for part in (Regions(map=regions.map), replace(regions, map=None))
+    )
+    # Maps come first, and leave in the cache the series of an atlas that has the same images.
+    analyses = [*(_sharing(own, atlases.analyses) for own in maps.analyses), *atlases.analyses]
+    refused = maps.refused | atlases.refused
+    if same := {own.name for own in maps.analyses} & {own.name for own in atlases.analyses}:
+        raise InputError(f"--map and --atlas would both write {min(same)}. Rename one's file.")
+    unused = {path: reason for path, reason in atlases.unused.items() if path in maps.unused}
+    return Plan(settings, root, subject, analyses, refused, unused)
+
+
+def _sharing(own: Analysis, others: list[Analysis]) -> Analysis:
+    sources = {run.source for run in own.runs}
+    alike = (other.atlas for other in others if sources & {run.source for run in other.runs})
+    return replace(own, atlas=replace(own.atlas, beside=next(alike, None)))
+
+
+def _filled(plan: Plan) -> Plan:
+    scans = ListedScans(plan) if plan.root.is_file() else FolderScans(plan, plan.unused)
     candidates = scans.candidates()
     _check_named_sessions(candidates, plan)
     atlas, files = scans.for_atlas(select(candidates, plan.selection, plan.unused))

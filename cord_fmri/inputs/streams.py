@@ -46,6 +46,15 @@ def open_stream(bold: Any) -> Stream:
     return _volume_stream(images.open_image(bold) if isinstance(bold, Path) else bold)
 
 
+def stream_shape(path: Path) -> tuple[int, int]:
+    """Count a run's volumes, and the values that are read at a time, from its header alone."""
+    if is_gifti(path):
+        volumes, vertices = gifti.pair_shape(path)
+        return volumes, volumes * vertices // 2  # in single precision, where others may be double
+    run = open_stream(path)
+    return run.volumes, SURFACE_VALUES_AT_ONCE if is_surface(path) else math.prod(run.grid.shape)
+
+
 def _cifti_stream(path: Path) -> Stream:
     image, grid = cifti.open_series(path)
     count = image.shape[4]

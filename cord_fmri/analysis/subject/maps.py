@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cord_fmri.analysis.subject.memory import Size, joined
 from cord_fmri.clustering.maps import (
     MapMeasures,
     MapPrior,
@@ -16,12 +17,20 @@ from cord_fmri.clustering.maps import (
     score_map,
 )
 from cord_fmri.clustering.maps.retest import SCORES
+from cord_fmri.clustering.maps.series import SLOWEST_SECONDS
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.geometry import same_geometry
+from cord_fmri.inputs.gifti import pair_shape
+from cord_fmri.inputs.kinds import is_gifti
+from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.settings import Cleaning
-from cord_fmri.inputs.templates import Template
+from cord_fmri.inputs.streams import open_stream, stream_shape
+from cord_fmri.inputs.templates import Template, load_template
 from cord_fmri.signals.dense import DenseRun, Singles, read_dense
 from cord_fmri.signals.sessions import Session, arrange, scope
+
+# What a fit and its measures work with, in rows of vertices; measured with 17 networks.
+WORKING_ROWS = 700
 
 
 @dataclass(frozen=True)
@@ -32,11 +41,35 @@ class MapSession:
     series: Singles  # rows x vertices
     interval: float  # seconds between rows
 
+    @property
+    def label(self) -> str:
+        return self.session.label
+
 
 @dataclass(frozen=True)
 class MapFit:
     found: NetworkMap
     measures: MapMeasures | None  # None for part of a session, or a scan with a problem
+
+
+def map_size(analysis: Analysis) -> Size:
+    """Count the volumes and the vertices, from headers alone."""
+    paths = [run.source.data.path for run in analysis.runs]
+    if is_gifti(paths[0]):
+        width = pair_shape(paths[0])[1]
+    else:
+        width = load_template(analysis.atlas, open_stream(paths[0]).grid, paths[0]).geometry.size
+    return joined(Size(volumes, width, piece) for volumes, piece in map(stream_shape, paths))
+
+
+def map_bytes(analysis: Analysis, size: Size, threads: int) -> int:
+    """Add up the runs that are read side by side, all the cleaned rows, and each fit's work."""
+    lengths = [stream_shape(run.source.data.path)[0] for run in analysis.runs]
+    steps = [max(1, int(SLOWEST_SECONDS / run.repetition_time)) for run in analysis.runs]
+    rows = sum(length // step for length, step in zip(lengths, steps, strict=True))
+    reading = min(threads, len(lengths)) * (max(lengths) * size.width + 4 * size.piece)
+    cleaned = rows * (2 if len(lengths) == 1 else 1) + WORKING_ROWS * threads
+    return 4 * (reading + cleaned * size.width)
 
 
 def arrange_maps(
@@ -75,7 +108,7 @@ def _joined(session: Session) -> tuple[Singles, float]:
 
 def fit_session_map(data: MapSession) -> MapFit:
     geometry = data.template.geometry
-    found = fit_map(data.series, data.prior, geometry.swapped)
+    found = fit_map(data.series, data.prior, geometry.swapped, geometry.points)
     if found.problem or data.session.part:
         return MapFit(found, None)
     return MapFit(found, measure_map(data.series, data.prior, geometry.areas, data.interval))
