@@ -1,0 +1,133 @@
+"""Reading and cleaning every vertex, and regions on surfaces."""
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from surface_runs import COARSE, planted, volume, write_cifti, write_gifti, write_nifti
+
+from cord_fmri import InputError, extract_timeseries
+from cord_fmri.files.stamps import stamp
+from cord_fmri.inputs.atlas_files import resolve_atlas
+from cord_fmri.inputs.geometry import built_in_labels, built_in_table
+from cord_fmri.inputs.scans import Scan, source_of
+from cord_fmri.inputs.settings import Cleaning, Regions
+from cord_fmri.signals.dense import Reading, denoise_dense
+
+LEFT = "hemi-L_bold.func.gii"
+
+
+@pytest.fixture(scope="module")
+def scan():
+    return planted()[1:]
+
+
+def cleaned(path, confounds=None, cleaning=None, **fields):
+    scan = Scan({"sub": "01"}, source_of(path, None), 2.0, **fields)
+    reading = Reading(scan.source, resolve_atlas(Regions(map="Yeo17")), None)
+    return denoise_dense(scan, reading, cleaning or Cleaning(), confounds)
+
+
+def least_squares(values, run, start=0):
+    """Standardised residuals of the run's kept volumes, in double precision."""
+    times, count = np.flatnonzero(run.kept), len(run.kept)
+    drifts = np.cos(np.pi / count * np.outer(times + 0.5, range(int(2 * count * 2 / 128) + 1)))
+    design = np.hstack([run.nuisance.confounds.iloc[times], drifts])
+    design[:, : -drifts.shape[1]] -= design[:, : -drifts.shape[1]].mean(axis=0)
+    kept = values[start + times].astype(float)
+    residuals = kept - design @ np.linalg.lstsq(design, kept)[0]
+    return residuals / np.maximum(residuals.std(axis=0), 1e-9)
+
+
+def test_vertices_are_cleaned_as_least_squares_cleans_them(scan, tmp_path):
+    values, confounds = scan
+    write_cifti(path := tmp_path / "a.dtseries.nii", values)
+    run = cleaned(path, confounds)
+    assert {"dummy", "motion", "kept"} <= set(run.nuisance.status)
+    np.testing.assert_allclose(run.vertices.series, least_squares(values, run), atol=2e-3)
+    first, second = run.halves(Cleaning())
+    expected = least_squares(values, second, len(first.kept))
+    np.testing.assert_allclose(second.vertices.series, expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("blank", [0, np.nan])
+def test_a_blank_volume_costs_a_volume_and_a_stray_nan_a_vertex(scan, tmp_path, blank):
+    values, confounds = scan[0].copy(), scan[1]
+    vertex = np.flatnonzero(values[0])[5]
+    values[40], values[60, vertex] = blank, np.nan
+    write_gifti(tmp_path / LEFT, values)
+    run = cleaned(tmp_path / LEFT, confounds, Cleaning(fd_thresh=0))
+    assert run.nuisance.status[40] == "missing"
+    values[:, vertex] = 0
+    np.testing.assert_allclose(run.vertices.series, least_squares(values, run), atol=2e-3)
+
+
+def test_volumes_that_xcpd_removed_are_put_back_on_their_times(tmp_path):
+    values = np.random.default_rng(0).standard_normal((100, COARSE.size), np.float32)
+    censored = np.isin(np.arange(100), [3, 4, 70])
+    (outliers := tmp_path / "outliers.tsv").write_text(
+        "framewise_displacement\n" + "\n".join(map(str, 1 * censored))
+    )
+    series = []
+    for name, stored in (("short", values[~censored]), ("whole", values)):
+        write_cifti(path := tmp_path / f"{name}.dtseries.nii", stored)
+        run = cleaned(path, None, Cleaning(dummy_scans=5), cleaned=True, outliers=stamp(outliers))
+        series.append([part.vertices.series for part in (run, *run.halves(Cleaning()))])
+    assert len(series[0][0]) == 94
+    for short, whole in zip(*series, strict=True):
+        np.testing.assert_array_equal(short, whole)
+
+
+def test_schaefers_parcels_are_averaged_alike_in_every_format(scan, tmp_path):
+    values, cortex = scan[0][:5] + 1, volume()
+    write_gifti(tmp_path / LEFT, values)
+    write_cifti(tmp_path / "a.dtseries.nii", values)
+    voxels = np.random.default_rng(0).random((5, cortex.size), np.float32)
+    write_nifti(tmp_path / "a.nii", voxels, cortex)
+    cases = [(LEFT, COARSE, values), ("a.dtseries.nii", COARSE, values), ("a.nii", cortex, voxels)]
+    for name, geometry, stored in cases:
+        found = extract_timeseries(tmp_path / name, "schaefer100x7")
+        labels = built_in_labels("Schaefer100x7", geometry)
+        expected = pd.DataFrame(stored.T.astype(float)).groupby(labels).mean().loc[1:]
+        np.testing.assert_allclose(found.T, expected, rtol=1e-6)
+        assert list(found) == list(built_in_table("Schaefer100x7")["name"])
+
+
+def test_a_gifti_file_may_hold_its_volumes_in_one_array(scan, tmp_path):
+    values = scan[0][:5]
+    write_gifti(tmp_path / LEFT, values)
+    expected = extract_timeseries(tmp_path / LEFT, "Schaefer100x7")
+    for side, half in zip("LR", np.hsplit(values, 2), strict=True):
+        image = nib.GiftiImage(darrays=[nib.gifti.GiftiDataArray(half.T)])
+        image.to_filename(tmp_path / f"hemi-{side}_bold.func.gii")
+    pd.testing.assert_frame_equal(extract_timeseries(tmp_path / LEFT, "Schaefer100x7"), expected)
+
+
+def cross(left, right):
+    content = left.read_bytes()
+    left.write_bytes(right.read_bytes())
+    right.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda left, right: right.unlink(), "hemi-R_bold.func.gii does not exist"),
+        (lambda left, right: right.write_bytes(right.read_bytes()[:9000]), "hemi-R.*not a GIFTI"),
+        (lambda left, right: write_gifti(left, np.ones((3, 20), "f4")), "10 vertices in a hemis"),
+        (cross, "is a right hemisphere"),
+    ],
+)
+def test_a_spoilt_pair_is_refused(scan, tmp_path, spoil, message):
+    write_gifti(left := tmp_path / LEFT, scan[0][:3])
+    spoil(left, tmp_path / "hemi-R_bold.func.gii")
+    with pytest.raises(InputError, match=message):
+        extract_timeseries(left, "Schaefer100x7")
+
+
+def test_a_pair_is_named_by_its_left_file_and_suits_no_spheres(scan, tmp_path):
+    write_gifti(tmp_path / LEFT, scan[0][:3])
+    with pytest.raises(InputError, match="does not have hemi-L"):
+        extract_timeseries(tmp_path / "hemi-R_bold.func.gii", "Schaefer100x7")
+    with pytest.raises(InputError, match="does not suit atlas Power264"):
+        extract_timeseries(tmp_path / LEFT)
