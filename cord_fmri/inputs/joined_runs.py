@@ -7,7 +7,6 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from cord_fmri.inputs.kinds import is_image
 from cord_fmri.inputs.names import BidsFile, acquisition, same_label
 
 _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+(?:[eE][-+]?[0-9]+)?")
@@ -25,15 +24,14 @@ def joins_runs(file: BidsFile, files: list[BidsFile]) -> bool:
         and file.entities.get("ses") == other.entities.get("ses")
         and acquisition(file.entities) != acquisition(other.entities)
     ]
-    if not is_image(file.path) and any(_holds_start_of(file.path, part.path) for part in parts):
+    if any(_holds_start_of(file.path, part.path) for part in parts):
         return True
     # Beside a single run, or runs numbered from 2, it is a run itself.
     if len(parts) < 2 or not any(same_label("1", part.entities.get("run", "1")) for part in parts):
         return False
-    though = "" if is_image(file.path) else ", though its values differ from theirs"
     _log.warning(
-        f"{file.path.name} is not used: by its name it joins the session's other runs{though}. "
-        "If it is a run of its own, give it a run number."
+        f"{file.path.name} is not used: by its name it joins the session's other runs, though its "
+        "values differ from theirs. If it is a run of its own, give it a run number."
     )
     return True
 
