@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from cord_fmri.clustering.cord.distance import cord_distance as cord_distance
     from cord_fmri.clustering.cord.partition import cord_partition as cord_partition
     from cord_fmri.clustering.estimators.cord import CORD as CORD
+    from cord_fmri.clustering.estimators.maps import NetworkMapper as NetworkMapper
     from cord_fmri.clustering.estimators.stable import StableCORD as StableCORD
     from cord_fmri.clustering.estimators.template import TemplateCORD as TemplateCORD
     from cord_fmri.clustering.matrices.correlation import correlation as correlation
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "CORD": "clustering.estimators.cord",
     "InputError": "errors",
+    "NetworkMapper": "clustering.estimators.maps",
     "StableCORD": "clustering.estimators.stable",
     "TemplateCORD": "clustering.estimators.template",
     "analyse": "in_memory",

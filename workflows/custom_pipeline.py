@@ -1,4 +1,4 @@
-"""A Pydra workflow of your own, from the app's tasks: how the strategy changes a run's networks.
+"""Pydra workflows of your own: one from the app's tasks, and one that extends its workflow.
 
     python workflows/custom_pipeline.py BIDS_DIR SUBJECT [--atlas ATLAS]
 
@@ -27,10 +27,23 @@ def Summarise(cleaned: tasks.Stored) -> str:
 
 @workflow.define
 def CompareStrategies(scan: tasks.Scan, atlas: tasks.AtlasFiles) -> list[str]:
+    """How the denoising strategy changes a run's networks."""
     raw = workflow.add(tasks.Extract(scan=scan, atlas=atlas)).out
     cleanings = [tasks.Cleaning(denoise=strategy) for strategy in STRATEGIES]
     cleaned = workflow.add(tasks.Clean(scan=scan, raw=raw).split(cleaning=cleanings)).out
     return workflow.add(Summarise(cleaned=cleaned).combine("Clean.cleaning")).out
+
+
+@python.define
+def CountRegions(sessions: list[tasks.Stored]) -> list[int]:
+    return [int(session.load(tasks.Session).usable.sum()) for session in sessions]
+
+
+@workflow.define
+def Extended(analysis: tasks.Analysis) -> list[int]:
+    """All that the command does, and a further step. Give `out_dir` to keep the tables."""
+    participant = workflow.add(tasks.Participant(analysis=analysis))
+    return workflow.add(CountRegions(sessions=participant.sessions)).out
 
 
 def main() -> None:
@@ -43,6 +56,7 @@ def main() -> None:
         summaries = tasks.submit(CompareStrategies(scan=analysis.runs[0], atlas=analysis.atlas)).out
         for strategy, summary in zip(STRATEGIES, summaries, strict=True):
             print(f"{analysis.name}, {strategy}: {summary}")
+        print(f"{analysis.name}, usable regions: {tasks.submit(Extended(analysis=analysis)).out}")
 
 
 if __name__ == "__main__":

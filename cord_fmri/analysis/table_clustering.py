@@ -8,14 +8,14 @@ from dataclasses import asdict, dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.methods import METHODS
+from cord_fmri.analysis.methods import CORD, METHODS
 from cord_fmri.analysis.subject.observations import Observations
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.cord import CordFit, fit_cord, fit_matrix
-from cord_fmri.clustering.matrices.missing import spread_columns, spread_labels, spread_matrix
+from cord_fmri.clustering.matrices.missing import spread_labels, spread_matrix
 from cord_fmri.clustering.result import Clustering
 from cord_fmri.clustering.scoring import Baselines
-from cord_fmri.clustering.scoring.retest import Score, block_estimate
+from cord_fmri.clustering.scoring.retest import block_estimate
 from cord_fmri.clustering.validation import require_memory
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.cluster_settings import ClusterOptions
@@ -60,7 +60,7 @@ def _from_samples(options: ClusterOptions, threads: int) -> TableClusters:
     observed = [_observations(table, options, threads) for table in tables]
     first, data = tables[0], observed[0]
     sizes = len(data.whitened), data.n_effective
-    if options.method == "CORD" and not (options.output or options.retest):
+    if options.method == CORD and not (options.output or options.retest):
         # Labels alone need no matrix of all the variables, so far more variables fit in memory.
         with _blamed_on(first):
             lean = fit_cord(data.whitened, alpha=options.alpha, **data.arguments)
@@ -95,7 +95,7 @@ def _from_matrices(options: ClusterOptions) -> TableClusters:
     scores = None
     if options.retest:
         baselines = Baselines(*matrices, seed=options.random_seed)
-        scores = _score_table(options.method, fits, baselines, baselines.estimates())
+        scores = _score_table(options.method, fits, baselines)
     return replace(clusters, fits=fits, matrix=matrices[0], scores=scores)
 
 
@@ -167,19 +167,13 @@ def _sample_scores(
     baselines = Baselines(
         data.matrix(kind), later.matrix(kind), pearson2=pearson, seed=options.random_seed
     )
-    samples, correlation = data.whitened, options.correlation
-    if kind == "denoised" and data.denoised is not None:
-        samples, correlation = data.denoised, "pearson"
-    estimates = baselines.estimates(spread_columns(samples, data.usable), correlation)
-    return _score_table(options.method, fits, baselines, estimates)
+    return _score_table(options.method, fits, baselines)
 
 
-def _score_table(
-    method: str, fits: list[Clustering], baselines: Baselines, estimates: dict[str, Score]
-) -> pd.DataFrame:
+def _score_table(method: str, fits: list[Clustering], baselines: Baselines) -> pd.DataFrame:
     fit, refit = fits
     own = baselines.scorer.score(fit.estimate, fit.labels, refit.labels)
-    scores = {method: own} | baselines.partitions(own.n_clusters or 1) | estimates
+    scores = {method: own} | baselines.partitions(own.n_clusters or 1) | baselines.estimates()
     table = pd.DataFrame([{"method": name} | asdict(score) for name, score in scores.items()])
     # Not `scores.score_table`, whose module loads the image readers.
     table = table.astype({"n_clusters": "Int64", "n_singletons": "Int64"})

@@ -5,7 +5,13 @@ import os
 import sys
 
 from cord_fmri.files.cache_folder import can_store, private_folder, user_folder
-from cord_fmri.runner.processes import use_one_thread
+
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 
 def prepare_environment() -> None:
@@ -15,6 +21,15 @@ def prepare_environment() -> None:
     use_one_thread()
     _allow_for_no_home()
     _reuse_freed_memory()
+
+
+def use_one_thread() -> None:
+    """One thread a process: no oversubscription, and sums that round alike on any CPU count."""
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+    if "numpy" in sys.modules:
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(1)
 
 
 def _reuse_freed_memory() -> None:

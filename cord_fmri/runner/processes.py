@@ -1,4 +1,4 @@
-"""Starting processes that use one CPU each and never outlive their parent."""
+"""Starting processes that never outlive their parent."""
 
 import multiprocessing
 import os
@@ -10,24 +10,8 @@ from typing import Any
 
 from cord_fmri.runner import events
 
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
-
 # A fork inherits the loaded libraries, which take longer to import than a subject to analyse.
 CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-
-
-def use_one_thread() -> None:
-    """One thread a process: no oversubscription, and sums that round alike on any CPU count."""
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
-    if "numpy" in sys.modules:
-        from threadpoolctl import threadpool_limits
-
-        threadpool_limits(1)
 
 
 def become_worker(send: Callable[[events.Note], None] | None) -> None:

@@ -218,6 +218,7 @@ def test_the_custom_pipeline_example(study):
     script = Path(__file__).parents[2] / "workflows" / "custom_pipeline.py"
     command = [sys.executable, script, study.data, "01", "--atlas", study.atlas]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert lines.pop().endswith("usable regions: [12, 12]")
     assert [line.split(": ")[1][:10] for line in lines] == ["3 networks"] * 4
     sizes = [int(line.split()[-3]) for line in lines]
     assert sizes == sorted(set(sizes), reverse=True)

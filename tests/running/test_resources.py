@@ -103,7 +103,7 @@ def test_subjects_at_once_follow_the_options(study, monkeypatch, options, most):
     running = study.folder / "running"
     running.mkdir()
 
-    def count_company(assignment, workers):
+    def count_company(assignment, *_):
         (running / assignment.subject).touch()
         deadline = time.monotonic() + 60
         while len(list(running.iterdir())) < most and not any(study.folder.glob("saw-*")):

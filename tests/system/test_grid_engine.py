@@ -1,16 +1,12 @@
-"""--worker sge on a real Grid Engine of one node, from Debian's packages."""
-
-import re
-import signal
-import subprocess
-from contextlib import contextmanager
+"""The array script on a real Grid Engine of one node, from Debian's packages."""
 
 import pytest
-from running.launching import COMMAND, attempt, succeed, wait_until
-from studies import tables
+from running.launching import ROOT, attempt, succeed, wait_until
+from studies import only, tables
 from system.clusters import private_cluster
 
 pytestmark = pytest.mark.system
+SUBMIT = ROOT / "workflows" / "slurm" / "submit"
 
 # Debian's defaults, with everything in this folder, jobs allowed to root, and no waiting.
 DAEMONS = r"""
@@ -47,94 +43,29 @@ def grid(public):
         yield login
 
 
-def command(grid, cohort, out, for_qsub, *options, level="participant"):
-    options = ("--worker", "sge", "--worker-args", for_qsub, *options)
-    return [*grid, *COMMAND, *cohort.arguments(*options, level=level, out=out)]
-
-
-def queued(grid):
-    """The state of each job, by its number."""
-    rows = [line.split() for line in succeed(*grid, "qstat").splitlines()[2:]]
-    return {row[0]: row[4] for row in rows}
-
-
-@contextmanager
-def with_one_job(grid, words):
-    """Start a command, and yield it with the number of its job once it has said it."""
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    words = [*words, "--participant-label", "01"]
-    with subprocess.Popen(words, **streams, **interruptible) as process:
-        try:
-            said = (re.search(r"submitted as job (\d+)", line) for line in process.stdout)
-            yield process, next(filter(None, said))[1]
-        finally:
-            process.kill()
-
-
-def left_in_jobs(out):
-    return {path.name for path in (out / ".cache" / "jobs").rglob("*") if path.is_file()}
+def submit(grid, cohort, out, for_qsub, *options):
+    words = (cohort.data, out, "--atlas", cohort.atlas, "--no-reports")
+    return attempt(*grid, SUBMIT, "--qsub", for_qsub, *options, *words)
 
 
 def test_both_levels_give_the_tables_of_a_local_run(grid, cohort):
-    out = cohort.folder / "grid engine"
-    printed = succeed(*command(grid, cohort, out, "-A 'my_lab' -l h_rt=0:10:0", "-v"))
-    assert "sub-02+a: clustered" in printed and "3 done, 0 failed" in printed
-    assert "3 subjects" in succeed(*command(grid, cohort, out, "-A my_lab", level="group"))
+    out = cohort.folder / "grid: engine, $HOME"
+    done = submit(grid, cohort, out, "-A 'my_lab' -l h_rt=0:10:0", "--at-once", "2")
+    assert done.returncode == 0, done.stdout
+    wait_until(lambda: not succeed(*grid, "qstat"), 300)
     assert tables(out) == tables(cohort.out)
-    assert not list((out / ".cache" / "jobs").iterdir())
+    assert "1 done, 0 failed" in only(out, "element-2.txt").read_text()
     wait_until(lambda: attempt(*grid, "qacct", "-j").stdout.count("my_lab") == 4)
 
 
-def test_a_job_that_runs_out_of_time_keeps_only_its_logs(grid, cohort, tmp_path):
-    (slow := tmp_path / "sitecustomize.py").write_text("import time; time.sleep(60)")
-    for_qsub = f"-l h_rt=2 -v PYTHONPATH={slow.parent}"
-    done = attempt(*command(grid, cohort, tmp_path / "out", for_qsub, "--participant-label", "01"))
-    assert done.returncode == 1 and "qmaster enforced h_rt" in done.stdout
-    assert left_in_jobs(tmp_path / "out") == {"log.txt"}
-
-
-@pytest.mark.parametrize("state", ["Eqw", "Ehqw", "EhRqw"])
-def test_a_job_in_an_error_state_is_reported_and_deleted(grid, cohort, tmp_path, state):
-    """A job cannot start in a folder that is missing. The command is paused meanwhile."""
-    start, script = tmp_path / "start", tmp_path / "sitecustomize.py"
-    script.write_text("import time; time.sleep(60)")
-    for_qsub = f"-h -r y -wd {start} -v PYTHONPATH={tmp_path}"
-    with with_one_job(grid, command(grid, cohort, tmp_path / "out", for_qsub)) as (process, job):
-        process.send_signal(signal.SIGSTOP)
-        if "R" in state:
-            start.mkdir()
-        succeed(*grid, "qrls", job)
-        if "R" in state:
-            wait_until(lambda: list(tmp_path.rglob("log.txt")))
-            start.rmdir()
-            succeed(*grid, "qmod", "-rj", job)
-        wait_until(lambda: queued(grid)[job].startswith("E"))
-        if "h" in state:
-            succeed(*grid, "qhold", job)
-        process.send_signal(signal.SIGCONT)
-        printed, _ = process.communicate(timeout=120)
-    # qstat shows four letters of a state.
-    assert process.returncode == 1 and f"sub-01: Job {job} ended as {state[:4]} (" in printed
-    assert f"can't chdir to {start}" in printed
-    wait_until(lambda: not queued(grid), 20)
-
-
-def test_an_interruption_cancels_the_job(grid, cohort, tmp_path):
-    with with_one_job(grid, command(grid, cohort, tmp_path, "-h")) as (process, _):
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
-    assert not queued(grid) and not left_in_jobs(tmp_path)
-
-
-def test_the_job_of_a_killed_command_finishes_with_nothing_from_the_folder(grid, cohort, tmp_path):
-    with with_one_job(grid, command(grid, cohort, tmp_path, "-h")) as (_, job):
-        wait_until(lambda: not left_in_jobs(tmp_path))
-    succeed(*grid, "qrls", job)
-    wait_until(lambda: not queued(grid))
-    assert tables(tmp_path) and tables(tmp_path).items() <= cohort.participant_tables.items()
+@pytest.mark.parametrize("when", ["all", "any"])
+def test_a_failed_subject_holds_back_the_group_if_asked(grid, cohort, tmp_path, when):
+    (listed := tmp_path / "list.txt").write_text("01\n03\n99\n")
+    options = "--wait", "--subjects", listed, "--group", when
+    assert submit(grid, cohort, tmp_path / "out", "", *options).returncode == 1
+    assert (tmp_path / "out" / "group").exists() == (when == "any")
 
 
 def test_a_refusal_is_passed_on(grid, cohort, tmp_path):
-    done = attempt(*command(grid, cohort, tmp_path, "-q no_such.q"))
+    done = submit(grid, cohort, tmp_path, "-q no_such.q")
     assert done.returncode == 1 and 'unknown queue "no_such.q"' in done.stdout

@@ -1,10 +1,9 @@
-"""The array script and --worker slurm on a real Slurm of one node."""
+"""The array script on a real Slurm of one node."""
 
 import re
-import subprocess
 
 import pytest
-from running.launching import COMMAND, ROOT, attempt, succeed, wait_until
+from running.launching import ROOT, attempt, succeed, wait_until
 from studies import only, tables
 from system.clusters import private_cluster
 
@@ -101,7 +100,9 @@ def test_the_array_script_takes_a_scan_list(slurm, study):
 def test_a_failed_subject_holds_back_the_group(slurm, cohort, tmp_path):
     (listed := tmp_path / "list.tsv").write_bytes(b"\xef\xbb\xbfparticipant_id\r\nsub-01\r\n99\r\n")
     states = run_array(slurm, cohort, tmp_path / "out", "--subjects", listed)
-    assert states == [["COMPLETED", "FAILED"], ["CANCELLED"]]
+    assert states == [["COMPLETED", "FAILED"], ["FAILED"]]
+    assert "only 1 of 2 elements" in only(tmp_path, "group.txt").read_text()
+    assert not (tmp_path / "out" / "group").exists()
 
 
 @pytest.mark.parametrize("option", ["--alpah=1", "--participant-label=01"])
@@ -111,39 +112,13 @@ def test_a_mistaken_option_submits_nothing(slurm, cohort, tmp_path, option):
     assert not (tmp_path / "out").exists()
 
 
-def test_the_slurm_worker_runs_both_levels(slurm, cohort):
-    out = cohort.folder / "worker"
-    options = ("--worker", "slurm", "--mem-mb", "1200", "--worker-args", "--comment='my_lab 1'")
-    printed = succeed(*slurm, *COMMAND, *cohort.arguments("-v", *options, out=out))
-    assert "sub-02+a: clustered" in printed and "3 done, 0 failed" in printed
-    printed = succeed(*slurm, *COMMAND, *cohort.arguments(*options, level="group", out=out))
-    assert "means over 3 subjects" in printed
-    assert tables(out) == tables(cohort.out)
-    jobs = succeed(*slurm, "squeue", "-h", "--states=all", "-o", "%k|%m")
-    assert jobs.count("my_lab 1|1200M") == 4
-    assert not list((out / ".cache" / "jobs").iterdir())
-
-
-def test_a_dead_job_is_reported_and_not_submitted_again(slurm, cohort, tmp_path):
-    options = ("--worker", "slurm", "--worker-args", "--hold", "--participant-label", "01", "03")
-    command = [*slurm, *COMMAND, *cohort.arguments(*options, out=tmp_path)]
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, text=True, **streams) as process:
-        try:
-            listing = (*slurm, "squeue", "-h", "-o", "%i", "--sort=j", "--states=PENDING")
-            wait_until(lambda: len(succeed(*listing).split()) == 2)
-            first, second = succeed(*listing).split()
-            succeed(*slurm, "scancel", first)
-            succeed(*slurm, "scontrol", "release", second)
-            printed, _ = process.communicate(timeout=300)
-        finally:
-            process.kill()
-    assert f"sub-01: Job {first} ended as CANCELLED" in printed
-    assert process.returncode == 1 and "1 done, 1 failed: sub-01" in printed
-    assert first not in succeed(*listing).split()
+def test_waiting_gives_the_status_and_the_group_its_own_options(slurm, cohort, tmp_path):
+    words = (SUBMIT, "--wait", cohort.data, tmp_path, "--atlas", cohort.atlas, "--no-reports")
+    succeed(*slurm, *words, "--", "--participant-label", "01", "03")
+    assert "2 subjects used" in only(tmp_path, "group.txt").read_text()
+    assert attempt(*slurm, *words, "--", "--model", "no_such_column").returncode == 1
 
 
 def test_slurms_refusal_is_passed_on(slurm, cohort, tmp_path):
-    options = ("--worker", "slurm", "--worker-args", "--partition no_such")
-    done = attempt(*slurm, *COMMAND, *cohort.arguments(*options, out=tmp_path))
+    done = attempt(*slurm, SUBMIT, "--partition=no_such", cohort.data, tmp_path)
     assert done.returncode == 1 and "invalid partition specified: no_such" in done.stdout

@@ -20,7 +20,7 @@ from cord_fmri.errors import InputError
 from cord_fmri.files.atomic import atomic_path, write_text
 from cord_fmri.files.writing import write_table
 from cord_fmri.pipeline.submit import submit
-from cord_fmri.runner.processes import use_one_thread
+from cord_fmri.runner.environment import use_one_thread
 from cord_fmri.tabular.variables import read_variables
 
 EXPERIMENTS = {

@@ -1,0 +1,72 @@
+"""A study of small series, both levels and a contrast, beside nilearn and the release."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import APP, RELEASE, Result, command, is_long
+
+ABIDE = Path(__file__).resolve().parents[2] / "shared" / "data" / "abide"
+MODEL = ("--model", "diagnosis + age + motion + site", "--contrast", "diagnosis")
+LEAN = ("--methods", "none", "--no-reports")
+# What a researcher would write to test the same edges.
+NILEARN = """
+import sys, numpy as np, pandas as pd
+from nilearn.connectome import ConnectivityMeasure
+from nilearn.mass_univariate import permuted_ols
+people = pd.read_csv(f"{sys.argv[1]}/participants.tsv", sep="\\t")
+series = [np.loadtxt(f"{sys.argv[1]}/{label[4:]}.txt") for label in people["participant_id"]]
+measure = ConnectivityMeasure(kind="correlation", vectorize=True, discard_diagonal=True)
+edges = np.arctanh(measure.fit_transform(series))
+others = pd.get_dummies(people[["age", "motion", "site"]], drop_first=True).to_numpy(float)
+autism = people[["diagnosis"]].eq("autism").to_numpy(float)
+permuted_ols(autism, edges, others, n_perm=5000, n_jobs=2, random_state=0)
+"""
+
+
+def text_study(scratch: Path, count: int, source: Path = ABIDE) -> Path:
+    """Copy ABIDE's people in turn, with noise, as text files. Returns the scan list."""
+    listed = scratch / f"study-{count}" / "scans.tsv"
+    if listed.exists():
+        return listed
+    listed.parent.mkdir(parents=True, exist_ok=True)
+    people = pd.read_csv(source / "participants.tsv", sep="\t").dropna(subset=["age", "motion"])
+    people = people.iloc[np.arange(count) % len(people)]
+    labels, rng = [f"{number:04d}" for number in range(count)], np.random.default_rng(0)
+    for label, original in zip(labels, people["participant_id"], strict=True):
+        series = np.load(source / f"{original.removeprefix('sub-')}.npy").astype(float)
+        series += 0.2 * series.std(axis=0) * rng.standard_normal(series.shape)
+        np.savetxt(listed.with_name(f"{label}.txt"), series, "%.6f", "\t")
+    people = people.assign(participant_id=[f"sub-{label}" for label in labels])
+    people.to_csv(listed.with_name("participants.tsv"), sep="\t", index=False, na_rep="n/a")
+    scans = {"subject": labels, "path": [f"{label}.txt" for label in labels], "tr": 2.0}
+    pd.DataFrame(scans).to_csv(listed, sep="\t", index=False)
+    return listed
+
+
+def measure(scratch: Path) -> Iterator[Result]:
+    if not ABIDE.is_dir():
+        return
+    out = scratch / "study-out"
+
+    def both_levels(app: Path, listed: Path, *options: str) -> tuple[float, float, float]:
+        """Give the seconds of the participant level, those of both levels, and the peak MB."""
+        shutil.rmtree(out, ignore_errors=True)
+        first, peak, _ = command([app, listed, out, "participant", *options])
+        reports = [word for word in options if word == "--no-reports"]
+        second, group_peak, _ = command([app, listed, out, "group", *MODEL, *reports])
+        return first, first + second, max(peak, group_peak)
+
+    for count in (250, 1000) if is_long() else (250,):
+        listed = text_study(scratch, count)
+        _, ours, peak = both_levels(APP, listed, *LEAN)
+        peer = command([sys.executable, "-c", NILEARN, listed.parent])[0]
+        yield Result(f"{count} people, {' '.join(LEAN)}", ours, "a nilearn script", peer, peak)
+        release = both_levels(RELEASE, listed)[1] if RELEASE else None
+        first, ours, peak = both_levels(APP, listed)
+        yield Result(f"{count} people, by default", ours, "the release", release, peak)
+        again, peak, _ = command([APP, listed, out, "participant"])
+        yield Result(f"{count} people, an idle participant rerun", again, "the first", first, peak)
