@@ -82,8 +82,9 @@ def build_parser(kind: type[values.Parser] = values.Parser) -> argparse.Argument
     add = parser.add_argument_group("regions").add_argument
     add(
         "--atlas",
-        help="Power264 (default), Seitzman300, Dosenbach160, a coordinate table, a label image "
-        "or a dlabel file; for extracted series, which atlas to use or its image",
+        help="Power264 (default), Seitzman300, Dosenbach160, Schaefer100x7 to Schaefer400x17, "
+        "a coordinate table, a label image or a dlabel file; for extracted series, which atlas "
+        "to use or its image",
     )
     add(
         "--atlas-table",

@@ -8,10 +8,10 @@ from cord_fmri.clustering.cord import fit_memory
 from cord_fmri.clustering.validation import MAX_STABLE_VARIABLES
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.atlas import load_atlas
-from cord_fmri.inputs.cifti import open_series
 from cord_fmri.inputs.images import grid_of, open_image
 from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.scans import Scan
+from cord_fmri.inputs.streams import stream_shape
 from cord_fmri.signals.extracted import series_shape
 from cord_fmri.signals.regions import membership
 
@@ -84,8 +84,5 @@ def _run_size(run: Scan, analysis: Analysis) -> Size:
     path = run.source.data.path
     if run.extracted:
         return Size(*series_shape(path, analysis.atlas), 0)
-    count = len(load_atlas(analysis.atlas).rois)
-    if analysis.atlas.kind == "cifti":
-        return Size(open_series(path)[0].shape[4], count, 2**20)
-    shape = open_image(path).shape
-    return Size(math.prod(shape[3:]), count, math.prod(shape[:3]))
+    volumes, piece = stream_shape(path)
+    return Size(volumes, len(load_atlas(analysis.atlas).rois), piece)
