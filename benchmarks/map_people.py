@@ -8,7 +8,7 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.spatial import KDTree
 
-from cord_fmri.clustering.maps import condense, map_prior
+from cord_fmri.clustering.maps import condense, fit_map, map_prior
 from cord_fmri.clustering.maps.blur import Blur
 from cord_fmri.inputs.geometry import Surface, built_in_labels
 
@@ -22,6 +22,9 @@ class Population:
         self.blurs = {mm: Blur(geometry.neighbours, mm) for mm in (6, 10, 16)}
         seven = built_in_labels("Yeo7", geometry)
         self.families = [np.bincount(seven[self.template == k]).argmax() - 1 for k in range(17)]
+
+    def fit(self, series):
+        return fit_map(series, self.prior, self.geometry.swapped, self.geometry.points)
 
     def field(self, rng, count, mm=16):
         values = self.blurs[mm](rng.standard_normal((count, self.geometry.size), dtype="f4"))

@@ -19,7 +19,7 @@ LEAST_RESEMBLANCE = 0.15
 # A sound scan fits a mirrored or shifted template worse, simulated or real: by 4% at least.
 MOST_GAIN = 0.02
 STEPS, STEP_MM = 3, 10
-SAMPLED_VERTICES = 3000
+SAMPLED_VERTICES = 1500
 
 
 def find_problem(

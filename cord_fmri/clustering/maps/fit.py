@@ -23,7 +23,7 @@ SHARED_NOISE = 0.8
 # The data's weight, for each unit of their signal-to-noise ratio.
 WEIGHT = 5.0
 # The logistic scale of a retest's change in the evidence, in standard deviations of its noise.
-RETEST_SPREAD = 1.3
+RETEST_SPREAD = 1.15
 
 
 @dataclass(frozen=True)

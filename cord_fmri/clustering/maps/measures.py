@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cord_fmri.clustering.arrays import Floats, ratio
+from cord_fmri.clustering.arrays import Flags, Floats, ratio
 from cord_fmri.clustering.maps.blur import Singles
 from cord_fmri.clustering.maps.fit import fit_posterior
 from cord_fmri.clustering.maps.prior import MapPrior, indicators
@@ -18,6 +18,8 @@ WINDOW_SECONDS = 120
 # One window to choose the networks, and half as much again to measure them.
 FEWEST_SECONDS = 180
 LEAST_COVERED = 0.5
+# Membership that is nearly always 0 or 1 is too skewed to test, and has little to show.
+LEAST_CONTESTED = 0.05
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ def measure_map(
         np.where(seen, shares @ weights / weights.sum(), np.nan),
         np.where(np.outer(seen, seen), ratio(sums, pairs), np.nan),
     )
+
+
+def contested(mean_membership: Singles) -> Flags:
+    """Where a cohort's membership of each network is worth testing."""
+    return np.asarray(np.abs(mean_membership - 0.5) <= 0.5 - LEAST_CONTESTED)
 
 
 def block_sums(unit: UnitSeries, members: Singles) -> tuple[Floats, Floats]:

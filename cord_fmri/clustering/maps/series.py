@@ -16,7 +16,9 @@ def condense(run: Singles, repetition_time: float) -> tuple[Singles, float]:
     """
     step = max(1, int(SLOWEST_SECONDS / repetition_time))
     rows = len(run) // step
-    series = run[: rows * step].reshape(rows, step, -1).mean(axis=1, dtype=np.float32)
+    series = run[: rows * step : step].astype(np.float32, order="C")
+    for offset in range(1, step):
+        series += run[offset : rows * step : step]
     series[:, ~np.isfinite(series).all(axis=0)] = 0
     varies = np.ptp(series, axis=0) > 0
     series -= series.mean(axis=0)
