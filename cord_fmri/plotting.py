@@ -11,6 +11,7 @@ from cord_fmri.report.plots.effects import (
     plot_edges,
     plot_effect_matrix,
     plot_effects,
+    plot_values,
 )
 from cord_fmri.report.plots.interactive import view_networks
 from cord_fmri.report.plots.matrices import plot_matrix, plot_overlap
@@ -53,6 +54,7 @@ __all__ = [
     "plot_sizes",
     "plot_slices",
     "plot_surface",
+    "plot_values",
     "plot_variability",
     "view_networks",
 ]

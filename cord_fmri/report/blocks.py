@@ -1,46 +1,49 @@
-"""What a page is made of, and its HTML. A string is a paragraph: of text, unless Markup."""
+"""What a page is made of. A string is a paragraph: of plain text, unless it is Markup."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-
-@dataclass
-class Picture:
-    suffix: str
-    entities: dict[str, str]  # what tells it from the analysis's other pictures
-    title: str
-    caption: str
-    svg: bytes
-    inches: float
-    # Set as the page is written. With neither `source` nor `packed`, it only links to the file.
-    link: str = ""
-    source: str = ""
-    packed: str = ""
+_NUMBER = re.compile(r"[-<]?\d[\d,.]*%?($| \()|n/a$|$")
 
 
 @dataclass(frozen=True)
-class PageTable:
-    """Its cells are written out already. The first of a row is the row's heading."""
-
+class Picture:
+    suffix: str  # with `entities`, it names the figure's file
+    entities: dict[str, str]
     title: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    text_columns: Collection[str] = ()  # the others hold numbers
-    marked: Collection[int] = ()  # rows that stand out
-    note: str = ""
-    prose_columns: Collection[str] = ()  # of the text columns, those that wrap even on a phone
+    caption: str
+    svg: bytes
+    inches: float  # its width
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of cells that are written out already. The first column heads the rows."""
+
+    columns: Mapping[str, Sequence[str]]
+    about: str = ""  # stands above the table, and explains its terms
+    marked: Collection[int] = ()  # the rows that stand out
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*self.columns.values(), strict=True))
 
     @property
     def classes(self) -> list[str]:
-        """Of each column, for the style sheet."""
-        kinds = dict.fromkeys(self.text_columns, "text")
-        kinds |= dict.fromkeys(self.prose_columns, "text long")
-        return [kinds.get(heading, "") for heading in self.headings]
+        """Each column's class in the style sheet: none for numbers, and "long" for sentences."""
+        return [
+            ""
+            if all(map(_NUMBER.match, cells))
+            else "text long"
+            if any(len(cell) > 45 and not isinstance(cell, Markup) for cell in cells)
+            else "text"
+            for cells in self.columns.values()
+        ]
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Prose:
     """Text to copy into a paper, with the works that it cites."""
 
     text: str
-    references: list[str]
+    references: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -58,59 +61,52 @@ class Section:
 
 
 class Folded(Section):
-    """It opens on a click, and in print."""
+    """A part that opens on a click. It is printed only if it is open."""
 
 
-Block = str | Picture | PageTable | Prose | Folded
+Block = str | Picture | Table | Prose | Folded
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The answer, in under 100 words and without terms of ours."""
+
+    headline: str
+    lines: Sequence[str]
+    warning: str = ""  # the gravest concern
 
 
 @dataclass(frozen=True)
 class Article:
-    """One analysis. Its opening has questions as titles, each with its answer."""
+    """One analysis on a page."""
 
     name: str
     entities: Mapping[str, str]
-    opening: Sequence[Section]
+    opening: Opening
     sections: Sequence[Section]
 
-
-TEMPLATES = Environment(
-    loader=PackageLoader("cord_fmri.report"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-TEMPLATES.filters["kind"] = lambda block: type(block).__name__
-
-
-def pictures_in(blocks: Sequence[Block | Section]) -> list[Picture]:
-    found = []
-    for block in blocks:
-        if isinstance(block, Picture):
-            found.append(block)
-        elif isinstance(block, Section):
-            found += pictures_in(block.blocks)
-    return found
+    @property
+    def title(self) -> str:
+        """The entities in words, such as "Task rest, atlas Power264"."""
+        words = ", ".join(f"{key} {label}" for key, label in self.entities.items() if key != "sub")
+        return words[:1].upper() + words[1:]
 
 
 def link(text: str, file: str, place: str = "") -> Markup:
-    """`file` is from the output folder, and `place` names an analysis on a page."""
+    """Link to a file of the output folder. `place` names an analysis on a page."""
     address = quote(file) + (f"#{quote(place)}" if place else "")
     return Markup('<a href="{}">{}</a>').format(address, text)
 
 
-def file_links(lead: str, out_dir: Path, files: dict[str, Path]) -> Markup:
+def file_links(lead: str, out_dir: Path, files: Mapping[str, Path]) -> Markup:
     """A sentence with a link to each of these files that exists."""
     links = [
         link(text, path.relative_to(out_dir).as_posix())
         for text, path in files.items()
         if path.exists()
     ]
-    return Markup("{}: {}.").format(lead, Markup(", ").join(links))
+    return Markup("{}: {}.").format(lead, Markup(", ").join(links)) if links else Markup()
 
 
 def with_swatch(name: str, colour: str) -> Markup:
-    dot = '<svg class="swatch" viewBox="0 0 2 2"><circle cx="1" cy="1" r="1" fill="{}"/></svg>{}'
-    return Markup(dot).format(colour, name)
+    return Markup('<i style="background: {}"></i>{}').format(colour, name)

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-import pandas as pd
-
-from cord_fmri.results.contrast import FEWEST_FOR_ICC
-from cord_fmri.results.group import GroupResults, common_method
+from cord_fmri.results.group import GroupResults
 from cord_fmri.results.reading import Snapshot
 from cord_fmri.results.records import subject_records
 from cord_fmri.results.subject import Results, is_replaced, open_results
@@ -22,17 +19,3 @@ def members(group: GroupResults, subjects: Sequence[str] | None = None) -> Itera
             own = open_results(Snapshot(group.out_dir), group.name, path, with_group=False)
             group.snapshot.check()
             yield Results(own.snapshot, own.entities, own.name, own.record, group.record)
-
-
-def network_iccs(group: GroupResults) -> pd.DataFrame | None:
-    """A row for each network of `common_method`, if enough people have a later retest."""
-    table = group.networks
-    if table is None or "size_icc" not in table:
-        return None
-    table = table[table["method"] == common_method(group)]
-    # Sessions that --train-sessions joined are no retests of each other.
-    scores = group.scores
-    retested = scores["participant_id"][scores["scope"] == "between-session"]
-    sessions = table[table["participant_id"].isin(retested)].groupby("participant_id")["session"]
-    enough = (sessions.nunique() > 1).sum() >= FEWEST_FOR_ICC
-    return table.drop_duplicates("cluster") if enough else None

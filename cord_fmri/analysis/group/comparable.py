@@ -19,10 +19,16 @@ SCORE_KINDS = {
 
 
 def comparable_with(scores: pd.DataFrame, method: str, measure: str) -> list[str]:
-    """The method's own baselines and, for a score of an estimate, all others of its matrix."""
+    """List the method's own baselines and, for a score of an estimate, all others of its matrix."""
     # The atlas is a baseline only in those who have template networks; `first` skips the others.
     kinds = scores.groupby("method", sort=False)[["matrix", "baseline_of"]].first()
     alike = kinds["baseline_of"] == method
     if not SCORE_KINDS[measure].of_networks:
         alike |= kinds["baseline_of"].isna() & (kinds["matrix"] == kinds["matrix"][method])
     return [name for name in kinds.index[alike] if name != method]
+
+
+def fixed_rival(scores: pd.DataFrame, method: str) -> str | None:
+    """Name the scored networks that are the same for everybody: the method's template or atlas."""
+    scored = set(scores["method"])
+    return next((name for name in (f"fixed-{method}", "atlas") if name in scored), None)

@@ -18,15 +18,20 @@ def single_subject_methods(scores: pd.DataFrame) -> list[str]:
     return [name for name in by_preference(scores["method"].unique().tolist()) if METHODS[name].fit]
 
 
+def leading_score(scores: pd.DataFrame) -> str:
+    """Name the score that ranks people. Voxels, and results of format 1, have no retest r."""
+    return "retest_r" if scores["retest_r"].notna().any() else "ari"
+
+
 def recommended_rows(scores: pd.DataFrame) -> pd.DataFrame:
-    """Of each subject, the rows of the most recommended method that they have."""
-    order = {name: place for place, name in enumerate(single_subject_methods(scores))}
+    """Each subject's rows of their most recommended method, or else of the matrix as measured."""
+    order = {name: place for place, name in enumerate([*single_subject_methods(scores), "pearson"])}
     places = scores["method"].map(order)
     return scores[places == places.groupby(scores["participant_id"]).transform("min")]
 
 
 def without_trivial_ari(scores: pd.DataFrame) -> pd.DataFrame:
-    """Without the ARIs that are 1 by construction, which format 1 wrote."""
+    """Blank the ARIs that are 1 by construction, which format 1 wrote."""
     count = scores["n_clusters"]
     bound = (count == 1) | (count == scores["n_singletons"]) | (scores["method"] == "atlas")
     return scores.assign(ari=scores["ari"].mask(bound))
@@ -40,11 +45,13 @@ def subject_means(scores: pd.DataFrame, scope: str) -> pd.DataFrame:
 
 
 def comparable_means(by_subject: pd.DataFrame) -> pd.DataFrame:
-    """Of `subject_means`, those who have the most recommended method that at least half have.
+    """Keep the subjects who have the most recommended method that at least half have.
 
-    Those who lack it, as a scan of noise does, would lower only the other methods' means. Rarer
+    Subjects who lack it, as a scan of noise does, would lower only the other methods' means. Rarer
     methods are left out, with the baselines that were scored for them alone.
     """
+    if not single_subject_methods(by_subject):
+        return by_subject
     counts = by_subject["method"].value_counts()
     rare = [name for name in single_subject_methods(by_subject) if counts[name] < counts.max() / 2]
     # The atlas is a baseline of the template networks, but is scored in everybody.
@@ -63,7 +70,7 @@ def method_means(by_subject: pd.DataFrame) -> pd.DataFrame:
 
 
 def every_method_means(by_subject: pd.DataFrame) -> pd.DataFrame:
-    """`method_means` of the comparable subjects, and then of the rarer methods in their own."""
+    """The means over the comparable subjects, and then each rarer method's over its own."""
     compared = comparable_means(by_subject)
     rare = by_subject[~by_subject["method"].isin(compared["method"])]
     return method_means(pd.concat([compared, rare]))

@@ -1,39 +1,53 @@
-"""The group's page: for each analysis, its answers first, then its tests, subjects and networks."""
+"""The group's article for regions or voxels: its tests, its people, and then their networks."""
 
-from collections.abc import Iterator
-from pathlib import Path
-
-import pandas as pd
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from cord_fmri.analysis.group.mean_scores import (
-    comparable_means,
     every_method_means,
+    leading_score,
+    recommended_rows,
     scopes,
     subject_means,
+    without_trivial_ari,
 )
-from cord_fmri.analysis.subject.network_files import MEASURES
-from cord_fmri.errors import InputError
-from cord_fmri.report.blocks import Article, Block, Folded, PageTable, Section, file_links
-from cord_fmri.report.members import network_iccs
-from cord_fmri.report.pages import group_figures, network_figures
-from cord_fmri.report.pages.contrast_section import contrast_section
-from cord_fmri.report.pages.group_opening import group_opening
-from cord_fmri.report.pages.group_subjects import gather_subjects, subject_blocks
-from cord_fmri.report.pages.page import stage_page
-from cord_fmri.report.pages.sheet import house_style
-from cord_fmri.report.pages.tables import from_columns, network_table, result_links, score_table
+from cord_fmri.analysis.group.standing import Standing, group_standing
+from cord_fmri.report.blocks import Article, Block, Folded, Section, Table, file_links, link
+from cord_fmri.report.drawing.choice import unit
+from cord_fmri.report.drawing.glass import has_places
+from cord_fmri.report.members import members
+from cord_fmri.report.pages import subject_figures
+from cord_fmri.report.pages.contrast import contrast_section
+from cord_fmri.report.pages.sheet import NARROW, fitted
+from cord_fmri.report.pages.tables import quality_columns, result_links, score_table
+from cord_fmri.report.plots import cohort_charts, cohort_maps
+from cord_fmri.report.plots.panels import panel_rows
 from cord_fmri.report.text import terms
+from cord_fmri.report.text.group_opening import group_opening, networks_finding
 from cord_fmri.report.text.methods_text import methods_section
-from cord_fmri.report.text.scores import averaged_over
-from cord_fmri.report.text.words import networks_of, number, sentence, title_of, with_interval
-from cord_fmri.results.group import GroupResults, common_method
+from cord_fmri.report.text.scores import SCORES, averaged_over
+from cord_fmri.report.text.words import (
+    number,
+    people,
+    title_of,
+    whose_networks,
+    with_interval,
+)
+from cord_fmri.results.contrast import FEWEST_FOR_ICC
+from cord_fmri.results.group import GroupResults, common_method, left_out_by_reason
+from cord_fmri.results.subject import Results
 
+_MOST_TOLD = 3  # concerns in one row
+_WORST = {"minutes_kept": min, "n_effective": min, "mean_fd": max, "usable_rois": min}
+_MEASURES = {
+    "size": "Size",
+    "within": "Connectivity within",
+    "between": "With the others",
+    "segregation": "Segregation",
+}
 _RELIABILITY_TITLES = {
-    "ari_different_person": "ARI with other people's first retests",
-    "ari_gap": "ARI with one's own first retest, minus that",
     "identification_rate": "Share of scans that are most like their owner's other scan",
     "discriminability": "Chance that one's own retest is more alike than a stranger's scan",
-    "edge_icc_mean": "Mean ICC of a connection",
     "edge_icc_median": "Median ICC of a connection",
     "qcfc_median_absolute": "Median size of a connection's correlation with motion (QC-FC)",
     "qcfc_share_significant": "Share of connections whose QC-FC has p < 0.05",
@@ -41,105 +55,145 @@ _RELIABILITY_TITLES = {
 }
 
 
-def stage_group_page(staging: Path, out_dir: Path, found: list[GroupResults]) -> None:
-    """Draw `group/figures/`, and then `group.html`, from the group level's written results."""
-    if not found:
-        raise InputError(f"{out_dir} has no results of the group level. Run the group level.")
-    with house_style():
-        articles = [_article(group) for group in found]
-    stage_page(staging, "group", articles)
-
-
-def _article(group: GroupResults) -> Article:
-    scores, contrasts = group.scores, group.contrasts
-    means = {scope: subject_means(scores, scope) for scope in scopes(scores)}
-    subjects = gather_subjects(group, scores)
-    at_hand = [subject.results for subject in subjects if subject.results]
+def group_article(group: GroupResults) -> Article:
+    at_hand, contrasts = list(members(group)), group.contrasts
+    standing = group_standing(group, at_hand)
     sections = [
-        Section("Subjects", list(subject_blocks(group, subjects))),
-        Section("Networks", list(_networks(group, "between-session" in means))),
         *map(contrast_section, contrasts),
-        Section("Scores", list(_scores(group, means))),
-        methods_section(group.record, scores, at_hand, group.reliability),
+        Section("People", list(_people(group, at_hand, standing))),
+        Section("Networks", list(_networks(group))),
+        Section("Retest", list(_retest(group))),
+        methods_section(group.record, group.scores, at_hand, group.reliability),
     ]
-    opening = group_opening(group, subjects, means, contrasts)
-    return Article(group.name, group.entities, opening, sections)
+    return Article(group.name, group.entities, group_opening(group, standing, contrasts), sections)
 
 
-def _networks(group: GroupResults, two_sessions: bool) -> Iterator[Block]:
+def _people(group: GroupResults, at_hand: Sequence[Results], standing: Standing) -> Iterator[Block]:
+    date = f" on {group.record['Date'][:10]}" if "Date" in group.record else ""
+    text = f"The group was made{date} of these {people(len(group.subjects))}."
+    for kind, count in standing.common.items():
+        text += f" {'All' if count == len(group.subjects) else f'{count:,}'} have {kind.value}."
+    counts = [f"{count:,} for {kind.value}" for kind, count in standing.counts.items()]
+    yield text + (f" Standing out: {'; '.join(counts)}." if counts else " Nobody stands out.")
+    yield _people_table(group, at_hand, standing)
+    if reasons := left_out_by_reason(group.left_out):
+        table = Table({"Why": list(reasons), "Who": list(reasons.values())})
+        yield from (f"Left out of the group: {people(len(group.left_out))}.", table)
+    yield from group.record["Notes"]
+
+
+def _people_table(group: GroupResults, at_hand: Sequence[Results], standing: Standing) -> Table:
+    names = list(standing.flags)
+    rows = recommended_rows(without_trivial_ari(group.scores))
+    least = rows.groupby("participant_id")[["ari", "retest_r"]].min().reindex(names)
+    figures = {f"sub-{results.subject}": _worst_figures(results) for results in at_hand}
+    columns: dict[str, list[str]] = {
+        "Person": [
+            link(name, f"{name}.html", group.name)
+            if (group.out_dir / f"{name}.html").exists()
+            else name
+            for name in names
+        ]
+    }
+    about = "Each figure is of the person's worst session. Click a heading to sort."
+    if any(standing.flags.values()):
+        told = ([flag.text for flag in own[:_MOST_TOLD]] for own in standing.flags.values())
+        columns["Stands out because"] = [" ".join(texts) for texts in told]
+        about = f"The gravest concerns come first, and exclude nobody. {about}"
+    for score, meaning in (("ari", terms.AGREEMENT), ("retest_r", terms.RETEST_R)):
+        if least[score].notna().any():
+            columns[SCORES[score].title] = list(map(number, least[score]))
+            about += f" {meaning}"
+    # Scores of other methods or kinds of retest do not compare, so any mixture is shown.
+    kinds = rows.drop_duplicates("participant_id").set_index("participant_id").reindex(names)
+    if kinds["method"].nunique() > 1:
+        columns["Networks"] = [title_of(name) for name in kinds["method"].fillna("n/a")]
+    if kinds["scope"].nunique() > 1:
+        columns["Retest"] = kinds["scope"].fillna("none").tolist()
+    columns |= quality_columns([figures.get(name, {}) for name in names], unit(group))
+    marked = {place for place, name in enumerate(names) if standing.flags[name]}
+    return Table(columns, f"{about} {terms.QUALITY}", marked)
+
+
+def _worst_figures(results: Results) -> dict[str, float | None]:
+    figures = [session.quality for session in results.sessions]
+    return {
+        key: worst((own[key] for own in figures if own[key] is not None), default=None)
+        for key, worst in _WORST.items()
+    }
+
+
+def _networks(group: GroupResults) -> Iterator[Block]:
     if not group.sessions:
         return
-    if method := common_method(group):
-        yield from group_figures.probability(group, method)
-        yield from group_figures.gallery(group, method)
-        yield from group_figures.variability(group, method, two_sessions)
-        yield from _measures(group, method)
-        files = {
-            "everybody's network measures": group.path("networks"),
-            "probability maps": group.path("probability", seg=method),
-            "as an image": group.path("probability", ".nii.gz", seg=method),
-            "variability": group.path("variability", seg=method),
-            "template": group.path("template"),
-        }
-        yield file_links("Files", group.out_dir, files)
-    first = group.sessions[0]
-    blocks: list[Block] = [
-        *network_figures.overview(group, first.recommended),
-        *([] if method else network_figures.panels(group, first.recommended)),
-        network_table(first, first.recommended, "region"),
-        result_links(first, first.recommended),
-    ]
-    yield from [Folded("The networks of the cohort's mean matrix", blocks)] if method else blocks
+    first, method = group.sessions[0], common_method(group)
+    shares = group.probability(method) if method else None
+    if method and shares is not None and has_places(first):
+        height = 1.3 * panel_rows(len(cohort_maps.largest_networks(shares))) + 0.3
+        sheet = fitted(partial(cohort_maps.plot_probability, group, method), height)
+        caption = f"The share of people who have each region in each of {whose_networks(method)}."
+        yield sheet.picture("probability", "Where each network lies", caption, seg=method)
+    elif first.recommended:
+        yield from subject_figures.networks(group, first.recommended)
+    files = {"everybody's network measures": group.path("networks")}
+    if method:
+        files["probability maps"] = group.path("probability", seg=method)
+        files["where people vary"] = group.path("variability", seg=method)
+    yield file_links("Files", group.out_dir, files | {"template": group.path("template")})
+    if first.recommended:
+        yield result_links(first, first.recommended, "Networks of the group's mean matrix")
 
 
-def _measures(group: GroupResults, method: str) -> Iterator[Block]:
-    if (rows := network_iccs(group)) is None:
+def _retest(group: GroupResults) -> Iterator[Block]:
+    scores, individuality = group.scores, group.individuality
+    if not scopes(scores):
         return
-    columns = {"Network": rows["cluster_name"].tolist()}
-    for measure in MEASURES:
-        ends = (rows[f"{measure}_icc{end}"] for end in ("", "_low", "_high"))
-        columns[sentence(measure)] = list(map(with_interval, *ends))
-    title = f"How reliable the measures of the {networks_of(method)} are: ICC (95% interval)"
-    yield from_columns(columns, [], title, note=terms.NETWORK_MEASURES)
-
-
-def _scores(group: GroupResults, means: dict[str, pd.DataFrame]) -> Iterator[Block]:
-    for place, (scope, by_subject) in enumerate(means.items()):
-        compared = comparable_means(by_subject)
-        blocks: list[Block] = [
-            f"The {scope} scores of {averaged_over(by_subject)}. Each counts once.",
-            *group_figures.scores(compared, scope),
-        ]
-        if not place:
-            blocks += group_figures.individuality_and_quality(group, by_subject)
-        paired = list(group_figures.comparisons(group, compared, scope))
-        blocks.append(Folded("Paired comparisons", paired))
-        every = score_table(every_method_means(by_subject), count_places=1)
-        blocks.append(
-            Folded(
-                "Every method's and baseline's mean",
-                [f"{terms.SHARED_ARI} {terms.MATRICES}", every],
-            )
+    yield " ".join(networks_finding(group))
+    if individuality is not None and individuality["same_person"].notna().any():
+        sheet = fitted(partial(cohort_charts.plot_individuality, group), 2.5, NARROW)
+        caption = "A dot a person and method. Above the shading, the networks are a person's own."
+        yield sheet.picture("individuality", "Own retest and strangers'", caption)
+    if scores[leading_score(scores)].notna().any():
+        sheet = fitted(partial(cohort_charts.plot_quality, group), 2.5, NARROW)
+        yield sheet.picture("quality", "Retest and data quality", "A dot a person.")
+    yield from _measure_iccs(group)
+    for scope in scopes(scores):
+        by_subject = subject_means(scores, scope)
+        about = (
+            f"Means over {averaged_over(by_subject)}. {terms.EXPLAINED} {terms.ERROR_RATIO} "
+            f"{terms.MATRICES} {terms.POOLED if group.record['Methods'] else ''}"
         )
-        yield from (
-            [Folded(f"Subjects with a {scope} score", [terms.WITHIN, *blocks])] if place else blocks
-        )
+        table = score_table(every_method_means(by_subject), list(SCORES), about)
+        yield Folded(f"Every method and baseline, {scope}", [table])
     if (reliability := group.reliability) is not None:
-        yield Folded("Reliability", [terms.ICC, _reliability(reliability)])
+        shown = reliability[reliability["measure"].isin(_RELIABILITY_TITLES)].dropna(subset="value")
+        columns = {
+            "Measure": [_RELIABILITY_TITLES[name] for name in shown["measure"]],
+            "People": [number(count, 0) for count in shown["n_subjects"]],
+            "Value (95% CI)": list(
+                map(with_interval, shown["value"], shown["ci_low"], shown["ci_high"])
+            ),
+        }
+        yield Folded("Reliability of the connections", [Table(columns, terms.ICC)][: len(shown)])
     files = {name: group.path(name) for name in ("scores", "quality", "comparisons", "identity")}
     yield file_links("Files", group.out_dir, files)
 
 
-def _reliability(table: pd.DataFrame) -> PageTable:
-    shown = table[table["measure"].isin(_RELIABILITY_TITLES) & table["value"].notna()]
-    rows = [
-        [
-            _RELIABILITY_TITLES[row["measure"]],
-            "Matrices" if row["method"] == "raw" else title_of(row["method"]),
-            number(row["n_subjects"], 0),
-            with_interval(row["value"], row["ci_low"], row["ci_high"]),
-        ]
-        for row in shown.to_dict("records")
-    ]
-    headings = ["Measure", "Of", "Subjects", "Value (95% interval)"]
-    return PageTable(sentence(table["scope"].iloc[0]), headings, rows, ["Of"])
+def _measure_iccs(group: GroupResults) -> Iterator[Block]:
+    """A table for each kind of network that has measures, if enough people have two sessions."""
+    table, scores = group.networks, group.scores
+    if table is None or "within_icc" not in table:
+        return
+    # Sessions that --train-sessions joined are no retests of each other.
+    if scores["participant_id"][scores["scope"] == "between-session"].nunique() < FEWEST_FOR_ICC:
+        yield f"The measures' reliability is not known: under {FEWEST_FOR_ICC} people have a retest."
+        return
+    method = common_method(group) or table["method"].iloc[0]
+    rows = table[table["method"] == method].drop_duplicates("cluster")
+    columns = {"Network": rows["cluster_name"].tolist()}
+    for measure, heading in _MEASURES.items():
+        if rows[f"{measure}_icc"].notna().any():
+            ends = (rows[f"{measure}_icc{end}"] for end in ("", "_low", "_high"))
+            columns[heading] = list(map(with_interval, *ends))
+    about = f"{terms.ICC} Here it is for {whose_networks(method)}, with 95% intervals."
+    yield Table(columns, f"{about} {terms.NETWORK_MEASURES}")

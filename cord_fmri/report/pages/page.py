@@ -1,49 +1,71 @@
-"""Writing a page and its figure files."""
+"""A subject's page and the group's, as files."""
 
 import base64
-import gzip
-import itertools
-from collections.abc import Sequence
-from pathlib import Path
-from urllib.parse import quote
+from collections.abc import Iterator, Sequence
+from functools import cache
 
-from cord_fmri.files.atomic import write_text
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
 from cord_fmri.inputs.names import stem
-from cord_fmri.report.blocks import TEMPLATES, Article, Picture, pictures_in
-from cord_fmri.results.ledger import staged_path
+from cord_fmri.report.blocks import Article, Block, Picture, Section
+from cord_fmri.report.pages.group import group_article
+from cord_fmri.report.pages.sheet import house_style
+from cord_fmri.report.pages.subject import subject_article
+from cord_fmri.results.group import GroupResults
+from cord_fmri.results.subject import Results
 
-MOST_BYTES = 4_900_000
-_TAG_BYTES = 300
-
-
-def stage_page(staging: Path, folder: str, articles: Sequence[Article]) -> None:
-    """Stage the files in `folder`/figures, and then `folder`.html."""
-
-    def render() -> str:
-        return TEMPLATES.get_template("page.html").render(title=folder, articles=articles)
-
-    by_article = [pictures_in(article.sections) for article in articles]
-    for article, pictures in zip(articles, by_article, strict=True):
-        for picture in pictures:
-            entities = {**article.entities, **picture.entities}
-            name = f"{folder}/figures/{stem(entities)}_{picture.suffix}.svg"
-            staged_path(staging, name).write_bytes(picture.svg)
-            picture.link = quote(name)
-    # Every analysis gets room for its first figures before any gets room for its last.
-    in_turn = [
-        picture for rank in itertools.zip_longest(*by_article) for picture in rank if picture
-    ]
-    _embed(in_turn, MOST_BYTES - len(render().encode(errors="replace")))
-    write_text(staged_path(staging, f"{folder}.html"), render())
+# The one place where a kind of analysis supplies its article on the subject's page and on the
+# group's. The keys are values of the setting "atlas_kind".
+_OF_REGIONS = subject_article, group_article
+ARTICLES = dict.fromkeys(("spheres", "labels", "voxels"), _OF_REGIONS)
 
 
-def _embed(pictures: list[Picture], room: int) -> None:
-    """Plainly if all fit; otherwise compressed, for a script to unpack, as far as they do."""
-    if sum(4 * len(picture.svg) // 3 + _TAG_BYTES for picture in pictures) <= room:
-        for picture in pictures:
-            picture.source = base64.b64encode(picture.svg).decode()
-        return
-    for picture in pictures:
-        packed = base64.b64encode(gzip.compress(picture.svg, 6, mtime=0)).decode()
-        if len(packed) + _TAG_BYTES <= room:
-            picture.packed, room = packed, room - len(packed) - _TAG_BYTES
+def subject_page(found: Sequence[Results], figures: bool = False) -> dict[str, bytes]:
+    """The page of one subject's analyses, and any figure files, by their paths in the folder."""
+    with house_style():
+        articles = [ARTICLES.get(_kind(results), _OF_REGIONS)[0](results) for results in found]
+    return _files(f"sub-{found[0].subject}", articles, figures)
+
+
+def group_page(found: Sequence[GroupResults], figures: bool = False) -> dict[str, bytes]:
+    """The page of the group's analyses, and any figure files, by their paths in the folder."""
+    with house_style():
+        articles = [ARTICLES.get(_kind(group), _OF_REGIONS)[1](group) for group in found]
+    return _files("group", articles, figures)
+
+
+def _kind(results: Results | GroupResults) -> str:
+    return str(results.settings["atlas_kind"])
+
+
+def _files(owner: str, articles: Sequence[Article], figures: bool) -> dict[str, bytes]:
+    files = {
+        f"{owner}/figures/{stem({**article.entities, **shown.entities})}_{shown.suffix}.svg": shown.svg
+        for article in (articles if figures else ())
+        for shown in _pictures(article.sections)
+    }
+    page = _template().render(title=owner, articles=articles)
+    return files | {f"{owner}.html": page.encode(errors="backslashreplace")}
+
+
+def _pictures(blocks: Sequence[Block | Section]) -> Iterator[Picture]:
+    for block in blocks:
+        if isinstance(block, Picture):
+            yield block
+        elif isinstance(block, Section):
+            yield from _pictures(block.blocks)
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("cord_fmri.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    return environment.get_template("page.html")

@@ -1,17 +1,14 @@
-"""A figure of a journal's page width, laid out in inches and written as compact SVG."""
+"""A page's figures: laid out in inches, at most a journal's page wide, and written as SVG."""
 
-import base64
 import io
-import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
-from PIL import Image
 
 from cord_fmri.report.blocks import Picture
 from cord_fmri.report.drawing.style import INK
@@ -31,7 +28,7 @@ _STYLE = {
 
 
 class Sheet:
-    """Fixed places cost nothing, while matplotlib's layout engines draw everything twice."""
+    """A figure whose axes have fixed places, since a layout engine draws everything twice."""
 
     def __init__(self, height: float, width: float = WIDE) -> None:
         self.figure, self.width, self.height = Figure((width, height)), width, height
@@ -43,49 +40,27 @@ class Sheet:
         )
 
     def picture(self, suffix: str, title: str, caption: str, **entities: str) -> Picture:
-        """`suffix` and `entities` name its file."""
-        return Picture(suffix, entities, title, caption, self.svg(), self.width)
-
-    def svg(self) -> bytes:
-        buffer = io.StringIO()
-        undated = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        """Finish the figure. `suffix` and `entities` name its file."""
+        buffer, undated = io.BytesIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        if engine := self.figure.get_layout_engine():
+            engine.execute(self.figure)
         FigureCanvasSVG(self.figure).print_svg(buffer, metadata=undated)  # type: ignore[no-untyped-call]
-        # Split at the text elements, which hold users' words and must stay as they are.
-        markup = buffer.getvalue()
-        parts = re.split(r"(<text .*?</text>)", markup[markup.index("<svg") :])
-        parts[::2] = map(_compact, parts[::2])
-        return "".join(parts).encode()
+        return Picture(suffix, entities, title, caption, buffer.getvalue(), self.width)
 
 
-def narrow_chart(top: float = 0.45) -> tuple[Sheet, Axes]:
-    """A chart of one column, with `top` inches above it for a key."""
-    sheet = Sheet(top + 2.25, NARROW)
-    return sheet, sheet.axes(0.6, top, 2.75, 1.8)
+def fitted(plot: Callable[..., Axes], height: float, width: float = WIDE, layout: bool = True) -> Sheet:
+    """Draw `plot(ax=...)` with room for all its labels. It is for what a study draws once."""
+    sheet = Sheet(height, width)
+    sheet.figure.set_layout_engine("constrained" if layout else None)
+    plot(ax=sheet.figure.add_subplot())
+    return sheet
 
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """The same look whatever the user's matplotlibrc says."""
+    """Draw with the same look, whatever the user's matplotlibrc says."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw the text
         yield
-
-
-def _compact(markup: str) -> str:
-    """Round places to a hundredth of a point, and give a run of like markers one style."""
-    parts = re.split(r'(<image [^>]*>| transform="[^"]*")', markup)
-    parts[::2] = (re.sub(r"(\.\d\d)\d+", r"\1", " ".join(part.split())) for part in parts[::2])
-    parts[1::2] = (re.sub(r'(?<=base64,)[^"]*', _with_palette, part) for part in parts[1::2])
-    run = r'<use [^>]*?( style="[^"]*")/>(?: <use [^>]*?\1/>)+'
-    joined = " ".join(parts)
-    return re.sub(run, lambda uses: f"<g{uses[1]}>{uses[0].replace(uses[1], '')}</g>", joined)
-
-
-def _with_palette(encoded: re.Match[str]) -> str:
-    """Our images have few colours, and with a palette they take a third of the bytes."""
-    image = Image.open(io.BytesIO(base64.b64decode(encoded[0]))).convert("RGB")
-    buffer = io.BytesIO()
-    image.quantize(256, Image.Quantize.MAXCOVERAGE).save(buffer, "png", compress_level=3)
-    return base64.b64encode(buffer.getvalue()).decode()

@@ -1,124 +1,121 @@
-"""The figures of a subject's scores and data."""
+"""The three figures of a subject's page. Every subject pays for them, so they are few and plain."""
 
 import math
 from collections.abc import Iterator
 
-from matplotlib.image import AxesImage
+import numpy as np
+from matplotlib.axes import Axes
 
+from cord_fmri.analysis.subject.verdict import session_name
 from cord_fmri.report.blocks import Picture
-from cord_fmri.report.drawing.choice import is_voxelwise
-from cord_fmri.report.drawing.style import plain, title
-from cord_fmri.report.pages.network_figures import session_entity
-from cord_fmri.report.pages.sheet import Sheet, narrow_chart
-from cord_fmri.report.plots import quality_charts, subject_charts
-from cord_fmri.report.plots.matrices import (
-    MOST_CLUSTERS,
-    between_clusters,
-    colour_limit,
-    draw_correlations,
-    estimate_name,
-    measured_matrix,
-)
-from cord_fmri.report.text.words import session_name
+from cord_fmri.report.drawing.choice import AnyResults, is_voxelwise
+from cord_fmri.report.drawing.cortex import VIEW
+from cord_fmri.report.drawing.glass import has_places
+from cord_fmri.report.drawing.markers import colour_entries, key_entries, network_styles
+from cord_fmri.report.drawing.style import Style, key_below, plain, title
+from cord_fmri.report.pages.sheet import WIDE, Sheet
+from cord_fmri.report.plots import brains, slices
+from cord_fmri.report.plots.matrices import colour_limit, draw_correlations, measured_matrix
+from cord_fmri.report.plots.quality_charts import plot_carpet
+from cord_fmri.report.plots.surface import has_surface, plot_surface
+from cord_fmri.report.text.words import networks_of, sentence
+from cord_fmri.results.palette import ALONE, NamedLabels
+from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results
 
-_PRINTED_PIXELS = 540
+MOST_SESSIONS = 4  # drawn on a page, whose time and length must not grow with a long study
+_KEY_COLUMNS, _KEY_LINE = 3, 0.132
+
+
+def networks(results: AnyResults, method: str) -> Iterator[Picture]:
+    """The first sessions' networks side by side, in the way that suits the atlas."""
+    having = [session for session in results.sessions if method in session.methods]
+    sessions, key = having[:MOST_SESSIONS], dict[str, Style]()
+    for session in sessions:
+        key |= colour_entries(session.named_labels(method))
+    if is_voxelwise(results) and sessions[0].image(method):
+        sheet, cells = _grid(len(sessions), 2 * slices.HEIGHT, len(key), columns=1)
+        for session, ax in zip(sessions, cells, strict=True):
+            slices.plot_slices(results, method, session.label, legend=False, ax=ax)
+        caption = "The brain's left is on the left. Voxels that joined no other are plain grey."
+    elif results.settings["atlas_kind"] == "labels" and has_surface(sessions[0], method):
+        sheet, cells = _grid(len(sessions), VIEW[1] / VIEW[0], len(key))
+        for session, ax in zip(sessions, cells, strict=True):
+            plot_surface(results, method, session.label, legend=False, ax=ax)
+        caption = (
+            "The cortex from outside (above) and from the midline (below); grey has no usable "
+            "region. The cerebellum and subcortex are not shown."
+        )
+    elif not is_voxelwise(results) and has_places(sessions[0]):
+        styles, used = network_styles(results, method), set[str]()
+        sheet, cells = _grid(len(sessions), brains.SPAN[1] / brains.SPAN[0], len(styles) + 3)
+        for session, ax in zip(sessions, cells, strict=True):
+            used |= brains.draw_networks(ax, session, method, styles)
+        key = key_entries(styles, used)
+        caption = "Each hemisphere from its side, and both from above."
+    else:
+        return
+    corner = min(cells, key=lambda ax: (ax.get_position().y0, ax.get_position().x0))
+    key_below(corner, key, _KEY_COLUMNS, 1 / corner.get_position().width)
+    caption += _left_off(len(having))
+    yield sheet.picture("networks", sentence(networks_of(method)), caption, seg=method)
 
 
 def matrices(results: Results) -> Iterator[Picture]:
-    first, method = results.clustered, results.clustered.recommended
-    compared = [first, *results.retests[:1]]
+    """The correlations of what was scored and of its first retest, in the order of the networks."""
     if is_voxelwise(results):
-        panels = [(scan.label, *between_clusters(scan, method)) for scan in compared]
-        left, step, side = 1.4, 3.3, 1.85
-        caption = (
-            f"Mean correlations between the voxels of each scan's own largest clusters (at most "
-            f"{MOST_CLUSTERS}). The diagonal is the mean within a cluster."
-        )
+        return
+    first, side = results.clustered, 2.0
+    method, scans = first.recommended, [first, *results.retests[:1]]
+    caption = "A row and a column for each region"
+    if method:
+        named = first.named_labels(method)
+        caption += f", in the order of the networks of {session_name(first.label)}"
     else:
-        tables = [(scan.label, measured_matrix(scan, method)) for scan in compared]
-        tables.insert(1, (estimate_name(method), first.estimate(method)))
-        networks = first.named_labels(method)
-        panels = [(name, table.to_numpy(float), networks) for name, table in tables]
-        left, step, side = 1.45, 1.75, 1.69
-        caption = (
-            f"The regions of every panel are in the order of the networks of "
-            f"{session_name(first.label)}, which the estimate was made from. A grey stripe is a "
-            "region that the retest lacks."
-        )
-    sheet, limit = Sheet(side + 0.32), colour_limit(panels[0][1])
-    for column, (name, values, networks) in enumerate(panels):
-        ax = sheet.axes(left + step * column, 0.24, side, side)
-        image = draw_correlations(ax, values, networks, limit, not column or is_voxelwise(results))
-        _coarsen(image)
-        title(ax, plain(name))
-    _colour_bar(sheet, image, left + step * (len(panels) - 1) + side + 0.08, limit)
-    yield sheet.picture("matrices", "Correlations", caption, seg=method)
-
-
-def duration(results: Results) -> Iterator[Picture]:
-    if results.duration is not None:
-        sheet, ax = narrow_chart()
-        subject_charts.plot_duration(results, ax=ax)
-        caption = (
-            "More and more of the earlier data is fitted, and scored on the last retest. Where a "
-            "curve is still rising, a longer scan would help."
-        )
-        yield sheet.picture("duration", "How long to scan", caption)
-
-
-def threshold(results: Results) -> Iterator[Picture]:
-    if results.clustered.crossvalidation is not None:
-        sheet, ax = narrow_chart(0.55)
-        subject_charts.plot_crossvalidation(results, results.clustered.label, ax=ax)
-        caption = (
-            "A higher threshold merges more. The loss is the error in predicting held-out parts "
-            "of the same scan; the rule accepts some more than the least, to avoid singletons."
-        )
-        yield sheet.picture("crossvalidation", "Cross-validation", caption)
-    if results.loss is not None:
-        sheet, ax = narrow_chart(0.55)
-        subject_charts.plot_loss(results, ax=ax)
-        caption = (
-            "The distance from each estimate to the retest's whitened matrix, and the numbers of "
-            "clusters that the two thresholds give. The retest only scores: it chose nothing."
-        )
-        yield sheet.picture("loss", "Loss in the retest", caption)
+        named = NamedLabels(np.zeros(len(first.regions), np.int64), [""], [ALONE])
+    tables = [measured_matrix(scan, method).to_numpy(float) for scan in scans]
+    sheet, limit = Sheet(side + 0.3), colour_limit(tables[0])
+    for column, (scan, values) in enumerate(zip(scans, tables, strict=True)):
+        ax = sheet.axes(1.6 + (side + 0.15) * column, 0.24, side, side)
+        draw_correlations(ax, values, named, limit, with_names=not column)
+        title(ax, plain(scan.label))
+    caption += f". Darkest red is r = {limit:g}, darkest blue is -{limit:g}, and grey is missing."
+    yield sheet.picture("matrices", "Connections", caption)
 
 
 def carpets(results: Results) -> Iterator[Picture]:
-    for session in results.sessions:
-        has_motion = any(run.volumes["framewise_displacement"].count() for run in session.runs)
-        if is_voxelwise(results) and not has_motion:
-            continue
-        height = 0.8 if is_voxelwise(results) else 1.6 if has_motion else 1.2
-        sheet = Sheet(height + 0.62)
-        quality_charts.plot_carpet(results, session.label, ax=sheet.axes(0.6, 0.24, 6.5, height))
-        parts = ["FD, with any limit for censoring dashed."] if has_motion else []
-        if not is_voxelwise(results):
-            parts.append(
-                "Denoised series, a row a region, in the order of the networks. Stripes across all "
-                "rows suggest motion or breathing; dropped volumes are blank."
-            )
-        if len(session.runs) > 1:
-            parts.append("Blue lines part the runs.")
-        heading = f"The volumes of {session.label}"
-        yield sheet.picture("carpet", heading, " ".join(parts), **session_entity(session))
+    """The first sessions' motion and series, one above the other."""
+    sessions, voxels = results.sessions[:MOST_SESSIONS], is_voxelwise(results)
+    moved = any(_has_motion(session) for session in sessions)
+    if not (height := 0.45 * moved + 0.7 * (not voxels)):
+        return
+    sheet = Sheet((height + 0.6) * len(sessions))
+    for row, session in enumerate(sessions):
+        ax = sheet.axes(0.6, 0.22 + (height + 0.6) * row, 6.5, height)
+        plot_carpet(results, session.label, ax=ax)
+    parts = ["The trace is head motion (FD); volumes above a dashed line are left out."] * moved
+    if not voxels:
+        parts.append("A row a region: stripes across all rows suggest motion or breathing.")
+    if any(len(session.runs) > 1 for session in sessions):
+        parts.append("Blue lines part the runs.")
+    caption = " ".join(parts) + _left_off(len(results.sessions))
+    yield sheet.picture("carpet", "Volume by volume", caption)
 
 
-def _coarsen(image: AxesImage) -> None:
-    """Keep no more pixels and shades than print can show."""
-    values = image.get_array()
-    assert values is not None
-    step = math.ceil(len(values) / _PRINTED_PIXELS)
-    image.set(data=values[::step, ::step], cmap=image.cmap.resampled(63))
+def _has_motion(session: SessionResults) -> bool:
+    return any(run.volumes["framewise_displacement"].count() for run in session.runs)
 
 
-def _colour_bar(sheet: Sheet, image: AxesImage, left: float, limit: float) -> None:
-    bar = sheet.axes(left, 0.6, 0.07, 1.05)
-    ramp = [[value * limit / 32] for value in range(32, -33, -1)]
-    extent = (0, 1, -limit, limit)
-    bar.imshow(ramp, image.cmap, aspect="auto", extent=extent, interpolation="none")
-    bar.set(xticks=[], yticks=[-limit, 0, limit])
-    bar.yaxis.tick_right()
-    bar.text(0.5, 1.06, "r", ha="center", style="italic", transform=bar.transAxes)
+def _grid(count: int, aspect: float, entries: int, columns: int = 2) -> tuple[Sheet, list[Axes]]:
+    """Axes in rows, with room below for a key of so many entries."""
+    width = WIDE / columns - 0.1
+    step, key = width * aspect + 0.25, 0.08 + _KEY_LINE * math.ceil(entries / _KEY_COLUMNS)
+    sheet = Sheet(math.ceil(count / columns) * step + key)
+    return sheet, [
+        sheet.axes(0.05 + column * WIDE / columns, 0.22 + row * step, width, width * aspect)
+        for row, column in (divmod(place, columns) for place in range(count))
+    ]
+
+
+def _left_off(total: int) -> str:
+    return f" Of {total:,} sessions, {MOST_SESSIONS} are drawn." if total > MOST_SESSIONS else ""

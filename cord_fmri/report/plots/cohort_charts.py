@@ -4,11 +4,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from cord_fmri.analysis.group.mean_scores import recommended_rows, scopes, subject_means
+from cord_fmri.analysis.group.mean_scores import (
+    leading_score,
+    recommended_rows,
+    scopes,
+    subject_means,
+)
 from cord_fmri.errors import InputError, suggestion
 from cord_fmri.report.drawing.style import FAINT, chart, key_above, look
 from cord_fmri.report.plots.docstrings import with_shared_parts
-from cord_fmri.report.text.scores import SCORES, leading_score
+from cord_fmri.report.text.scores import SCORES
 from cord_fmri.report.text.words import in_order
 from cord_fmri.results.group import GroupResults
 

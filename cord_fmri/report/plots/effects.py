@@ -1,5 +1,8 @@
 """Charts of a contrast: its effects on the networks and the edges, and how its groups differ."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
@@ -11,27 +14,92 @@ from cord_fmri.report.drawing.style import (
     BLUE,
     GREY,
     INK,
+    WHOLE_NAME,
+    Style,
     canvas,
     chart,
     look,
     name_rows,
     plain,
     rule_rows,
+    session_look,
     spread,
     title,
 )
 from cord_fmri.report.plots.docstrings import with_shared_parts
+from cord_fmri.report.text.findings import means_of, networks_in, ranked
 from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
 
 MEASURE_TITLES = {
     "within": "Connectivity within (Fisher z)",
-    "between": "Connectivity with the others (Fisher z)",
+    "between": "Connectivity with others (Fisher z)",
     "segregation": "Segregation",
     "size": "Size (regions)",
 }
 CORRECTIONS = {"p_fwe": "family-wise", "q": "FDR", "p_nbs": "network-based statistic"}
 BALANCE_TITLES = {"motion": "Head motion (mm)", "minutes": "Minutes of data kept"}
 MOST_EDGES = 300  # more would hide the brain
+
+
+@with_shared_parts
+def plot_values(
+    contrast: ContrastResults, test: Mapping[str, Any] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Plot each person's value of a tested measure: by group, by visit or against the number.
+
+    Lines join a person's visits. A black marker is an adjusted mean, with its 95% interval.
+
+    Parameters
+    ----------
+    contrast : ContrastResults
+        From `GroupResults.contrast`.
+    test : pandas.Series or dict, optional
+        A row of `contrast.tests`; by default that of the strongest effect.
+    {ax}
+
+    {returns_axes}
+
+    Examples
+    --------
+    >>> ax = plot_values(group.contrast("diagnosis"))
+    """
+    if test is None:
+        test = ranked(_tested(contrast.tests)).to_dict("records")[0]
+    table = contrast.values(test).dropna(subset="observed")
+    label = MEASURE_TITLES.get(test["measure"], "Connectivity (Fisher z)")
+    ax = chart(ax, "", f"{label}, change" if contrast.change else label)
+    title(ax, plain(" and ".join(networks_in(test)), WHOLE_NAME))
+    by_visit = table.index.has_duplicates and "value" not in table
+    groups = contrast.groups if "group" in table else [""]
+    cells = contrast.visits if by_visit else groups
+    means = means_of(contrast, test)
+    for place, group in enumerate(groups):
+        rows = table[table["group"] == group] if group else table
+        name, colour, _ = session_look(place + 1, group)
+        dots: Style = {"ms": 3.4 if len(table) < 200 else 2, "mew": 0, "c": colour, "alpha": 0.7}
+        shift = 0.5 * (place + 0.5) / len(groups) - 0.25 if by_visit else 0
+        if "value" in table:
+            ax.plot(rows["value"], rows["observed"], "o", label=name, **dots)
+        elif by_visit:
+            tracks = rows.pivot(columns="session", values="observed").reindex(columns=cells)
+            x = np.arange(len(cells)) + shift
+            lines = ax.plot(x, tracks.to_numpy(float).T, "o-", lw=0.4, **dots)
+            lines[0].set_label(name)
+        else:
+            ax.plot(place + spread(len(rows), 0.2), rows["observed"], "o", **dots)
+        for mean in [] if "value" in table else means:
+            if not group or mean["group"] == group:
+                x = cells.index(mean["session"]) + shift if mean["session"] in cells else place
+                errors = [[mean["mean"] - mean["ci_low"]], [mean["ci_high"] - mean["mean"]]]
+                ax.errorbar(x, mean["mean"], errors, fmt="D", ms=3.5, c=INK, lw=1.2, zorder=4)
+    if "value" in table:
+        ax.set_xlabel(plain(contrast.term.partition(":")[0]))
+    else:
+        ax.set_xticks(range(len(cells)), [plain(cell, 16) for cell in cells])
+        ax.set_xlim(-0.5, len(cells) - 0.5)
+    if len(groups) > 1 and (by_visit or "value" in table):
+        ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
 
 
 @with_shared_parts
@@ -53,7 +121,7 @@ def plot_effects(
         From `GroupResults.contrast`.
     measure : {"within", "between", "segregation", "size"}, default "within"
         The atlas's fixed networks have no "size".
-    method : {"atlas", "template", "pooled"}, optional
+    method : {"atlas", "cohort", "template"}, optional
         Whose networks. By default the person's own, where they were tested.
     level : str, optional
         For a factor, one of `contrast.levels`; by default the first.
@@ -104,7 +172,7 @@ def plot_effect_matrix(
     ----------
     contrast : ContrastResults
         From `GroupResults.contrast`.
-    method : {"atlas", "template", "pooled"}, optional
+    method : {"atlas", "cohort", "template"}, optional
         Whose networks. By default the person's own, where they were tested.
     level : str, optional
         For a factor, one of `contrast.levels`; by default the first.
@@ -254,10 +322,15 @@ def known_balance_columns(contrast: ContrastResults) -> list[str]:
     return [name for name in BALANCE_TITLES if contrast.balance[name].notna().any()]
 
 
-def _tests_of(contrast: ContrastResults, method: str | None, level: str | None) -> pd.DataFrame:
-    table = _at_level(contrast, contrast.tests, level)
-    if not (methods := table["method"].unique().tolist()):
+def _tested(tests: pd.DataFrame) -> pd.DataFrame:
+    if tests.empty:
         raise InputError("This contrast has no networks that are the same in everybody.")
+    return tests
+
+
+def _tests_of(contrast: ContrastResults, method: str | None, level: str | None) -> pd.DataFrame:
+    table = _at_level(contrast, _tested(contrast.tests), level)
+    methods = table["method"].unique().tolist()
     return table[table["method"] == _choose(method or methods[-1], methods, "method")]
 
 

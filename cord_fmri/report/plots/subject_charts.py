@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from cord_fmri.analysis.methods import by_preference
+from cord_fmri.analysis.methods import CORD, by_preference
 from cord_fmri.errors import InputError
 from cord_fmri.report.drawing.choice import pick, pick_retest, sessions_and_parts, unit
 from cord_fmri.report.drawing.style import (
@@ -26,7 +26,7 @@ from cord_fmri.report.drawing.style import (
 )
 from cord_fmri.report.plots.docstrings import with_shared_parts
 from cord_fmri.report.plots.panels import MOST_PANELS
-from cord_fmri.report.text.words import PUBLISHED, in_order
+from cord_fmri.report.text.words import in_order
 from cord_fmri.results.subject import Results
 
 _THRESHOLDS = {"theory": ("Theory", ":"), "cv": ("Cross-validated", "--")}
@@ -56,13 +56,13 @@ def plot_loss(results: Results, retest: str | int | None = None, *, ax: Axes | N
     ax = chart(ax, "Number of clusters", f"Loss against {plain(later.label)}")
     for method in in_order(table["method"].tolist()):
         rows, (name, colour, marker) = table[table["method"] == method], look(method)
-        weight: Style = {"lw": 1.4, "zorder": 3} if method == PUBLISHED else {"lw": 0.8}
+        weight: Style = {"lw": 1.4, "zorder": 3} if method == CORD else {"lw": 0.8}
         ax.plot(
             rows["n_clusters"], rows["loss"], marker=marker, ms=2.6, c=colour, label=name, **weight
         )
     scores = results.scores[results.scores["retest"] == later.label].set_index("method")
     # A loss is comparable only with others against the same matrix.
-    alike = scores.index[scores["matrix"] == scores["matrix"][PUBLISHED]].drop(PUBLISHED)
+    alike = scores.index[scores["matrix"] == scores["matrix"][CORD]].drop(CORD)
     for method in by_preference(alike.tolist()):
         name, colour, marker = look(method)
         point = scores.loc[[method], ["n_clusters", "loss"]].to_numpy(float)[0]
@@ -104,7 +104,7 @@ def plot_crossvalidation(
     ax.plot(alpha, loss, color=ORANGE, linewidth=1.4, label="Loss ± standard error")
     ax.ticklabel_format(axis="y", scilimits=(-3, 4), useOffset=False)
     ax.yaxis.get_offset_text().set(x=-0.01, ha="right", fontsize="small")
-    details = scan.details(PUBLISHED)
+    details = scan.details(CORD)
     marks = {"theory": details["AlphaTheory"], "cv": details["AlphaCrossValidated"]}
     for which, value in marks.items():
         if value is not None:

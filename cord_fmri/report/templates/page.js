@@ -1,12 +1,3 @@
-// A page with many figures holds them compressed.
-for (const image of document.querySelectorAll("img[data-packed]")) {
-  const bytes = Uint8Array.from(atob(image.dataset.packed), (letter) => letter.charCodeAt(0));
-  const svg = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  new Response(svg).text().then((text) => {
-    image.src = "data:image/svg+xml," + encodeURIComponent(text);
-  });
-}
-
 const words = new Intl.Collator("en", { numeric: true });
 function sort(table, column, sign) {
   const heading = table.tHead.rows[0].cells[column];
@@ -41,11 +32,28 @@ document.querySelectorAll("table").forEach((table, place) => {
   }
 });
 
-let folded = [];
-addEventListener("beforeprint", () => {
-  folded = [...folded, ...document.querySelectorAll("details:not([open])")];
-  for (const part of folded) part.open = true;
+for (const filter of document.querySelectorAll("input[type=search]")) {
+  filter.addEventListener("input", () => {
+    const wanted = filter.value.toLowerCase().split(/\s+/);
+    for (const row of filter.nextElementSibling.querySelectorAll("tbody tr")) {
+      const text = Array.from(row.cells, (cell) => cell.textContent.toLowerCase()).join(" ");
+      row.hidden = !wanted.every((word) => text.includes(word));
+    }
+  });
+}
+
+for (const button of document.querySelectorAll(".copy")) {
+  button.addEventListener("click", async () => {
+    // Where the browser refuses the clipboard, the text is left selected.
+    getSelection().selectAllChildren(button.nextElementSibling);
+    await navigator.clipboard.writeText(button.nextElementSibling.innerText);
+    button.textContent = "Copied";
+  });
+}
+
+const cut = new ResizeObserver((boxes) => {
+  for (const { target } of boxes) {
+    requestAnimationFrame(() => target.classList.toggle("cut", target.scrollWidth > target.clientWidth + 1));
+  }
 });
-addEventListener("afterprint", () => {
-  for (const part of folded.splice(0)) part.open = false;
-});
+document.querySelectorAll(".scrolls").forEach((box) => cut.observe(box));

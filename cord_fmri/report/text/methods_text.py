@@ -5,18 +5,18 @@ from typing import Any
 
 import pandas as pd
 
-from cord_fmri.analysis.methods import METHODS
+from cord_fmri.analysis.methods import CORD, METHODS, POOLED, STABLE, TEMPLATE
 from cord_fmri.errors import counted
-from cord_fmri.report.blocks import Folded, PageTable, Prose, Section
+from cord_fmri.report.blocks import Folded, Prose, Section, Table
 from cord_fmri.report.text.cleaning_text import cleaning_sentences
 from cord_fmri.report.text.references import cited_in
-from cord_fmri.report.text.words import BASELINES, baseline_kind, joined, span
+from cord_fmri.report.text.words import BASELINES, baseline_kind, joined, networks_of, people, span
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results
 
 _CITED = {
     "ward": " (Ward, 1963)",
-    "louvain": " (with the refinement of Traag et al., 2019)",
+    "louvain": " (with the refinement of Traag et al., 2019)",  # in folders of 0.2
     "ledoit-wolf": " (Ledoit and Wolf, 2004)",
 }
 _BLOCKS = {
@@ -38,7 +38,7 @@ def methods_section(
     subjects: Sequence[Results],
     reliability: pd.DataFrame | None = None,
 ) -> Section:
-    """Of a subject's record or the group's, whose `subjects` say what was done to each."""
+    """Describe a subject's record or the group's. `subjects` say what was done to each person."""
     settings = record["Settings"]
     sessions = [session for results in subjects for session in results.sessions]
     # Sessions that were joined also come one by one, and their volumes must count once.
@@ -48,25 +48,19 @@ def methods_section(
         f"The data were analysed with cord_fmri {record['Software']['cord_fmri']}.",
         *_absent(record, len(subjects)),
         *cleaning_sentences(settings, scanned),
+        *_skipped(subjects),
         *_networks(settings, sessions, set(scores["method"].unique())),
-        *_scoring(scores),
+        *_scoring(scores, joined_sessions=bool(start)),
         *_reliability(reliability),
     ]
     text = " ".join(sentences)
-    known = [
-        (name, value)
+    known = {
+        name: str(value)
         for name, value in (settings | record["Software"]).items()
         if value not in (None, [])
-    ]
-    known += [("source", name.removeprefix("bids:source:")) for name in record.get("Sources", [])]
-    table = PageTable(
-        "", ["Name", "Value"], [[name, str(value)] for name, value in known], ["Value"]
-    )
-    blocks = (
-        "Click the text to select it with its references. Add your own preprocessing.",
-        Prose(text, cited_in(text, settings["atlas"])),
-        Folded("Settings, software and sources", [table]),
-    )
+    }
+    table = Table({"Name": list(known), "Value": list(known.values())})
+    blocks = Prose(text, cited_in(text, settings["atlas"])), Folded("Settings and software", [table])
     return Section("Methods", blocks)
 
 
@@ -78,32 +72,51 @@ def _absent(record: dict[str, Any], present: int) -> Iterator[str]:
         )
 
 
+def _skipped(subjects: Sequence[Results]) -> Iterator[str]:
+    skipped = [results.record["Skipped"] for results in subjects if results.record["Skipped"]]
+    if len(subjects) == 1 and skipped:
+        told = (f"{what} ({why.rstrip('.')})" for what, why in skipped[0].items())
+        yield f"Skipped were {joined(told)}."
+    elif skipped:
+        yield f"In {people(len(skipped))}, a run or session had too little usable data, and was skipped."
+
+
 def _networks(
     settings: dict[str, Any], sessions: Sequence[SessionResults], methods: Collection[str]
 ) -> Iterator[str]:
-    if settings["correlation"] == "kendall":
-        whose = "CORD and stable networks" if "stable" in methods else "CORD"
+    if len(labels := settings["train_sessions"]) > 1:
+        yield f"Sessions {joined(labels)} were joined, and count as the first."
+    elif labels:
+        yield f"Session {labels[0]} counts as the first."
+    whose = [networks_of(name) for name in (CORD, STABLE) if name in methods]
+    if whose and settings["correlation"] == "kendall":
         yield (
-            f"For {whose}, correlations were estimated from Kendall's tau-b as sin(πτ/2) (Liu et "
-            "al., 2012)."
+            f"For {joined(whose)}, correlations were estimated from Kendall's tau-b as sin(πτ/2) "
+            "(Liu et al., 2012); all others were Pearson's."
         )
     else:
         yield "Correlations were Pearson's."
-    if labels := settings["train_sessions"]:
-        yield f"Sessions {joined(labels)} were joined, and count as the first."
-    yield _cord(settings)
-    if "stable" in methods:
+    if CORD in methods:
+        yield _cord(settings)
+    if STABLE in methods:
         yield _stable(settings, sessions)
-    if "template" in methods:
-        start = (
-            "the atlas's own networks" if settings["template"] == "atlas" else "a cohort's template"
-        )
+    of_cohort = TEMPLATE in methods and settings["template"] != "atlas"
+    if TEMPLATE in methods:
+        start = "a cohort's template" if of_cohort else "the atlas's own networks"
         yield (
             f"Template networks started from {start}. Each region went to the network whose "
             "members correlate most like it with all regions, in the Pearson matrix of the "
             "denoised series, with a penalty for departing from the template."
         )
-    if "pooled" in methods:
+    if STABLE in methods or TEMPLATE in methods:
+        further = ", and for template networks then towards the cohort's mean" if of_cohort else ""
+        yield (
+            "The estimate of that matrix was shrunk towards its mean and its block structure, by "
+            f"the weights that best predicted each half of the data from the other{further}. A "
+            "region's confidence came from a logistic model of how clearly it belonged, fitted to "
+            "public retest cohorts."
+        )
+    if POOLED in methods:
         yield (
             "For pooled networks, each session was fitted to a template of the other subjects' "
             "first sessions, and its estimate was shrunk towards their mean matrix."
@@ -130,26 +143,27 @@ def _cord(settings: dict[str, Any]) -> str:
 
 
 def _stable(settings: dict[str, Any], sessions: Sequence[SessionResults]) -> str:
-    chosen = [session.details("stable").get("HardBlocks") for session in sessions]
+    chosen = [session.details(STABLE).get("HardBlocks") for session in sessions]
     kinds = [
         text + (f" in {counted(count, 'session')}" if count < len(chosen) else "")
         for hard, text in _BLOCKS.items()
         if (count := chosen.count(hard))
     ]
-    text = "Stable networks were found in the same matrix with cord_fmri's StableCORD"
+    text = "Stable networks were found with cord_fmri's StableCORD"
     if kinds:
         text += f", where prediction between the halves of the data chose {joined(kinds)}"
-    counts = [scan.record["Clusters"]["stable"] for scan in sessions if "Clusters" in scan.record]
+    counts = [scan.record["Clusters"][STABLE] for scan in sessions if "Clusters" in scan.record]
     how_many = "estimated from the data" + (f" ({span(counts)})" if counts else "")
     if asked := settings["n_clusters"]:
         how_many = f"set to {asked}"
     return f"{text}. Their number was {how_many}."
 
 
-def _scoring(scores: pd.DataFrame) -> Iterator[str]:
+def _scoring(scores: pd.DataFrame, joined_sessions: bool) -> Iterator[str]:
     scopes = set(scores["scope"].unique())
     if scopes == {"none"}:
-        yield "There was too little data to score reproducibility."
+        cause = "No session was left as a retest" if joined_sessions else "There was no retest"
+        yield f"{cause}, so reproducibility was not scored."
         return
     if "between-session" in scopes:
         yield (

@@ -7,6 +7,8 @@ from cord_fmri.inputs.atlas_files import BUILT_IN
 _WORKS = {
     "Behzadi et al., 2007": "Behzadi Y, Restom K, Liau J, Liu TT (2007). A component based noise "
     "correction method (CompCor) for BOLD and perfusion based fMRI. NeuroImage 37:90-101.",
+    "Bell and McCaffrey, 2002": "Bell RM, McCaffrey DF (2002). Bias reduction in standard errors "
+    "for linear regression with multi-stage samples. Survey Methodology 28:169-181.",
     "Benjamini and Hochberg, 1995": "Benjamini Y, Hochberg Y (1995). Controlling the false "
     "discovery rate: a practical and powerful approach to multiple testing. Journal of the Royal "
     "Statistical Society B 57:289-300.",
@@ -25,6 +27,9 @@ _WORKS = {
     "individuals using patterns of brain connectivity. Nature Neuroscience 18:1664-1671.",
     "Freedman and Lane, 1983": "Freedman D, Lane D (1983). A nonstochastic interpretation of "
     "reported significance levels. Journal of Business & Economic Statistics 1:292-298.",
+    "Guillaume et al., 2014": "Guillaume B, Hua X, Thompson PM, Waldorp L, Nichols TE (2014). Fast "
+    "and accurate modelling of longitudinal and repeated measures neuroimaging data. NeuroImage "
+    "94:287-302.",
     "Hubert and Arabie, 1985": "Hubert L, Arabie P (1985). Comparing partitions. Journal of "
     "Classification 2:193-218.",
     "Ledoit and Wolf, 2004": "Ledoit O, Wolf M (2004). A well-conditioned estimator for "
@@ -34,6 +39,9 @@ _WORKS = {
     "Power et al., 2012": "Power JD, Barnes KA, Snyder AZ, Schlaggar BL, Petersen SE (2012). "
     "Spurious but systematic correlations in functional connectivity MRI networks arise from "
     "subject motion. NeuroImage 59:2142-2154.",
+    "Pustejovsky and Tipton, 2018": "Pustejovsky JE, Tipton E (2018). Small-sample methods for "
+    "cluster-robust variance estimation and hypothesis testing in fixed effects models. Journal of "
+    "Business & Economic Statistics 36:672-683.",
     "Satterthwaite et al., 2013": "Satterthwaite TD et al. (2013). An improved framework for "
     "confound regression and filtering for control of motion artifact in the preprocessing of "
     "resting-state functional connectivity data. NeuroImage 64:240-256.",

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.group.comparable import SCORE_KINDS, comparable_with
+from cord_fmri.analysis.group.comparable import SCORE_KINDS, comparable_with, fixed_rival
 from cord_fmri.analysis.group.mean_scores import comparable_means, single_subject_methods
 from cord_fmri.analysis.methods import METHODS
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.errors import InputError, counted, suggestion
-from cord_fmri.report.text import terms
-from cord_fmri.report.text.words import in_order, networks_of
+from cord_fmri.report.text.words import NOT_KNOWN, in_order, networks_of
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results
 
@@ -19,16 +18,19 @@ from cord_fmri.results.subject import Results
 @dataclass(frozen=True)
 class Measure:
     title: str
-    meaning: str
     better: int  # 1 if higher is better, else -1
     of_networks: bool
+    form: str = "z.2f"
+
+    def written(self, value: float) -> str:
+        return NOT_KNOWN if pd.isna(value) else format(value, self.form)
 
 
 SCORES = {
-    "retest_r": Measure("Retest r", terms.RETEST_R, *SCORE_KINDS["retest_r"]),
-    "explained": Measure("Explained", terms.EXPLAINED, *SCORE_KINDS["explained"]),
-    "ari": Measure("ARI", terms.ARI, *SCORE_KINDS["ari"]),
-    "error_ratio": Measure("Error ratio", terms.ERROR_RATIO, *SCORE_KINDS["error_ratio"]),
+    "ari": Measure("Agreement", *SCORE_KINDS["ari"]),
+    "explained": Measure("Explained", *SCORE_KINDS["explained"], ".0%"),
+    "retest_r": Measure("Retest r", *SCORE_KINDS["retest_r"]),
+    "error_ratio": Measure("Error ratio", *SCORE_KINDS["error_ratio"]),
 }
 
 
@@ -42,7 +44,7 @@ class Matches:
 
 
 def retest_matches(results: Results, session: SessionResults, method: str) -> Matches | None:
-    """As they were written for the first retest. None unless `session` is the one scored."""
+    """Read the matches in the first retest; None unless `session` is the one that was scored."""
     if session is not results.clustered or (table := results.dice) is None:
         return None
     retest = results.retests[0]
@@ -56,7 +58,7 @@ def retest_matches(results: Results, session: SessionResults, method: str) -> Ma
 
 
 def averaged_over(by_subject: pd.DataFrame) -> str:
-    """Whom `comparable_means` keeps: "8 of 12 subjects; 4 have no template networks"."""
+    """Say whom `comparable_means` keeps: "8 of 12 subjects; 4 have no template networks"."""
     compared = comparable_means(by_subject)
     kept, total = compared["participant_id"].nunique(), by_subject["participant_id"].nunique()
     if not (lacking := total - kept):
@@ -67,11 +69,6 @@ def averaged_over(by_subject: pd.DataFrame) -> str:
     )
 
 
-def leading_score(scores: pd.DataFrame) -> str:
-    """Voxels, and results of format 1, have no retest r."""
-    return "retest_r" if scores["retest_r"].notna().any() else "ari"
-
-
 def rivals(scores: pd.DataFrame, method: str, measure: str) -> list[str]:
     """The baselines that this score of the method can be compared with."""
     scored = set(scores["method"][scores[measure].notna()].unique())
@@ -79,17 +76,18 @@ def rivals(scores: pd.DataFrame, method: str, measure: str) -> list[str]:
     return in_order(name for name in alike if name in scored and name not in METHODS)
 
 
-def unequal_counts(means: pd.DataFrame, method: str, measure: str) -> dict[str, str]:
-    """The number of networks of the method and of each rival that has another, if any does.
-
-    `means` has a row a method. A fixed atlas, for one, keeps regions of no network as a group.
-    """
-    if not SCORES[measure].of_networks:
-        return {}
-    known = means.set_index("method")["n_clusters"].dropna()
-    counts = {str(name): f"{round(count, 1):g}" for name, count in known.items()}
-    others = [name for name in rivals(means, method, measure) if counts[name] != counts[method]]
-    return {name: counts[name] for name in (method, *others)} if others else {}
+def against_fixed(scores: pd.DataFrame, method: str, target: str) -> str:
+    """Say how much of `target` the networks and the fixed ones explain. A row is a method."""
+    rows, rival = scores.set_index("method"), fixed_rival(scores, method)
+    if pd.isna(share := rows["explained"][method]):
+        return ""
+    text = f"They account for {share:.0%} of the variation in {target}"
+    if rival is None or pd.isna(fixed := rows["explained"][rival]):
+        return f"{text}."
+    count = rows["n_clusters"][rival]
+    if METHODS[method].common:
+        return f"{text}; the fixed template, for {fixed:.0%}."
+    return f"{text}; the atlas's {count:.0f} fixed networks, for {fixed:.0%}."
 
 
 def check_measure(measure: str) -> Measure:

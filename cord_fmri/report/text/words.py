@@ -1,5 +1,6 @@
 """Small pieces of English, and what the methods and their baselines are called."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,6 @@ from cord_fmri.analysis.methods import METHODS, by_preference
 from cord_fmri.clustering.arrays import Integers
 from cord_fmri.errors import counted
 
-PUBLISHED = "CORD"  # the method whose score stands beside the recommended one's
 NOT_KNOWN = "n/a"
 # Each baseline's title, and its name within a sentence.
 BASELINES = {
@@ -31,13 +31,13 @@ BASELINES = {
 
 
 def baseline_kind(name: str) -> str:
-    """For "ward-stable", which is Ward's at the stable method's number of networks, "ward"."""
+    """Strip a baseline's name of the method that it rivals: "ward-stable" gives "ward"."""
     kind, _, method = name.partition("-")
     return kind if method in METHODS and name not in METHODS else name
 
 
 def title_of(name: str) -> str:
-    """Of a method or a baseline."""
+    """The title of a method or a baseline."""
     if name in METHODS:
         return METHODS[name].title
     return BASELINES.get(baseline_kind(name), (sentence(name),))[0]
@@ -50,12 +50,15 @@ def phrase(name: str) -> str:
     return f"the {_within_sentence(name)} estimate"
 
 
-def method_phrase(method: str) -> str:
-    return f"the {_within_sentence(method)} method"
-
-
 def networks_of(method: str) -> str:
     return f"{_within_sentence(method)} {unit_of(method)}s"
+
+
+def whose_networks(method: str) -> str:
+    """The networks that a tested measure is of, within a sentence."""
+    if method in METHODS:
+        return f"each person's {networks_of(method)}"
+    return f"the {method}'s fixed networks"
 
 
 def unit_of(method: str) -> str:
@@ -63,7 +66,7 @@ def unit_of(method: str) -> str:
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    """Each once: our methods, the recommended first, and then the baselines."""
+    """List each name once: our methods, the recommended first, and then the baselines."""
     unique = list(dict.fromkeys(names))
     kinds = {kind: place for place, kind in enumerate(BASELINES)}
     others = [name for name in unique if name not in METHODS]
@@ -77,10 +80,6 @@ def tally(method: str, sizes: Integers) -> str:
     return f"{whole} ({counted(alone, 'singleton')})" if alone else whole
 
 
-def session_name(label: str) -> str:
-    return f"the {label}" if label.endswith(" half") else label
-
-
 def number(value: Any, places: int = 2) -> str:
     return NOT_KNOWN if pd.isna(value) else f"{value:z,.{places}f}"
 
@@ -90,8 +89,22 @@ def with_interval(value: Any, low: Any, high: Any, places: int = 2) -> str:
     return number(value, places) + bounds
 
 
+def places_for(low: float, high: float) -> int:
+    """The decimal places that show an interval's width to two digits, however small its unit."""
+    return max(2, 1 - math.floor(math.log10(high - low))) if 0 < high - low < math.inf else 2
+
+
+def p_value(p: float) -> str:
+    """A p value as it follows "p": "< 0.001" or "= 0.012"."""
+    return "< 0.001" if p < 0.001 else f"= {p:.3f}"
+
+
+def people(count: int) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"
+
+
 def span(values: Iterable[float], form: str = "g") -> str:
-    """As in "3 to 5", or "3" if all are alike."""
+    """The range of the values, such as "3 to 5", or "3" if all are alike."""
     ordered = sorted(values)
     return " to ".join(dict.fromkeys(format(end, form) for end in (ordered[0], ordered[-1])))
 

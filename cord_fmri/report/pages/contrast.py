@@ -1,0 +1,163 @@
+"""A tested hypothesis on the group's page: the finding, then each person's values, then the rest."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import pandas as pd
+
+from cord_fmri.errors import counted
+from cord_fmri.report.blocks import Block, Folded, Picture, Prose, Section, Table, file_links
+from cord_fmri.report.pages.sheet import NARROW, fitted
+from cord_fmri.report.plots import effects
+from cord_fmri.report.text import findings, terms
+from cord_fmri.report.text.findings import EDGE, MEASURE, Row
+from cord_fmri.report.text.model_methods import adjustments, describe_contrast
+from cord_fmri.report.text.words import (
+    number,
+    p_value,
+    people,
+    places_for,
+    sentence,
+    title_of,
+    whose_networks,
+    with_interval,
+)
+from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
+
+_MOST_DRAWN, _MOST_ROWS = 4, 200
+_SAMPLE = {"people": "People", "motion": "Head motion (mm)", "minutes": "Minutes kept"}
+
+
+def contrast_section(contrast: ContrastResults, extra: Sequence[Block] = ()) -> Section:
+    """`extra` follows the finding, as a map of the effect would."""
+    name = findings.effect_name(contrast)
+    if contrast.label.casefold() != "".join(filter(str.isalnum, contrast.term)).casefold():
+        name += f" ({contrast.label})"
+    model = " ".join([f"The model is {contrast.model}.", *adjustments(contrast)])
+    files = {name: contrast.path(name) for name in ("tests", "edges", "design")}
+    blocks = [
+        Prose(findings.finding(contrast)),
+        *_values(contrast),
+        model,
+        *extra,
+        *_measures(contrast),
+        *_edges(contrast),
+        Folded("Who was tested", list(_sample(contrast))),
+        Folded("Methods of this test", [Prose(*describe_contrast(contrast))]),
+        file_links("Files", contrast.out_dir, files),
+    ]
+    return Section(f"Effect of {name}", blocks)
+
+
+def _values(contrast: ContrastResults) -> Iterator[Picture]:
+    if getattr(contrast, "means", None) is None:  # a contrast of 0.2 kept nobody's values
+        return
+    tests = findings.ranked(contrast.tests.dropna(subset="p")).drop_duplicates(MEASURE)
+    count = min(findings.count_found(tests, MEASURE), _MOST_DRAWN)
+    for place, test in enumerate(tests.head(count or 1).to_dict("records"), 1):
+        caption = f"A dot a person, on {whose_networks(test['method'])}."
+        if findings.means_of(contrast, test):
+            caption += " Black: adjusted means, with 95% intervals."
+        heading = sentence(findings.measure_name(test)) if count else "The nearest to an effect"
+        sheet = fitted(partial(effects.plot_values, contrast, test), 2.3, NARROW)
+        yield sheet.picture("values", heading, caption, contrast=contrast.label, desc=str(place))
+
+
+def _measures(contrast: ContrastResults) -> Iterator[Block]:
+    tests = findings.ranked(contrast.tests.dropna(subset="p"))
+    if rows := tests[tests["p_fwe"] <= SIGNIFICANT].head(_MOST_ROWS).to_dict("records"):
+        columns = {
+            "Measure": [sentence(findings.measure_name(row)) for row in rows],
+            "Networks": [title_of(row["method"]) for row in rows],
+            **_effect_columns(contrast, rows),
+            "Corrected p": [_p(row["p_fwe"]) for row in rows],
+        }
+        about = f"The effects that survive correction. {terms.NETWORK_MEASURES} {terms.D}"
+        if tests["icc"].notna().any():
+            columns["ICC"] = [number(row["icc"]) for row in rows]
+            about += f" {terms.ICC}"
+        yield Table(columns, about)
+    level = _strongest_level(tests)
+    for method in tests["method"].unique() if "pair" in set(tests["measure"]) else ():
+        caption = (
+            f"Connectivity within (the diagonal) and between {whose_networks(method)}. A dot "
+            "survives correction."
+        )
+        sheet = fitted(partial(effects.plot_effect_matrix, contrast, method, level), 3.1, NARROW)
+        named = {"contrast": contrast.label, "seg": method}
+        yield sheet.picture("effects", "Network by network", caption, **named)
+
+
+def _edges(contrast: ContrastResults) -> Iterator[Block]:
+    edges = contrast.edges
+    column = next((name for name in effects.CORRECTIONS if (edges[name] <= SIGNIFICANT).any()), "")
+    if not column:
+        return
+    found = edges[(edges[list(effects.CORRECTIONS)] <= SIGNIFICANT).any(axis=1)]
+    found = findings.ranked(found).drop_duplicates(EDGE)
+    if effects.can_draw_edges(contrast):
+        level = _strongest_level(found[found[column] <= SIGNIFICANT])
+        sheet = fitted(partial(effects.plot_edges, contrast, column, level), 2.6, layout=False)
+        caption = "By the strictest correction that any survive. Red is a positive effect (t)."
+        yield sheet.picture("edges", "Connections with an effect", caption, contrast=contrast.label)
+    rows = found.head(_MOST_ROWS).to_dict("records")
+    columns = {
+        "Region": [row["node_a"] for row in rows],
+        "With": [row["node_b"] for row in rows],
+        **_effect_columns(contrast, rows),
+        "Corrected p": [_p(row["p_fwe"]) for row in rows],
+        "False discovery q": [_p(row["q"]) for row in rows],
+        "p of its linked set": [_p(row["p_nbs"]) for row in rows],
+    }
+    some = f"strongest {len(rows)} of the " if len(found) > len(rows) else ""
+    about = (
+        f"The {some}{counted(len(found), 'connection')} that some correction finds, in Fisher's z. "
+        f"A linked set is significant only as a whole, not connection by connection. {terms.D}"
+    )
+    yield Table(columns, about)
+
+
+def _effect_columns(contrast: ContrastResults, rows: Sequence[Row]) -> dict[str, list[str]]:
+    columns = {}
+    if len(contrast.levels) > 1:
+        columns["Comparison"] = [
+            "any level" if pd.isna(row["estimate"]) else contrast.meaning(row["level"])
+            for row in rows
+        ]
+    ends = [(row["estimate"], row["ci_low"], row["ci_high"]) for row in rows]
+    name = "Effect" if columns else sentence(contrast.meaning())
+    columns[f"{name} (95% CI)"] = [with_interval(*end, places_for(*end[1:])) for end in ends]
+    return columns | {"d": [number(row.get("d")) for row in rows]}
+
+
+def _sample(contrast: ContrastResults) -> Iterator[Block]:
+    if (sample := getattr(contrast, "sample", None)) is not None:
+        cells: dict[str, dict[str, str]] = {}
+        for row in sample.to_dict("records"):
+            name = _SAMPLE.get(row["variable"], row["variable"])
+            name += "" if pd.isna(row["category"]) else f": {row['category']}"
+            places = 2 if pd.isna(row["sd"]) else places_for(0, row["sd"]) - (row["sd"] >= 1)
+            spread = f"{number(row['mean'], places)} ({number(row['sd'], places)})"
+            cell = number(row["n"], 0) if pd.isna(row["mean"]) else spread
+            cells.setdefault(row["level"], {})[name] = cell
+        table = pd.DataFrame(cells).fillna("n/a")
+        columns = {" ": table.index.tolist()} | {level: table[level].tolist() for level in cells}
+        yield Table(columns, "Numbers of people, or a mean (SD).")
+    for figure in effects.known_balance_columns(contrast):
+        height = 1.1 + 0.25 * contrast.balance.get("group", pd.Series([0, 1, 2])).nunique()
+        sheet = fitted(partial(effects.plot_balance, contrast, figure), height, NARROW)
+        caption = "A difference in this can pass for a difference in connectivity."
+        heading = effects.BALANCE_TITLES[figure]
+        yield sheet.picture("balance", heading, caption, desc=figure, contrast=contrast.label)
+    if left_out := contrast.left_out:
+        columns = {"Person": list(left_out), "Why": list(left_out.values())}
+        yield Table(columns, f"Left out of this test: {people(len(left_out))}.")
+
+
+def _strongest_level(tests: pd.DataFrame) -> str | None:
+    levels = tests["level"][tests["estimate"].notna()].dropna()
+    return str(levels.iloc[0]) if len(levels) else None
+
+
+def _p(value: float) -> str:
+    return "n/a" if pd.isna(value) else p_value(value).replace("= ", "").replace(" ", "")

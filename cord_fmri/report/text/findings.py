@@ -1,0 +1,195 @@
+"""What a contrast found, in sentences that a paper could use. All come from its tables."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from cord_fmri.errors import counted
+from cord_fmri.report.text import terms
+from cord_fmri.report.text.words import (
+    joined,
+    number,
+    p_value,
+    people,
+    places_for,
+    sentence,
+    whose_networks,
+    with_interval,
+)
+from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
+
+Row = Mapping[Any, Any]
+MEASURE, EDGE = ["measure", "cluster_name", "other_name"], ["node_a", "node_b"]
+_MEASURES = {
+    "within": "connectivity within {}",
+    "between": "connectivity of {} with the others",
+    "pair": "connectivity between {}",
+}
+
+
+def ranked(tests: pd.DataFrame) -> pd.DataFrame:
+    """Sort tests, the strongest first. Among findings, one with a direction goes before an F."""
+    missed = ~(tests["p_fwe"] <= SIGNIFICANT)
+    keys = tests.assign(missed=missed, omnibus=tests["estimate"].isna())
+    return tests.loc[keys.sort_values(["missed", "omnibus", "p_fwe", "p"], kind="stable").index]
+
+
+def headline(contrast: ContrastResults) -> tuple[str, str]:
+    """The main finding in one sentence; and its size, with whatever else was found."""
+    tests, size = ranked(contrast.tests), people(contrast.record["N"])
+    also = _found_in_edges(contrast.edges)
+    if count := count_found(tests, MEASURE):
+        (best,) = tests.head(1).to_dict("records")
+        also = [counted(count - 1, "other measure")] * (count > 1) + also
+        d = "" if pd.isna(best.get("d")) else f"standardised effect d = {number(best['d'])}, "
+        detail = sentence(f"{d}corrected p {p_value(best['p_fwe'])}, in {people(best['n'])}.")
+        rest = f" Also affected: {joined(also)}." if also else ""
+        return f"{sentence(_claim(contrast, best))}.", detail + rest
+    if also:
+        lead = f"An effect of {effect_name(contrast)} was found in {joined(also)}."
+        rest = "; no measure of a whole network shows one" if len(tests) else ""
+        return lead, f"This is after correction, in {size}{rest}."
+    lead = f"No effect of {effect_name(contrast)} survives correction."
+    return lead, f"In {size}, this does not show that there is none."
+
+
+def finding(contrast: ContrastResults) -> str:
+    """The result in full: what differs, which way, how much, in whom, and how reliably."""
+    return " ".join([*_of_measures(contrast), *_of_edges(contrast)])
+
+
+def effect_name(contrast: ContrastResults) -> str:
+    """The tested term in words, such as "diagnosis" or "diagnosis by visit"."""
+    if contrast.term == "intercept":
+        return "the visit" if contrast.change else "the mean"
+    name = " by ".join("visit" if part == "session" else part for part in contrast.term.split(":"))
+    return f"{name} by visit" if contrast.change else name
+
+
+def count_found(table: pd.DataFrame, keys: list[str], column: str = "p_fwe") -> int:
+    """Count the measures or edges with an effect, each once however many rows test it."""
+    return len(table[table[column] <= SIGNIFICANT].drop_duplicates(keys))
+
+
+def networks_in(test: Row) -> list[str]:
+    return [name for name in (test["cluster_name"], test["other_name"]) if not pd.isna(name)]
+
+
+def measure_name(test: Row) -> str:
+    """A tested measure in words, such as "connectivity within the Visual network"."""
+    names = networks_in(test)
+    where = " and ".join(names)
+    if "network" not in where.lower():
+        where = f"the {where} network{'s' * (len(names) > 1)}"
+    return _MEASURES.get(test["measure"], f"the {test['measure']} of {{}}").format(where)
+
+
+def means_of(contrast: ContrastResults, test: Row) -> list[dict[Any, Any]]:
+    """The adjusted means of a test's measure, a row a level; none for a number."""
+    if (means := getattr(contrast, "means", None)) is None:
+        return []
+    keys = ["method", *MEASURE]
+    wanted = ["" if pd.isna(test[key]) else test[key] for key in keys]
+    return list(means[(means[keys].fillna("") == wanted).all(axis=1)].to_dict("records"))
+
+
+def _claim(contrast: ContrastResults, test: Row) -> str:
+    """What a test's row says, as a clause without figures."""
+    what, parts = measure_name(test), contrast.term.split(":")
+    if pd.isna(test["estimate"]):
+        return f"{what} differed with {effect_name(contrast)}"
+    up, visits = test["estimate"] > 0, list(contrast.change)
+    levels = [] if pd.isna(test["level"]) else [test["reference"], test["level"]]
+    if "session" in parts and len(parts) == 1:
+        visits, levels, parts = levels, [], ["intercept"]
+    elif "session" in parts and len(parts) == 2 and all(x.count(":") == 1 for x in levels or " "):
+        at = parts.index("session")
+        visits = [level.split(":")[at] for level in levels]
+        levels, parts = [level.split(":")[1 - at] for level in levels], [parts[1 - at]]
+    period = " from visit {} to {}".format(*visits) if visits else ""
+    if parts == ["intercept"]:
+        verbs = ("fell", "rose") if visits else ("was below zero", "was above zero")
+        return f"{what} {verbs[up]}{period}"
+    what = f"the change in {what}{period}" if visits else what
+    if len(parts) > 1:
+        level = levels[1] if levels else None
+        return f"{what} had a {'positive' if up else 'negative'} effect ({contrast.meaning(level)})"
+    if not levels:
+        return f"{what} {'rose' if up else 'fell'} with {parts[0]}"
+    reference, level = (f"{parts[0]} {name}" if len(name) < 3 else name for name in levels)
+    return f"{what} was {'higher' if up else 'lower'} in the {level} group than the {reference} group"
+
+
+def _of_measures(contrast: ContrastResults) -> Iterator[str]:
+    tests = ranked(contrast.tests.dropna(subset="p"))
+    if tests.empty:
+        yield f"In {people(contrast.record['N'])}, only connections were tested."
+        return
+    (best,), count = tests.head(1).to_dict("records"), count_found(tests, MEASURE)
+    figures = (
+        f"({_figures(contrast, best)}; p {p_value(best['p_fwe'])}, corrected family-wise for "
+        f"{counted(len(tests), 'test')} of network measures)"
+    )
+    if count:
+        yield f"In {people(best['n'])}, {_claim(contrast, best)} {figures}."
+    else:
+        yield (
+            f"In {people(contrast.record['N'])}, no network measure showed an effect of "
+            f"{effect_name(contrast)} after correction. The nearest was {measure_name(best)} "
+            f"{figures}."
+        )
+    reliability = "its test-retest reliability is not known"
+    if not pd.isna(best["icc"]):
+        icc = with_interval(best["icc"], best["icc_low"], best["icc_high"])
+        poor = ", which is poor" if best["icc"] < terms.POOR_ICC else ""
+        reliability = f"its test-retest reliability (intraclass correlation) was {icc}{poor}"
+    yield f"It was measured on {whose_networks(best['method'])}, and {reliability}."
+    if count > 1:
+        yield f"{sentence(counted(count - 1, 'other measure'))} also showed an effect."
+
+
+def _figures(contrast: ContrastResults, test: Row) -> str:
+    if pd.isna(test["estimate"]):
+        return f"F = {number(test['F'], 1)}"
+    places = places_for(test["ci_low"], test["ci_high"])
+    estimate, low, high = (number(test[key], places) for key in ("estimate", "ci_low", "ci_high"))
+    means = {row["level"]: number(row["mean"], places) for row in means_of(contrast, test)}
+    level = None if pd.isna(test["level"]) else test["level"]
+    parts = [f"{contrast.meaning(level)}: {estimate}, 95% CI {low} to {high}"]
+    if ":" not in contrast.term and {level, test["reference"]} <= means.keys():
+        parts.insert(0, f"adjusted means {means[level]} and {means[test['reference']]}")
+    if not pd.isna(test.get("d")):
+        parts.append(f"d = {number(test['d'])}; t({test['df']:.1f}) = {number(test['t'])}")
+    return "; ".join(parts)
+
+
+def _of_edges(contrast: ContrastResults) -> Iterator[str]:
+    edges = contrast.edges.dropna(subset="p")
+    if edges.empty:
+        return
+    single, loose = (count_found(edges, EDGE, column) for column in ("p_fwe", "q"))
+    yield (
+        f"Of {counted(len(edges.drop_duplicates(EDGE)), 'connection')}, {single or 'none'} "
+        f"showed an effect after family-wise correction, and {loose or 'none'} at a false "
+        f"discovery rate of {SIGNIFICANT}."
+    )
+    if linked := _linked_sets(edges):
+        least = p_value(edges["p_nbs"].min())
+        yield f"The network-based statistic found {linked}, as a whole (corrected p {least})."
+    else:
+        yield "The network-based statistic found no linked set of them."
+
+
+def _found_in_edges(edges: pd.DataFrame) -> list[str]:
+    single = count_found(edges, EDGE)
+    found = [counted(single, "single connection") if single else "", _linked_sets(edges)]
+    return [text for text in found if text]
+
+
+def _linked_sets(edges: pd.DataFrame) -> str:
+    """Name the significant components. Several levels may find one set, so edges count once."""
+    if not (count := count_found(edges, EDGE, "p_nbs")):
+        return ""
+    several = count_found(edges, ["level", "component"], "p_nbs") > 1
+    return f"{'linked sets' if several else 'a linked set'} of {counted(count, 'connection')}"

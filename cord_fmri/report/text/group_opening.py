@@ -1,0 +1,93 @@
+"""The group's answer in under 100 words, for its page and for the console."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from cord_fmri.analysis.group.mean_scores import (
+    comparable_means,
+    method_means,
+    scopes,
+    single_subject_methods,
+    subject_means,
+)
+from cord_fmri.analysis.group.standing import Standing
+from cord_fmri.errors import counted, listing
+from cord_fmri.report.blocks import Opening
+from cord_fmri.report.text import terms
+from cord_fmri.report.text.findings import headline
+from cord_fmri.report.text.scores import against_fixed
+from cord_fmri.report.text.words import networks_of, number, people
+from cord_fmri.results.contrast import ContrastResults
+from cord_fmri.results.group import GroupResults
+
+MOST_WORDS = 97  # which leaves room for "Take care:"
+
+
+def group_opening(
+    group: GroupResults, standing: Standing, contrasts: Sequence[ContrastResults]
+) -> Opening:
+    """Lead with the tests, if there are any. What does not fit is left to the sections below."""
+    size = f"The group has {people(len(group.subjects))}"
+    size += f"; {len(group.left_out):,} more were left out." if group.left_out else "."
+    lead, *lines = networks_finding(group)
+    findings = [headline(contrast) for contrast in contrasts]
+    if len(findings) == 1:
+        (lead, detail), lines = findings[0], [size, *lines[:1]]
+        lines.insert(0, detail)
+    elif findings:
+        lead = f"{counted(len(findings), 'contrast')} were tested, each corrected by itself."
+        lines = [f"{contrast.label}: {found}" for contrast, (found, _) in zip(contrasts, findings, strict=True)]
+        lines += [size]
+    else:
+        lines = [size, *lines]
+    warning = cohort_warning(standing)
+    while len(" ".join([lead, *lines, warning]).split()) > MOST_WORDS and lines:
+        lines.pop()
+    return Opening(lead, lines, warning)
+
+
+def cohort_warning(standing: Standing) -> str:
+    """Name those with the gravest concern; if nobody stands out, what many share."""
+    if counts := standing.counts:
+        kind = next(iter(counts))
+        flagged = [name for name, own in standing.flags.items() if own]
+        names = [name for name in flagged if standing.flags[name][0].kind is kind]
+        told = f"{listing(names, 3)} {'has' if len(names) == 1 else 'have'} {kind.value}"
+        if kind in standing.common:
+            told += ", far beyond the others"
+        rest = len(flagged) - len(names)
+        return f"{told}." + (f" See People for {rest:,} more." if rest else "")
+    for kind, count in standing.common.items():
+        return f"{count:,} of {people(len(standing.flags))} have {kind.value}."
+    return ""
+
+
+def networks_finding(group: GroupResults) -> list[str]:
+    """A headline on whether people's networks are their own, and then its evidence."""
+    scores = group.scores
+    if not single_subject_methods(scores):
+        return ["Connections were measured, and no networks were looked for."]
+    if not (known := scopes(scores)):
+        return ["Nobody has a retest, so the networks could not be checked."]
+    means = method_means(comparable_means(subject_means(scores, known[0])))
+    method, within = single_subject_methods(means)[0], known[0] == "within-session"
+    retest = "another part of the same session" if within else "their own retest"
+    explained = against_fixed(means, method, "the retest's connections")
+    table = group.reliability
+    rows = {} if table is None else table[table["method"] == method].set_index("measure").T
+    if "ari_gap" not in rows or pd.isna(rows["ari_gap"]["value"]):
+        mean = number(means.set_index("method")["ari"][method])
+        return [
+            "The networks could not be compared between people.",
+            f"People's {networks_of(method)} agree with {retest} at {mean} ({terms.SCALE}).",
+            explained,
+        ]
+    own, others = (number(rows[f"ari_{who}_person"]["value"]) for who in ("same", "different"))
+    clearly = "clearly" if rows["ari_gap"]["ci_low"] > 0 else "not clearly"
+    return [
+        f"People's networks are {clearly} more like their own retest than a stranger's.",
+        f"People's {networks_of(method)} agree with {retest} at {own}, and with strangers' at "
+        f"{others} ({terms.SCALE}).",
+        explained,
+    ]
