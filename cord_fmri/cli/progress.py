@@ -4,7 +4,9 @@ import os
 import sys
 from typing import Any
 
+from cord_fmri.errors import listing
 from cord_fmri.runner.events import STEPS, Note, Outcome
+from cord_fmri.runner.headlines import NOTE
 
 
 def print_note(note: Note) -> None:
@@ -13,8 +15,20 @@ def print_note(note: Note) -> None:
 
 
 def stop_printing() -> None:
-    """The reader, such as head, has seen enough; Python must not flush to it again."""
+    """Keep Python from flushing again to a reader, such as head, that has seen enough."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _closing_lines(outcomes: list[Outcome]) -> list[str]:
+    """Each note and then each verdict once, with whom it applies to; and where to look."""
+    told: dict[str, list[str]] = {}
+    for outcome in outcomes:
+        for line in dict.fromkeys(outcome.results):
+            told.setdefault(line, []).append(f"sub-{outcome.subject}")
+    order = sorted(told, key=lambda line: (not line.startswith(NOTE), -len(told[line])))
+    lines = [f"{listing(told[line], 3)}: {line}" for line in order]
+    others = f", and likewise for {len(outcomes) - 1:,} more" if outcomes[1:] else ""
+    return lines + [f"Results: {outcome.location}{others}" for outcome in outcomes[:1]]
 
 
 class Progress:
@@ -50,19 +64,17 @@ class Progress:
             print(text, file=sys.stderr, flush=True)
 
     def summarise(self) -> int:
-        """Print each subject's result, failures last; return the exit status."""
+        """Print what was found and where, and then any failures; return the exit status."""
         if self.bar:
             self.bar.close()
         outcomes = [self.outcomes[label] for label in self.subjects if label in self.outcomes]
         failed = [outcome for outcome in outcomes if outcome.errors]
         done = [outcome for outcome in outcomes if not (outcome.errors or outcome.left_out)]
         for outcome in outcomes:
-            if outcome.location:
-                print(f"sub-{outcome.subject}: {outcome.location}")
-                for line in outcome.results:
-                    print(f"  {line}")
-            elif outcome.left_out and done:
+            if outcome.left_out and done and not outcome.location:
                 print(f"sub-{outcome.subject}: left out. {outcome.left_out}")
+        for line in _closing_lines([outcome for outcome in outcomes if outcome.location]):
+            print(line)
         sys.stdout.flush()
         for outcome in failed:
             print(f"error: sub-{outcome.subject}: {' '.join(outcome.errors)}", file=sys.stderr)

@@ -52,18 +52,17 @@ def atlas_networks(regions: pd.DataFrame) -> NamedLabels | None:
 
 
 def known_groups(names: Sequence[object], colours: Sequence[object]) -> NamedLabels | None:
-    """Groups from each variable's group name and, if it is a hex code, its colour."""
+    """Groups from each variable's group name and colour. No two groups get one colour."""
     first: dict[str, object] = {}
     for name, colour in zip(names, colours, strict=True):
         if isinstance(name, str):
             first.setdefault(name, colour)
     if not first:
         return None
-    given = {
-        number: str(colour)
-        for number, colour in enumerate(first.values())
-        if re.fullmatch(HEX_COLOUR, str(colour))
-    }
+    given: dict[int, str] = {}
+    for number, code in enumerate(map(str, first.values())):
+        if re.fullmatch(HEX_COLOUR, code) and code.lower() not in map(str.lower, given.values()):
+            given[number] = code
     chosen = distinct_colours(
         given, {number: None for number in range(len(first)) if number not in given}
     )
@@ -82,7 +81,7 @@ def distinct_colours(
     A group gets the colour that it wishes for, or without a wish the palette's next, unless that is
     close to an earlier group's or a neighbour's. It then gets the nearest colour that is not.
     """
-    chosen, history, unwished = dict(fixed), list(fixed.values()), 0
+    chosen, history, unwished = dict(fixed), list(dict.fromkeys(fixed.values())), 0
     for group, wish in wishes.items():
         wanted = wish or PALETTE[unwished % len(PALETTE)]
         unwished += wish is None

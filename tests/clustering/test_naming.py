@@ -107,16 +107,28 @@ def test_the_planes_find_seitzmans_structures():
     assert np.isin(cortex, LOBES[:3]).mean() < 0.03
 
 
-def test_a_match_lends_its_name_only_where_that_is_true():
+def test_the_precuneus_is_not_temporal():
+    table = pd.read_csv(ATLAS_FOLDER / "atlas-Schaefer400x17.tsv", sep="\t")
+    lobes = np.array(LOBES)[lobe_numbers(table[["x", "y", "z"]].to_numpy(float))]
+    medial = table["name"].str.contains("pCun|Rsp")
+    assert medial.sum() > 20 and "temporal" not in lobes[medial]
+    assert np.mean(lobes[table["name"].str.contains("_Temp_|_TempPole_|_PHC_")] == "temporal") > 0.9
+
+
+def test_a_network_keeps_its_name_and_colour_and_a_new_one_gets_neither():
     first = name_clusters(np.array([0, 0, 1, 1, 1, 1, 2, 2, 2, 2]), LETTERS, in_mni=False)
-    later = name_clusters(
-        np.array([1, 1, 1, 1, 0, 0, 2, 2, 2, 2]), LETTERS, in_mni=False, like=first
-    )
-    assert (later.names, later.colours[1]) == (["A", "A (with v0)", "B"], first.colours[0])
-    moved = name_clusters(
-        np.array([0, 0, 0, 0, 1, 1, 1, 1, 2, 3]), LETTERS, in_mni=False, like=first
-    )
-    assert moved.names[1] == "Mixed (A and B)"
+    assert first.names == ["A (with v0)", "A", "B"]
+    labels = np.array([0, 0, 0, 3, 3, 1, 1, 1, 2, 2])
+    later = name_clusters(labels, LETTERS, in_mni=False, like=first)
+    heirs = {0: 0, 3: 1, 2: 2}
+    for cluster, source in heirs.items():
+        assert later.names[cluster] == first.names[source]
+        assert later.colours[cluster] == first.colours[source]
+    assert later.names[1] not in first.names and later.colours[1] not in first.colours
+
+
+def test_networks_that_an_atlas_colours_alike_are_told_apart():
+    assert len(set(known_groups([*"abc"], ["#ff0000", "#FF0000", "#ff0000"]).colours)) == 3
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -127,11 +139,17 @@ def test_names_are_unique_and_true_and_colours_differ(seed):
     for _ in range(2):
         centres = points[rng.choice(264, rng.choice([5, 14, 25, 130]), replace=False)]
         labels = np.linalg.norm(points[:, None] - centres, axis=2).argmin(axis=1)
-        named = name_clusters(labels, regions, in_mni=seed % 4 > 0, like=named)
+        like, named = named, name_clusters(labels, regions, in_mni=seed % 4 > 0, like=named)
+        earlier = dict(zip(like.names, like.colours, strict=True)) if like else {}
+        pairs = {*earlier.items(), *zip(named.names, named.colours, strict=True)}
+        pairs = [pair for pair in pairs if pair[1] != ALONE]
+        assert len({name for name, _ in pairs}) == len(pairs)
+        assert len(pairs) > 30 or len({colour for _, colour in pairs}) == len(pairs)
         assert len(set(named.names)) == len(centres)
         for cluster, name in enumerate(named.names):
             assert re.fullmatch(r"Network \d+|ROI\d+|[^\d]+( \(.+\))?", name)
-            if "network" in regions and (stem := name.split(" (")[0]) in NETWORK_NAMES:
+            own = "network" in regions and name not in earlier
+            if own and (stem := name.split(" (")[0]) in NETWORK_NAMES:
                 assert (POWER["network"][labels == cluster] == stem).mean() > 0.5
         if len(centres) <= 25:
             assert least_difference([colour for colour in named.colours if colour != ALONE]) > 10

@@ -81,7 +81,7 @@ def _within_structures(known: NamedLabels, structures: NamedLabels) -> set[tuple
 
 
 def _credible(known: NamedLabels, cortical: Flags) -> NamedLabels:
-    """Without "Uncertain", and without the cortex that a "subcortical" network takes in."""
+    """Unlabel "Uncertain", and the cortex that a "subcortical" network takes in."""
     vague = np.array([bool(NO_NETWORK.fullmatch(name)) for name in known.names])
     below = np.array([bool(_BELOW_CORTEX.search(name)) for name in known.names])
     doubtful = vague[known.labels] | (below[known.labels] & cortical)

@@ -1,7 +1,7 @@
 """The coarse part of an adult brain in which an MNI coordinate lies.
 
-Planes take the place of the sulci and the tentorium. That is enough to describe a cluster of
-regions, and not to label one point near a border.
+Planes take the place of the sulci and the tentorium. They are exact enough to describe a cluster of
+regions, but not to label one point near a border.
 """
 
 import numpy as np
@@ -33,6 +33,7 @@ def lobe_numbers(points: Floats) -> Integers:
     tentorium = np.minimum(tentorium, np.where(x > 10, -50 - 0.8 * y, 4))
     sylvian_fissure = np.minimum(-1 - 0.55 * y, 23)
     central_sulcus = np.minimum(-2 - 0.55 * (z - 25), 0) - 0.25 * np.maximum(40 - x, 0)
+    medial_wall = (x < 25) & (z > -2)  # above the temporal lobe, where the precuneus comes down
     inside = {
         "brainstem": (x < 14) & (y > -42) & (y < -12) & (z < -8),
         "cerebellum": (y < -28) & (z < tentorium),
@@ -40,7 +41,7 @@ def lobe_numbers(points: Floats) -> Integers:
         "insula": _in_ellipsoid(x, y, z, centre=(37, 3, 3), radii=(12, 32, 19)),
         "cingulate": _in_ellipsoid(x, y, z, centre=(0, -2, 16), radii=(17, 55, 36)) & (z > -2),
         "occipital": y < np.minimum(-45 - 0.45 * x, -52 - 0.55 * z),
-        "temporal": (z < sylvian_fissure) & (y < np.minimum(0.7 * x - 8, 24)),
+        "temporal": (z < sylvian_fissure) & (y < np.minimum(0.7 * x - 8, 24)) & ~medial_wall,
         "orbitofrontal": (y > 0) & (z < -8),
         "frontal": y > central_sulcus,
         "parietal": y <= central_sulcus,

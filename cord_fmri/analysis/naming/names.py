@@ -1,6 +1,5 @@
 """Names and colours for clusters, such as "Default mode (left frontal)" or "Mixed (insular)"."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, count
@@ -21,8 +20,9 @@ from cord_fmri.results.palette import (
     known_groups,
 )
 
-# A cluster takes after its counterpart only if their Dice coefficient reaches this.
-SAME_CLUSTER = 0.25
+# The Dice coefficient from which a cluster is its match in another session: in any case, and if
+# both would be named after the same thing.
+SAME_CLUSTER, LIKE_CLUSTER = 0.5, 0.25
 MIXED, UNKNOWN = "Mixed", "Network"
 
 
@@ -36,8 +36,8 @@ def name_clusters(
     networks nor MNI coordinates, clusters are numbered by size. A region alone keeps its own name.
 
     `regions` has the column name, and may have x, y, z, network and color. `in_mni` says that the
-    coordinates are those of an adult MNI template. A cluster takes the name and colour of its match
-    in `like`, as long as both are named after the same thing.
+    coordinates are those of an adult MNI template. A cluster that is one of `like`'s takes its name
+    and its colour, and no other cluster gets either.
     """
     table = regions.reindex(columns=["name", "x", "y", "z", "network", "color"])
     points = table[["x", "y", "z"]].to_numpy(float, na_value=np.nan)
@@ -57,7 +57,10 @@ def name_clusters(
     namer.name(rest)
 
     uncoloured = [cluster for cluster in rest if sizes[cluster] and cluster not in inherited]
-    colours = _colours(labels, points, inherited, uncoloured, namer.namesakes)
+    # Numbers below 0 keep the colours of the earlier session's clusters from all but their heirs.
+    taken = dict(enumerate(like.colours, -len(like.colours))) if like else {}
+    taken = {number: colour for number, colour in taken.items() if colour != ALONE} | inherited
+    colours = _colours(labels, points, taken, uncoloured, namer.namesakes)
     clusters = range(len(sizes))
     return NamedLabels(
         labels,
@@ -67,7 +70,7 @@ def name_clusters(
 
 
 class _Namer:
-    """Hands out names, never the same one twice."""
+    """A source of names that never gives the same one twice."""
 
     def __init__(
         self, labels: Integers, regions: list[str], known: NamedLabels | None, points: Floats
@@ -76,10 +79,8 @@ class _Namer:
         self.namesakes = namesakes(labels, known, points)
         self.places = ClusterPlaces(labels, points)
         self.first_region = dict(zip(labels[::-1].tolist(), regions[::-1], strict=True))
-        self.cluster_of = dict(zip(regions, labels.tolist(), strict=True))
         self.names: dict[int, str] = {}
         self.taken: set[str] = set()
-        self.reserved: set[str] = set()
         self._central_points = self.places.central_points()
         self._in_networks = overlap(labels, known.labels if known else np.full(len(labels), -1))
 
@@ -92,9 +93,8 @@ class _Namer:
 
     def give(self, cluster: int, choices: Sequence[str]) -> None:
         """Give the first of these names that is free. Only regions of one name need a number."""
-        unreserved = [name for name in choices if name not in self.reserved]
         numbered = (f"{choices[-1]} {number}" for number in count(2))
-        options = chain(unreserved, choices[-1:], numbered)
+        options = chain(choices, numbered)
         self.names[cluster] = next(name for name in options if name.lower() not in self.taken)
         self.taken.add(self.names[cluster].lower())
 
@@ -105,7 +105,7 @@ class _Namer:
             families[self.stem(cluster)].append(cluster)
         numbered = (f"{UNKNOWN} {number}" for number in count(1))
         for cluster in families.pop(UNKNOWN, []):
-            self.give(cluster, [next(name for name in numbered if name not in self.reserved)])
+            self.give(cluster, [next(name for name in numbered if name.lower() not in self.taken)])
         for stem, family in families.items():
             if stem != MIXED and stem.lower() not in self.taken:
                 main = max(family, key=lambda cluster: self.namesakes[cluster].share)
@@ -145,35 +145,30 @@ def _inherit(namer: _Namer, like: NamedLabels, sizes: Integers) -> dict[int, str
     """Name the clusters that have a counterpart in `like`, and return their colours."""
     colours = {}
     matches, scores = match_clusters(namer.labels, like.labels)
-    for cluster in np.flatnonzero((scores >= SAME_CLUSTER) & (sizes > 1)).tolist():
+    for cluster in np.flatnonzero((scores >= LIKE_CLUSTER) & (sizes > 1)).tolist():
         name, colour = like.names[matches[cluster]], like.colours[matches[cluster]]
         stem = namer.stem(cluster)
-        prefix = f"{stem} " if stem == UNKNOWN else f"{stem} ("
-        if colour != ALONE and (name == stem or name.startswith(prefix)):
+        alike = name == stem or name.startswith(f"{stem} " if stem == UNKNOWN else f"{stem} (")
+        if colour != ALONE and (alike or scores[cluster] >= SAME_CLUSTER):
             colours[cluster] = colour
-            member = re.search(r"\bwith (.+)\)$", name)
-            if not member or namer.cluster_of.get(member[1]) == cluster:
-                namer.give(cluster, [name])
-    # No other cluster may pass for one of these. A plain "Visual" is true of whatever it names.
-    stems = {namesake.name for namesake in namer.namesakes.values()}
-    namer.reserved = set(like.names) - stems
+            namer.give(cluster, [name])
+    namer.taken |= {name.lower() for name in like.names}
     return colours
 
 
 def _colours(
     labels: Integers,
     points: Floats,
-    inherited: dict[int, str],
+    taken: dict[int, str],
     clusters: list[int],
     named_after: dict[int, Namesake],
 ) -> dict[int, str]:
-    """The cluster that holds most of a network has first claim to that network's colour."""
+    """Colour `clusters`. The one that holds most of a network has first claim to its colour."""
     by_share = sorted(named_after, key=lambda cluster: named_after[cluster].share)
     main_parts = set({named_after[cluster].name: cluster for cluster in by_share}.values())
     wishes = {
         cluster: named_after[cluster].colour if cluster in named_after else None
         for cluster in sorted(clusters, key=lambda cluster: cluster not in main_parts)
     }
-    if len(inherited) + len(wishes) > MOST_DISTINCT:
-        return distinct_colours(inherited, wishes, touching(labels, points))
-    return distinct_colours({}, inherited | wishes)
+    many = len(set(taken.values())) + len(wishes) > MOST_DISTINCT
+    return distinct_colours(taken, wishes, touching(labels, points) if many else None)

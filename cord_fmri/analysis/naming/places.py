@@ -38,11 +38,11 @@ class ClusterPlaces:
         self._centres = np.column_stack([self._means(values) for values in self._folded.T])
 
     def side(self, cluster: int) -> str:
-        """The hemisphere that it keeps to, or nothing."""
+        """The hemisphere that a cluster keeps to, or nothing."""
         return next((side for side, holds in self._sides.items() if holds[cluster]), "")
 
     def lobes(self, cluster: int) -> str:
-        """The side, and the one or two lobes that hold most of it: "left frontal and parietal"."""
+        """A cluster's side and its one or two main lobes: "left frontal and parietal"."""
         shares, side = self._lobe_shares[cluster], self.side(cluster)
         first, second = np.argsort(-shares, kind="stable")[:2]
         if shares[first] + shares[second] <= 0.5:

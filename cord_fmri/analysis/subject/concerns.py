@@ -89,7 +89,7 @@ def _of_quality(label: str, quality: Mapping[str, Any], n_regions: int) -> list[
         Kind.SHORT: (LEAST_MINUTES / minutes, f"has only {minutes:.1f} minutes kept"),
         Kind.FEW: (
             LEAST_EFFECTIVE / effective,
-            f"is worth only {effective:.0f} independent volumes",
+            f"is worth only {effective:.0f} independent volumes, so its results are noisy",
         ),
     }
     return [

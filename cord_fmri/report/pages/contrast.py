@@ -1,4 +1,4 @@
-"""A tested hypothesis on the group's page: the finding, then each person's values, then the rest."""
+"""A tested hypothesis on the group's page: the finding, each person's values, and the rest."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial

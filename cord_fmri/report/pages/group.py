@@ -27,6 +27,7 @@ from cord_fmri.report.text.group_opening import group_opening, networks_finding
 from cord_fmri.report.text.methods_text import methods_section
 from cord_fmri.report.text.scores import SCORES, averaged_over
 from cord_fmri.report.text.words import (
+    networks_of,
     number,
     people,
     title_of,
@@ -131,7 +132,7 @@ def _networks(group: GroupResults) -> Iterator[Block]:
     if method and shares is not None and has_places(first):
         height = 1.3 * panel_rows(len(cohort_maps.largest_networks(shares))) + 0.3
         sheet = fitted(partial(cohort_maps.plot_probability, group, method), height)
-        caption = f"The share of people who have each region in each of {whose_networks(method)}."
+        caption = f"The share of people who have each region in each of the {networks_of(method)}."
         yield sheet.picture("probability", "Where each network lies", caption, seg=method)
     elif first.recommended:
         yield from subject_figures.networks(group, first.recommended)
@@ -148,7 +149,7 @@ def _retest(group: GroupResults) -> Iterator[Block]:
     scores, individuality = group.scores, group.individuality
     if not scopes(scores):
         return
-    yield " ".join(networks_finding(group))
+    yield " ".join(networks_finding(group)[1:])
     if individuality is not None and individuality["same_person"].notna().any():
         sheet = fitted(partial(cohort_charts.plot_individuality, group), 2.5, NARROW)
         caption = "A dot a person and method. Above the shading, the networks are a person's own."
@@ -186,7 +187,7 @@ def _measure_iccs(group: GroupResults) -> Iterator[Block]:
         return
     # Sessions that --train-sessions joined are no retests of each other.
     if scores["participant_id"][scores["scope"] == "between-session"].nunique() < FEWEST_FOR_ICC:
-        yield f"The measures' reliability is not known: under {FEWEST_FOR_ICC} people have a retest."
+        yield f"Under {FEWEST_FOR_ICC} people have two sessions, so no measure's reliability is known."
         return
     method = common_method(group) or table["method"].iloc[0]
     rows = table[table["method"] == method].drop_duplicates("cluster")

@@ -39,11 +39,11 @@ def _kind(results: Results | GroupResults) -> str:
 
 
 def _files(owner: str, articles: Sequence[Article], figures: bool) -> dict[str, bytes]:
-    files = {
-        f"{owner}/figures/{stem({**article.entities, **shown.entities})}_{shown.suffix}.svg": shown.svg
-        for article in (articles if figures else ())
-        for shown in _pictures(article.sections)
-    }
+    files = {}
+    for article in articles if figures else ():
+        for shown in _pictures(article.sections):
+            name = f"{stem({**article.entities, **shown.entities})}_{shown.suffix}"
+            files[f"{owner}/figures/{name}.svg"] = shown.svg
     page = _template().render(title=owner, articles=articles)
     return files | {f"{owner}.html": page.encode(errors="backslashreplace")}
 

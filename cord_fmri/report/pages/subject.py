@@ -39,12 +39,12 @@ _MOST_WARNING_WORDS = 26
 
 
 def subject_article(results: Results) -> Article:
-    scores = without_trivial_ari(results.scores)
+    scores = without_trivial_ari(results.scores).assign(participant_id=results.subject)
     own = recommended_rows(scores)
     retest_r = dict(zip(own["retest"], own["retest_r"], strict=True))
     concerns = concerns_of(results.record, retest_r, len(results.first.regions))
     sections = [
-        Section("Networks", list(_networks(results))),
+        Section("Networks" if results.first.recommended else "Connections", list(_networks(results))),
         Section("Retest", list(_retest(results, scores))),
         Section("Data quality", list(_quality(results, concerns))),
         methods_section(results.record, scores, [results]),
@@ -119,7 +119,10 @@ def _opening(results: Results, scores: pd.DataFrame, concerns: list[Concern]) ->
 
 def _networks(results: Results) -> Iterator[Block]:
     first, method = results.first, results.first.recommended
+    files = {session.label: session.path("correlation") for session in results.sessions}
+    matrix_links = file_links("Correlation matrices, for statistics", results.out_dir, files)
     if not method:
+        yield from (subject_figures.matrices(results.sessions[:2], method), matrix_links)
         return
     yield from subject_figures.networks(results, method)
     for session in results.sessions:
@@ -136,6 +139,7 @@ def _networks(results: Results) -> Iterator[Block]:
         if name != method
     ]
     yield Folded("The networks of other methods", others)
+    yield matrix_links
 
 
 def _retest(results: Results, scores: pd.DataFrame) -> Iterator[Block]:
@@ -151,8 +155,4 @@ def _retest(results: Results, scores: pd.DataFrame) -> Iterator[Block]:
             yield score_table(main, ["ari", "explained"], f"{terms.AGREEMENT} {terms.EXPLAINED}")
         about = f"{terms.RETEST_R} {terms.ERROR_RATIO} {terms.MATRICES}"
         yield Folded("Every method and baseline", [score_table(scores, list(SCORES), about)])
-    yield from subject_figures.matrices(results)
-    files = {"scores": results.path("reproducibility")}
-    for session in results.sessions:
-        files[f"matrix of {session.label}, for statistics"] = session.path("correlation")
-    yield file_links("Files", results.out_dir, files)
+        yield file_links("File", results.out_dir, {"scores": results.path("reproducibility")})

@@ -1,12 +1,11 @@
-"""The three figures of a subject's page. Every subject pays for them, so they are few and plain."""
+"""The two figures of a subject's page. Every subject pays for them, so they are few and plain."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from cord_fmri.analysis.subject.verdict import session_name
 from cord_fmri.report.blocks import Picture
 from cord_fmri.report.drawing.choice import AnyResults, is_voxelwise
 from cord_fmri.report.drawing.cortex import VIEW
@@ -28,7 +27,7 @@ _KEY_COLUMNS, _KEY_LINE = 3, 0.132
 
 
 def networks(results: AnyResults, method: str) -> Iterator[Picture]:
-    """The first sessions' networks side by side, in the way that suits the atlas."""
+    """The first sessions' networks side by side, on a brain if the regions have places."""
     having = [session for session in results.sessions if method in session.methods]
     sessions, key = having[:MOST_SESSIONS], dict[str, Style]()
     for session in sessions:
@@ -54,33 +53,31 @@ def networks(results: AnyResults, method: str) -> Iterator[Picture]:
         key = key_entries(styles, used)
         caption = "Each hemisphere from its side, and both from above."
     else:
+        yield from [] if is_voxelwise(results) else [matrices(sessions[:2], method)]
         return
-    corner = min(cells, key=lambda ax: (ax.get_position().y0, ax.get_position().x0))
+    corner = [ax for ax in cells if ax.get_position().x0 < 0.25][-1]
     key_below(corner, key, _KEY_COLUMNS, 1 / corner.get_position().width)
     caption += _left_off(len(having))
     yield sheet.picture("networks", sentence(networks_of(method)), caption, seg=method)
 
 
-def matrices(results: Results) -> Iterator[Picture]:
-    """The correlations of what was scored and of its first retest, in the order of the networks."""
-    if is_voxelwise(results):
-        return
-    first, side = results.clustered, 2.0
-    method, scans = first.recommended, [first, *results.retests[:1]]
+def matrices(sessions: Sequence[SessionResults], method: str) -> Picture:
+    """The sessions' correlations, in the order of the first one's networks, if it has any."""
+    first, side = sessions[0], 2.0
+    tables = [measured_matrix(session, method).to_numpy(float) for session in sessions]
     caption = "A row and a column for each region"
     if method:
         named = first.named_labels(method)
-        caption += f", in the order of the networks of {session_name(first.label)}"
+        caption += f", in the order of the networks of {first.label}"
     else:
-        named = NamedLabels(np.zeros(len(first.regions), np.int64), [""], [ALONE])
-    tables = [measured_matrix(scan, method).to_numpy(float) for scan in scans]
+        named = NamedLabels(np.zeros(len(tables[0]), np.int64), [""], [ALONE])
     sheet, limit = Sheet(side + 0.3), colour_limit(tables[0])
-    for column, (scan, values) in enumerate(zip(scans, tables, strict=True)):
+    for column, (session, values) in enumerate(zip(sessions, tables, strict=True)):
         ax = sheet.axes(1.6 + (side + 0.15) * column, 0.24, side, side)
         draw_correlations(ax, values, named, limit, with_names=not column)
-        title(ax, plain(scan.label))
+        title(ax, plain(session.label))
     caption += f". Darkest red is r = {limit:g}, darkest blue is -{limit:g}, and grey is missing."
-    yield sheet.picture("matrices", "Connections", caption)
+    return sheet.picture("matrices", "Connections", caption)
 
 
 def carpets(results: Results) -> Iterator[Picture]:

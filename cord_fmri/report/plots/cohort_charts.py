@@ -38,7 +38,7 @@ def plot_individuality(group: GroupResults, *, ax: Axes | None = None) -> Axes:
     table = group.individuality
     if table is None or table.empty:
         raise InputError("Individuality needs two subjects with a retest, and regions.")
-    ax = chart(ax, "ARI with other people's retests", "ARI with own retest", height=4.5)
+    ax = chart(ax, "Agreement with strangers (ARI)", "With own retest (ARI)", height=4.5)
     for method in in_order(table["method"]):
         _draw_points(
             ax, table[table["method"] == method], "different_person", "same_person", method

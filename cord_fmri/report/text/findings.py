@@ -118,7 +118,8 @@ def _claim(contrast: ContrastResults, test: Row) -> str:
     if not levels:
         return f"{what} {'rose' if up else 'fell'} with {parts[0]}"
     reference, level = (f"{parts[0]} {name}" if len(name) < 3 else name for name in levels)
-    return f"{what} was {'higher' if up else 'lower'} in the {level} group than the {reference} group"
+    side = "higher" if up else "lower"
+    return f"{what} was {side} in the {level} group than in the {reference} group"
 
 
 def _of_measures(contrast: ContrastResults) -> Iterator[str]:

@@ -37,10 +37,10 @@ def group_opening(
         lines.insert(0, detail)
     elif findings:
         lead = f"{counted(len(findings), 'contrast')} were tested, each corrected by itself."
-        lines = [f"{contrast.label}: {found}" for contrast, (found, _) in zip(contrasts, findings, strict=True)]
-        lines += [size]
+        pairs = zip(contrasts, findings, strict=True)
+        lines = [*(f"{contrast.label}: {found}" for contrast, (found, _) in pairs), size]
     else:
-        lines = [size, *lines]
+        lines = [" ".join([size, *lines])]
     warning = cohort_warning(standing)
     while len(" ".join([lead, *lines, warning]).split()) > MOST_WORDS and lines:
         lines.pop()
@@ -59,7 +59,8 @@ def cohort_warning(standing: Standing) -> str:
         rest = len(flagged) - len(names)
         return f"{told}." + (f" See People for {rest:,} more." if rest else "")
     for kind, count in standing.common.items():
-        return f"{count:,} of {people(len(standing.flags))} have {kind.value}."
+        share = "all" if count == len(standing.flags) else f"{count:,} of"
+        return f"{share} {people(len(standing.flags))} have {kind.value}."
     return ""
 
 

@@ -44,24 +44,21 @@ def methods_section(
     # Sessions that were joined also come one by one, and their volumes must count once.
     start = 1 if len(settings["train_sessions"]) > 1 else 0
     scanned = [session for results in subjects for session in results.sessions[start:]]
-    sentences = [
-        f"The data were analysed with cord_fmri {record['Software']['cord_fmri']}.",
-        *_absent(record, len(subjects)),
-        *cleaning_sentences(settings, scanned),
-        *_skipped(subjects),
-        *_networks(settings, sessions, set(scores["method"].unique())),
-        *_scoring(scores, joined_sessions=bool(start)),
-        *_reliability(reliability),
+    version = f"The data were analysed with cord_fmri {record['Software']['cord_fmri']}."
+    paragraphs = [
+        [version, *_absent(record, len(subjects)), *cleaning_sentences(settings, scanned)],
+        [*_skipped(subjects), *_networks(settings, sessions, set(scores["method"].unique()))],
+        [*_scoring(scores, joined_sessions=bool(start)), *_reliability(reliability)],
     ]
-    text = " ".join(sentences)
+    text = "\n".join(map(" ".join, paragraphs))
     known = {
         name: str(value)
         for name, value in (settings | record["Software"]).items()
         if value not in (None, [])
     }
     table = Table({"Name": list(known), "Value": list(known.values())})
-    blocks = Prose(text, cited_in(text, settings["atlas"])), Folded("Settings and software", [table])
-    return Section("Methods", blocks)
+    prose = Prose(text, cited_in(text, settings["atlas"]))
+    return Section("Methods", [prose, Folded("Settings and software", [table])])
 
 
 def _absent(record: dict[str, Any], present: int) -> Iterator[str]:
@@ -78,7 +75,7 @@ def _skipped(subjects: Sequence[Results]) -> Iterator[str]:
         told = (f"{what} ({why.rstrip('.')})" for what, why in skipped[0].items())
         yield f"Skipped were {joined(told)}."
     elif skipped:
-        yield f"In {people(len(skipped))}, a run or session had too little usable data, and was skipped."
+        yield f"In {people(len(skipped))}, a run or session was unusable, and was skipped."
 
 
 def _networks(

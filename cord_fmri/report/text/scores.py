@@ -86,8 +86,9 @@ def against_fixed(scores: pd.DataFrame, method: str, target: str) -> str:
         return f"{text}."
     count = rows["n_clusters"][rival]
     if METHODS[method].common:
-        return f"{text}; the fixed template, for {fixed:.0%}."
-    return f"{text}; the atlas's {count:.0f} fixed networks, for {fixed:.0%}."
+        which = " (the atlas)" if rival == "atlas" else ""
+        return f"{text}; the fixed template{which} accounts for {fixed:.0%}."
+    return f"{text}; the atlas's {count:.0f} fixed networks account for {fixed:.0%}."
 
 
 def check_measure(measure: str) -> Measure:
