@@ -75,18 +75,20 @@ def distinct_colours(
     fixed: dict[int, str],
     wishes: dict[int, str | None],
     neighbours: Sequence[Collection[int]] | None = None,
+    reserved: Sequence[str] = (),
 ) -> dict[int, str]:
     """Colour numbered groups: those in `fixed` as given, then those in `wishes` in their order.
 
     A group gets the colour that it wishes for, or without a wish the palette's next, unless that is
-    close to an earlier group's or a neighbour's. It then gets the nearest colour that is not.
+    close to an earlier group's, a neighbour's or a reserved one. It then gets the nearest other.
     """
-    chosen, history, unwished = dict(fixed), list(dict.fromkeys(fixed.values())), 0
+    chosen, history, unwished = dict(fixed), list(fixed.values()), 0
     for group, wish in wishes.items():
         wanted = wish or PALETTE[unwished % len(PALETTE)]
         unwished += wish is None
         beside = neighbours[group] if neighbours else ()
         rivals = history[-MOST_DISTINCT:] + [chosen[other] for other in beside if other in chosen]
+        rivals += reserved
         if any(math.dist(_oklab(wanted), _oklab(rival)) < DISTINCT for rival in rivals):
             wanted = _substitute(wanted, rivals)
         chosen[group] = wanted

@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-from cord_fmri.results.group_publishing import fill_cohort_section, group_lock
-from cord_fmri.results.ledger import Ledger, subject_ledger
+from cord_fmri.results.group_publishing import group_lock
+from cord_fmri.results.ledger import Ledger, staged_path, subject_ledger
 from cord_fmri.results.ledger_parts import PAGE
-from cord_fmri.results.locks import locked
 from cord_fmri.results.records import subject_records
 from cord_fmri.runner.assignment import page_key
-from cord_fmri.runner.startup import loading_libraries
 
 
 def pages_to_redraw(out_dir: Path, subjects: list[str]) -> list[str]:
@@ -22,20 +20,10 @@ def pages_to_redraw(out_dir: Path, subjects: list[str]) -> list[str]:
 
 
 def draw_group_pages(out_dir: Path) -> None:
-    with loading_libraries():
-        from cord_fmri.report.pages.cohort_section import cohort_sections
-        from cord_fmri.report.pages.group import stage_group_page
-        from cord_fmri.results.group import all_group_results
+    from cord_fmri.report.pages.page import group_page
+    from cord_fmri.results.group import all_group_results
 
     with group_lock(out_dir) as staging:
-        groups = all_group_results(out_dir)
-        stage_group_page(staging, out_dir, groups)
-        for group in groups:
-            group.snapshot.check()
+        for name, content in group_page(all_group_results(out_dir)).items():
+            staged_path(staging, name).write_bytes(content)
         Ledger(out_dir, "group").publish(PAGE, staging)
-        for group in groups:
-            having = [label for label in group.subjects if (out_dir / f"sub-{label}.html").exists()]
-            for subject, content in cohort_sections(group, having):
-                with locked(out_dir, subject):
-                    group.snapshot.check()
-                    fill_cohort_section(subject_ledger(out_dir, subject), group.name, content)

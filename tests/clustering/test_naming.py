@@ -1,11 +1,13 @@
 import re
 from itertools import combinations
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
 from nilearn.datasets import fetch_coords_seitzman_2018
 from PIL import Image, ImageCms
+from scipy import ndimage
 
 from cord_fmri.analysis.naming.lobes import LOBES, lobe_numbers
 from cord_fmri.analysis.naming.names import name_clusters
@@ -109,7 +111,10 @@ def test_the_planes_find_seitzmans_structures():
 
 def test_the_precuneus_is_not_temporal():
     table = pd.read_csv(ATLAS_FOLDER / "atlas-Schaefer400x17.tsv", sep="\t")
-    lobes = np.array(LOBES)[lobe_numbers(table[["x", "y", "z"]].to_numpy(float))]
+    image = nib.load(ATLAS_FOLDER / "atlas-Schaefer400x17.nii.gz")
+    labels = np.asarray(image.dataobj)
+    centres = ndimage.center_of_mass(labels > 0, labels, table["index"])
+    lobes = np.array(LOBES)[lobe_numbers(nib.affines.apply_affine(image.affine, centres))]
     medial = table["name"].str.contains("pCun|Rsp")
     assert medial.sum() > 20 and "temporal" not in lobes[medial]
     assert np.mean(lobes[table["name"].str.contains("_Temp_|_TempPole_|_PHC_")] == "temporal") > 0.9
@@ -147,11 +152,11 @@ def test_names_are_unique_and_true_and_colours_differ(seed):
         assert len(pairs) > 30 or len({colour for _, colour in pairs}) == len(pairs)
         assert len(set(named.names)) == len(centres)
         for cluster, name in enumerate(named.names):
-            assert re.fullmatch(r"Network \d+|ROI\d+|[^\d]+( \(.+\))?", name)
+            assert re.fullmatch(r"Network \d+|ROI\d+|[^\d]+( \(.+\))?( \d)?", name)
             own = "network" in regions and name not in earlier
             if own and (stem := name.split(" (")[0]) in NETWORK_NAMES:
                 assert (POWER["network"][labels == cluster] == stem).mean() > 0.5
-        if len(centres) <= 25:
+        if len(centres) <= 25 and len(earlier) + len(centres) <= 30:
             assert least_difference([colour for colour in named.colours if colour != ALONE]) > 10
 
 

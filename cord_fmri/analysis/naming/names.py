@@ -57,10 +57,11 @@ def name_clusters(
     namer.name(rest)
 
     uncoloured = [cluster for cluster in rest if sizes[cluster] and cluster not in inherited]
-    # Numbers below 0 keep the colours of the earlier session's clusters from all but their heirs.
-    taken = dict(enumerate(like.colours, -len(like.colours))) if like else {}
-    taken = {number: colour for number, colour in taken.items() if colour != ALONE} | inherited
-    colours = _colours(labels, points, taken, uncoloured, namer.namesakes)
+    earlier = [like.colours[at] for at in np.argsort(-like.sizes)[:MOST_DISTINCT]] if like else []
+    wishes = _wished_colours(uncoloured, namer.namesakes)
+    many = len(inherited) + len(wishes) > MOST_DISTINCT
+    beside = touching(labels, points) if many else None
+    colours = distinct_colours(inherited, wishes, beside, earlier)
     clusters = range(len(sizes))
     return NamedLabels(
         labels,
@@ -156,19 +157,11 @@ def _inherit(namer: _Namer, like: NamedLabels, sizes: Integers) -> dict[int, str
     return colours
 
 
-def _colours(
-    labels: Integers,
-    points: Floats,
-    taken: dict[int, str],
-    clusters: list[int],
-    named_after: dict[int, Namesake],
-) -> dict[int, str]:
-    """Colour `clusters`. The one that holds most of a network has first claim to its colour."""
+def _wished_colours(clusters: list[int], named_after: dict[int, Namesake]) -> dict[int, str | None]:
+    """Each cluster's namesake's colour. The one that holds most of a network has first claim."""
     by_share = sorted(named_after, key=lambda cluster: named_after[cluster].share)
     main_parts = set({named_after[cluster].name: cluster for cluster in by_share}.values())
-    wishes = {
+    return {
         cluster: named_after[cluster].colour if cluster in named_after else None
         for cluster in sorted(clusters, key=lambda cluster: cluster not in main_parts)
     }
-    many = len(set(taken.values())) + len(wishes) > MOST_DISTINCT
-    return distinct_colours(taken, wishes, touching(labels, points) if many else None)

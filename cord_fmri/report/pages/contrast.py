@@ -118,7 +118,7 @@ def _edges(contrast: ContrastResults) -> Iterator[Block]:
 
 
 def _effect_columns(contrast: ContrastResults, rows: Sequence[Row]) -> dict[str, list[str]]:
-    columns = {}
+    columns: dict[str, list[str]] = {}
     if len(contrast.levels) > 1:
         columns["Comparison"] = [
             "any level" if pd.isna(row["estimate"]) else contrast.meaning(row["level"])

@@ -187,7 +187,7 @@ def _measure_iccs(group: GroupResults) -> Iterator[Block]:
         return
     # Sessions that --train-sessions joined are no retests of each other.
     if scores["participant_id"][scores["scope"] == "between-session"].nunique() < FEWEST_FOR_ICC:
-        yield f"Under {FEWEST_FOR_ICC} people have two sessions, so no measure's reliability is known."
+        yield f"Under {FEWEST_FOR_ICC} people have two sessions, so reliability is not known."
         return
     method = common_method(group) or table["method"].iloc[0]
     rows = table[table["method"] == method].drop_duplicates("cluster")

@@ -1,6 +1,8 @@
 """A subject's article for regions or voxels: whether the networks came back, and the evidence."""
 
 from collections.abc import Iterator, Sequence
+from importlib import import_module
+from pathlib import Path
 
 import pandas as pd
 
@@ -32,7 +34,8 @@ from cord_fmri.report.text import terms
 from cord_fmri.report.text.methods_text import methods_section
 from cord_fmri.report.text.scores import SCORES, against_fixed, retest_matches
 from cord_fmri.report.text.words import in_order, joined, networks_of, number, sentence, span
-from cord_fmri.results.subject import Results
+from cord_fmri.results.ledger import staged_path
+from cord_fmri.results.subject import Results, all_results
 
 _MOST_UNUSABLE_NAMED = 30
 _MOST_WARNING_WORDS = 26
@@ -44,7 +47,9 @@ def subject_article(results: Results) -> Article:
     retest_r = dict(zip(own["retest"], own["retest_r"], strict=True))
     concerns = concerns_of(results.record, retest_r, len(results.first.regions))
     sections = [
-        Section("Networks" if results.first.recommended else "Connections", list(_networks(results))),
+        Section(
+            "Networks" if results.first.recommended else "Connections", list(_networks(results))
+        ),
         Section("Retest", list(_retest(results, scores))),
         Section("Data quality", list(_quality(results, concerns))),
         methods_section(results.record, scores, [results]),
@@ -156,3 +161,10 @@ def _retest(results: Results, scores: pd.DataFrame) -> Iterator[Block]:
         about = f"{terms.RETEST_R} {terms.ERROR_RATIO} {terms.MATRICES}"
         yield Folded("Every method and baseline", [score_table(scores, list(SCORES), about)])
         yield file_links("File", results.out_dir, {"scores": results.path("reproducibility")})
+
+
+def stage_subject_page(staging: Path, out_dir: Path, subject: str) -> None:
+    """Stage the page, until the runner calls `page.subject_page` itself."""
+    page = import_module("cord_fmri.report.pages.page")
+    for name, content in page.subject_page(all_results(out_dir, subject, False)).items():
+        staged_path(staging, name).write_bytes(content)

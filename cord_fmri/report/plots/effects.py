@@ -43,7 +43,7 @@ MOST_EDGES = 300  # more would hide the brain
 
 @with_shared_parts
 def plot_values(
-    contrast: ContrastResults, test: Mapping[str, Any] | None = None, *, ax: Axes | None = None
+    contrast: ContrastResults, test: Mapping[Any, Any] | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Plot each person's value of a tested measure: by group, by visit or against the number.
 
@@ -82,8 +82,7 @@ def plot_values(
             ax.plot(rows["value"], rows["observed"], "o", label=name, **dots)
         elif by_visit:
             tracks = rows.pivot(columns="session", values="observed").reindex(columns=cells)
-            x = np.arange(len(cells)) + shift
-            lines = ax.plot(x, tracks.to_numpy(float).T, "o-", lw=0.4, **dots)
+            lines = ax.plot(np.arange(len(cells)) + shift, tracks.to_numpy(float).T, "o-", lw=0.4, **dots)
             lines[0].set_label(name)
         else:
             ax.plot(place + spread(len(rows), 0.2), rows["observed"], "o", **dots)

@@ -11,9 +11,10 @@ from cord_fmri.analysis.group.mean_scores import (
     single_subject_methods,
     subject_means,
 )
-from cord_fmri.analysis.group.standing import Standing
+from cord_fmri.analysis.group.standing import Standing, group_standing
 from cord_fmri.errors import counted, listing
 from cord_fmri.report.blocks import Opening
+from cord_fmri.report.members import members
 from cord_fmri.report.text import terms
 from cord_fmri.report.text.findings import headline
 from cord_fmri.report.text.scores import against_fixed
@@ -76,7 +77,8 @@ def networks_finding(group: GroupResults) -> list[str]:
     retest = "another part of the same session" if within else "their own retest"
     explained = against_fixed(means, method, "the retest's connections")
     table = group.reliability
-    rows = {} if table is None else table[table["method"] == method].set_index("measure").T
+    own_rows = [] if table is None else table[table["method"] == method].to_dict("records")
+    rows = {row["measure"]: row for row in own_rows}
     if "ari_gap" not in rows or pd.isna(rows["ari_gap"]["value"]):
         mean = number(means.set_index("method")["ari"][method])
         return [
@@ -92,3 +94,11 @@ def networks_finding(group: GroupResults) -> list[str]:
         f"{others} ({terms.SCALE}).",
         explained,
     ]
+
+
+def console_lines(group: GroupResults, contrasts: Sequence[ContrastResults]) -> list[str]:
+    """The opening of the group's page, for the end of a run that tested these contrasts."""
+    opening = group_opening(group, group_standing(group, list(members(group))), contrasts)
+    warning = [f"Take care: {opening.warning}"] if opening.warning else []
+    details = (f"  {line}" for line in (*opening.lines, *warning))
+    return [*group.record["Notes"], f"{group.name}: {opening.headline}", *details]
