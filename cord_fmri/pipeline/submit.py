@@ -19,13 +19,14 @@ Task = TypeVar("Task")
 
 
 def importable(task: Task) -> Task:
-    """Name a task's classes for the module that defines them, so that pickle refers to them.
+    """Give a task's classes and function the names by which pickle can refer to them.
 
-    Pydra pickles each job several times, and otherwise copies the classes whole: two thirds of
+    Pydra pickles each job several times, and otherwise copies them whole: two thirds of
     what a task costs.
     """
     made: Any = task
-    function = get_fields(made)[made._executor_name].default
+    made.body = function = get_fields(made)[made._executor_name].default
+    function.__qualname__ = f"{made.__name__}.body"
     made.__module__ = made.Outputs.__module__ = function.__module__
     made.Outputs.__qualname__ = f"{made.__name__}.Outputs"
     return task
