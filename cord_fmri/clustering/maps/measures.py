@@ -18,8 +18,9 @@ WINDOW_SECONDS = 120
 # One window to choose the networks, and half as much again to measure them.
 FEWEST_SECONDS = 180
 LEAST_COVERED = 0.5
-# Membership that is nearly always 0 or 1 is too skewed to test, and has little to show.
-LEAST_CONTESTED = 0.05
+# Membership near 0 or 1 is skewed. Testing it from 0.05 gave 23% false findings where groups differed
+# in scan length, and from 0.15, 7%.
+LEAST_CONTESTED = 0.2
 
 
 @dataclass(frozen=True)
