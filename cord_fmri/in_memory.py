@@ -2,9 +2,6 @@
 
 import os
 import re
-import shutil
-import tempfile
-import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -26,10 +23,8 @@ from cord_fmri.pipeline.participant import Participant
 from cord_fmri.pipeline.stored import held_in_memory, store
 from cord_fmri.pipeline.submit import submit
 from cord_fmri.pipeline.tasks import GivenScan
-from cord_fmri.results.ledger import subject_ledger
-from cord_fmri.results.reading import Snapshot
-from cord_fmri.results.records import subject_records
-from cord_fmri.results.subject import Results, open_results
+from cord_fmri.results.subject import Results
+from cord_fmri.results.temporary import temporary_results
 from cord_fmri.signals.extracted import series_from_array
 from cord_fmri.signals.quality import DENOISING_OPTIONS
 
@@ -104,13 +99,7 @@ def analyse(
         analysis = Analysis(
             _SUBJECT, name, Path("sessions"), files, scans, "the order given", settings=settings
         )
-        out_dir = Path(tempfile.mkdtemp(prefix="cord_fmri-"))
-        snapshot = Snapshot(out_dir)
-        weakref.finalize(snapshot, _remove, out_dir, os.getpid())
-        submit(Participant(analysis=analysis, out_dir=out_dir / "staging"))
-    subject_ledger(out_dir, _SUBJECT).publish(name, out_dir / "staging")
-    record = subject_records(out_dir, _SUBJECT)[name]
-    return open_results(snapshot, name, record, with_group=False)
+        return temporary_results(submit(Participant(analysis=analysis)).files.load(dict))
 
 
 def _check_confounds(tables: dict[_Place, Any], cleaning: Cleaning) -> None:
@@ -130,11 +119,6 @@ def _check_confounds(tables: dict[_Place, Any], cleaning: Cleaning) -> None:
             "would have no effect. Give `confounds`; for a high-pass filter alone, a None for "
             'each run, with denoise="none".'
         )
-
-
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # not a forked worker that is ending
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _by_run(sessions: Any, name: str) -> dict[_Place, Any]:

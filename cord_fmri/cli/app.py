@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from dataclasses import replace
 
 from cord_fmri.cli.arguments import parse, to_settings
 from cord_fmri.errors import counted, listing
@@ -54,8 +53,6 @@ def _participant(settings: Settings, arguments: argparse.Namespace) -> int:
     print(f"Reading {counted(len(subjects), 'subject')} from {root}", file=sys.stderr)
     if arguments.dry_run:
         return show_plans(settings, root, subjects)
-    template = output_folder.lasting_template(settings)
-    settings = replace(settings, fitting=replace(settings.fitting, template=template))
     output_folder.describe_dataset(out_dir, root)
     absent = [] if settings.subjects else sorted({*dataset.subjects_in(out_dir)} - {*subjects})
     if absent:

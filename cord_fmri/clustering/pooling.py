@@ -3,8 +3,8 @@
 Every matrix is p x p, with NaN in the rows and columns of the regions that a subject lacks.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
 from operator import add, sub
 from typing import Any, Self
 
@@ -231,23 +231,6 @@ class Cohort:
         template = Template(self.networks(), np.clip(mean, -1, 1), *figures)
         return template if without is None else template._settled()
 
-    def template_for_newcomer(self) -> Template:
-        """Make the template for a subject who was not added, as `template` does for one who was.
-
-        Returns
-        -------
-        Template
-            Of all the subjects, with the regions assigned to the cohort's networks again.
-
-        Examples
-        --------
-        >>> cohort = Cohort(6)
-        >>> cohort.add((np.kron(np.eye(2), np.ones((3, 3))) + np.eye(6)) / 2, None, 200)
-        >>> cohort.template_for_newcomer().labels.tolist()
-        [0, 0, 0, 1, 1, 1]
-        """
-        return self.template()._settled()
-
     def shareable_template(self) -> Template:
         """Make the template for others to use, without what fewer than three people have.
 
@@ -267,6 +250,17 @@ class Cohort:
         variance = self._sums.variance() if self.n_subjects >= FEWEST_TO_SHARE else np.nan
         labels = np.where(usable(mean), self.networks(), -1)
         return Template(labels, mean, variance, self.n_subjects, self._sums.strength_spread())
+
+    def _arrays(self) -> dict[str, Any]:
+        """The sums and the networks, from which `_from_arrays` makes the same cohort."""
+        return vars(self._sums) | {"networks": self.networks()}
+
+    @classmethod
+    def _from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        cohort = cls(len(arrays["networks"]))
+        cohort._sums = _Sums(*(arrays[field.name][()] for field in fields(_Sums)))
+        cohort._labels = arrays["networks"]
+        return cohort
 
     def _cluster(self) -> Integers:
         kept = usable(self.mean())

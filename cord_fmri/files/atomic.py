@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+Files = dict[str, bytes]  # each file's content, by its path from the output folder
+
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
@@ -25,9 +27,3 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode(errors="backslashreplace"))
-
-
-def remove_drafts(folder: Path, pattern: str = "*") -> None:
-    """Clear what a killed process left. The caller must hold the lock on these files."""
-    for draft in folder.glob(f".draft-????????-{pattern}"):
-        draft.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Telling whether a file has changed, without reading images."""
+"""Telling whether a file has changed."""
 
 import hashlib
 import os
@@ -7,11 +7,15 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+from isal.isal_zlib import crc32
+
 from cord_fmri.errors import InputError
 
 ATLAS_FOLDER = Path(str(import_module("cord_fmri.atlases").__file__)).parent
 _POINTER = re.compile(rb"version https://git-lfs|[./]*(git/)?annex/objects/")
 _PIECES, _PIECE = 64, 2**16
+LARGE_FILE = _PIECES * _PIECE
+ANNEXED = "annex-"
 
 
 @dataclass(frozen=True)
@@ -64,11 +68,28 @@ def content_checksum(content: bytes) -> str:
 
 
 def signature(path: Path) -> str:
-    """Tells a changed input from a moved or copied one. Of a large image it reads a sample."""
+    """A hash of a file's whole content, quick enough for images of several GB."""
     size = path.stat().st_size
-    if size <= _PIECES * _PIECE:
+    if size <= LARGE_FILE:
         return checksum(path)[:20]
     with path.open("rb") as file:
         starts = [(size - _PIECE) * piece // (_PIECES - 1) for piece in range(_PIECES)]
         pieces = [os.pread(file.fileno(), _PIECE, start) for start in starts]
-    return digest(size, content_checksum(b"".join(pieces)))
+        sampled = digest(size, content_checksum(b"".join(pieces)))
+        if path.suffix == ".gz":  # whose last piece holds the CRC of all the data
+            return sampled
+        crc = 0
+        while piece := file.read(16 * _PIECE):
+            crc = crc32(piece, crc)
+    return f"{sampled}{crc:08x}"
+
+
+def file_version(path: Path) -> str:
+    """A token that stays the same only while the content does, found without reading the file.
+
+    A link into git-annex names its content, even when that has been dropped.
+    """
+    if path.is_symlink() and "annex/objects/" in (target := path.readlink()).as_posix():
+        return ANNEXED + digest(target.name)
+    status = path.stat()
+    return digest(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)

@@ -17,6 +17,7 @@ from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.settings import Cleaning, Fitting
 from cord_fmri.pipeline.stored import Stored, store
 from cord_fmri.pipeline.submit import importable
+from cord_fmri.results.publishing import publish
 
 _log = logging.getLogger(__name__)
 
@@ -234,10 +235,8 @@ def Write(
     """Make the files of an analysis, and publish them if there is an `out_dir`."""
     make = kind_of(analysis.atlas).files
     files = make(analysis, _loaded(sessions), _loaded(fits), scores.load(dict), skipped)
-    for name, content in files.items() if out_dir else ():
-        assert out_dir
-        (out_dir / name).parent.mkdir(parents=True, exist_ok=True)
-        (out_dir / name).write_bytes(content)
+    if out_dir:
+        publish(out_dir, files)
     _log.info("scored, and wrote the tables", extra={"step": "write"})
     return store(files)
 

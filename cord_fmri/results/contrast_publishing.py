@@ -3,33 +3,39 @@
 import logging
 import re
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
 
 import pandas as pd
 
+from cord_fmri.files.json_files import json_bytes
 from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.names import as_label
+from cord_fmri.results.contrast import ContrastResults
 from cord_fmri.results.group import GroupResults
-from cord_fmri.results.group_publishing import group_lock
-from cord_fmri.results.ledger import Ledger
-from cord_fmri.results.ledger_parts import PAGE
+from cord_fmri.results.group_publishing import is_whole, listed_files, publish_group, retire
+from cord_fmri.results.legacy import is_legacy
 from cord_fmri.results.provenance import common_metadata
+from cord_fmri.results.replacing import first_changed, remove, replacing
+from cord_fmri.results.schema import OUTDATED, OUTPUTS
 from cord_fmri.results.writing import Writer
 
 _log = logging.getLogger(__name__)
 
 _LONGEST_TERM = 60
+# The entries of a record in which two models under one label may differ.
+_MODEL = ("Contrast", "Change", "Where", "Family", "Reference", "ParticipantsFile")
 
 
 def contrast_label(term: str, change: list[str]) -> str:
-    """Such as diagnosis, diagnosisXage for an interaction, or diagnosisFrom1To2 for a change."""
+    """Name a contrast: diagnosis, diagnosisXage for an interaction, or diagnosisFrom1To2."""
     words = as_label(re.sub(r"I\((.*?)\*\*2\)", r"\1Squared", term).replace(":", "X")) or "term"
     sessions = "To".join(label.capitalize() for label in change)
     return words[:_LONGEST_TERM] + (f"From{sessions}" if change else "")
 
 
 def is_published(group: GroupResults, label: str, key: str) -> bool:
-    return Ledger(group.out_dir, "group").is_current(_part(group, label), key)
+    return any(each.label == label and is_whole(each, key) for each in group.contrasts)
 
 
 def publish_contrast(
@@ -39,45 +45,59 @@ def publish_contrast(
     record: dict[str, Any],
     key: str,
 ) -> None:
-    """An earlier model with that label is kept as `<label>Model<digest>`."""
-    with group_lock(group.out_dir) as staging:
-        ledger = Ledger(group.out_dir, "group")
-        metadata = common_metadata(group.settings) | record | {"Cohort": group.record["Cohort"]}
-        present = {contrast.label: contrast for contrast in group.contrasts}
-        ledger.withdraw(PAGE)
-        # Some file systems take Age and age for one name.
-        for earlier in (present[name] for name in present if name.casefold() == label.casefold()):
-            if (model := _model_digest(earlier.record)) != _model_digest(record):
-                kept = f"{earlier.label}Model{model}"
-                writer = Writer(staging, {**group.entities, "contrast": kept}, earlier.record)
-                for output in tables:
-                    for ending in (".tsv", ".json"):
-                        path = earlier.path(output, ending)
-                        if path.exists():
-                            writer.file(output, path.read_bytes(), ending)
-                ledger.publish(_part(group, kept), staging)
-                _log.warning(
-                    f'contrast-{label} now has the new model. The earlier one, "{earlier.model}", '
-                    f"is kept as contrast-{kept}."
-                )
-            ledger.withdraw(_part(group, earlier.label))
-        writer = Writer(staging, {**group.entities, "contrast": label}, metadata)
-        for output, table in tables.items():
-            writer.table(output, table)
-        ledger.publish(_part(group, label), staging, key)
-        ledger.withdraw(_part(group, f"{label}Model{_model_digest(record)}"))
-        group.snapshot.check()
+    """Put a contrast in place. Another model with its label is kept as `<label>Model<hash>`."""
+    publish_group(group)
+    writer = _writer(group, label)
+    for output, table in tables.items():
+        writer.table(output, table)
+    about = {"Cohort": group.record["Cohort"], "Request": key, "Date": str(date.today())}
+    files = writer.finished("tests", **record, **about)
+    # Some file systems take Age and age for one name.
+    names = {label.casefold(), f"{label}Model{_model_digest(record)}".casefold()}
+    with replacing(group.out_dir, files, {}, "contrast"):
+        for earlier in [each for each in group.contrasts if each.label.casefold() in names]:
+            if _model_digest(earlier.record) == _model_digest(record) or not _is_movable(earlier):
+                retire(group.out_dir, [earlier])
+            else:
+                _rename(earlier, f"{earlier.label}Model{_model_digest(earlier.record)}")
 
 
-def withdraw_contrast(group: GroupResults, label: str) -> None:
-    """Under the group's lock. The page goes too, since it shows the contrast."""
-    Ledger(group.out_dir, "group").withdraw(PAGE, _part(group, label))
+def retire_contrast(contrast: ContrastResults, reason: str) -> None:
+    retire(contrast.out_dir, [contrast])
+    _log.warning(
+        f"{reason} So contrast-{contrast.label} is outdated, and was moved to group/{OUTDATED}. "
+        f'Run the group level with --model "{contrast.model}" again.'
+    )
 
 
-def _part(group: GroupResults, label: str) -> str:
-    return f"{group.name}/contrast-{label}"
+def _writer(group: GroupResults, label: str) -> Writer:
+    everything = group.record.get("Outputs") == "all"
+    return Writer(
+        {**group.entities, "contrast": label}, common_metadata(group.settings), everything
+    )
+
+
+def _is_movable(contrast: ContrastResults) -> bool:
+    """Whether its files are all here as they were written, so that they can be copied."""
+    listed = listed_files(contrast)
+    here = all((contrast.out_dir / name).is_file() for name in listed)
+    return here and not is_legacy(contrast.record) and not first_changed(contrast.out_dir, listed)
+
+
+def _rename(contrast: ContrastResults, label: str) -> None:
+    group, writer = contrast.group, _writer(contrast.group, label)
+    for output in (name for name in OUTPUTS if contrast.has(name)):
+        writer.file(output, contrast.path(output).read_bytes())
+    record = {key: contrast.record[key] for key in contrast.record.keys() - {"Files", "Outputs"}}
+    with replacing(group.out_dir, writer.finished("tests", **dict(sorted(record.items()))), {}):
+        retire(group.out_dir, [each for each in group.contrasts if each.label == label])
+    remove(group.out_dir, dict(reversed(list(listed_files(contrast).items()))))
+    _log.warning(
+        f'contrast-{contrast.label} now has the new model. The earlier one, "{contrast.model}", '
+        f"is kept as contrast-{label}."
+    )
 
 
 def _model_digest(record: Mapping[str, Any]) -> str:
-    terms = sorted(record["Terms"])
-    return digest(record["Contrast"], terms, record["Change"], record["ParticipantsFile"])[:6]
+    entries = [sorted(record["Terms"]), *(record.get(name) for name in _MODEL)]
+    return digest(json_bytes({"model": entries}))[:6]

@@ -1,22 +1,28 @@
 """The group level's results."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from cord_fmri.clustering.matrices.edges import edges
 from cord_fmri.errors import InputError, counted, listing
 from cord_fmri.files.json_files import read_json
-from cord_fmri.inputs.names import stem
-from cord_fmri.results.contrast import ContrastResults, all_contrasts
+from cord_fmri.inputs.names import parse, stem, without
+from cord_fmri.results import records
+from cord_fmri.results.contrast import ContrastResults
+from cord_fmri.results.legacy import NEWER_SCORES, is_legacy
+from cord_fmri.results.pooled import Pooling
 from cord_fmri.results.reading import ResultFiles, Snapshot, with_columns
-from cord_fmri.results.records import named_as_records
-from cord_fmri.results.schema import GROUP_RECORD, TEXT_COLUMNS
+from cord_fmri.results.schema import CONTRAST_RECORD, GROUP_RECORD, OUTDATED, TEXT_COLUMNS
 from cord_fmri.results.session import SessionResults
-from cord_fmri.results.subject import NEWER_SCORES, pick_session
+from cord_fmri.results.subject import Results, open_results, pick_session
+
+LARGEST_R = 0.99999  # two copies of one series would have an infinite Fisher z
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +80,7 @@ class GroupResults(ResultFiles):
 
     @property
     def networks(self) -> pd.DataFrame | None:
-        """Everybody's network measures, a row a session, method and network, with covariates."""
+        """Everybody's network measures, a row a session, method and network."""
         return self._optional("networks")
 
     @property
@@ -100,15 +106,15 @@ class GroupResults(ResultFiles):
     @property
     def template(self) -> Path | None:
         """The file to give to `--template`."""
-        path = self.path("template")
-        return path if path.exists() else None
+        return self.path("template") if self.has("template") else None
 
     @property
     def contrasts(self) -> list[ContrastResults]:
         """Every contrast that has been tested on this group."""
-        return all_contrasts(self)
+        found = contrasts_in(self.out_dir, self)
+        return [each for each in found if each.record["Cohort"] == self.record["Cohort"]]
 
-    def contrast(self, name: str | None = None) -> ContrastResults:
+    def contrast(self, name: str | None = None, outdated: bool = False) -> ContrastResults:
         """Open the results of one ``--contrast``.
 
         Parameters
@@ -116,6 +122,8 @@ class GroupResults(ResultFiles):
         name : str, optional
             What follows "contrast-" in its files' names, or else the tested term. It may be left
             out if there is only one.
+        outdated : bool, default False
+            If there is no such current contrast, give the latest one in `group/outdated`.
 
         Returns
         -------
@@ -127,13 +135,85 @@ class GroupResults(ResultFiles):
         >>> group.contrast("diagnosis").tests.columns[:4].tolist()
         ['method', 'measure', 'cluster_name', 'other_name']
         """
-        if not (found := self.contrasts):
+        chosen = _named(self.contrasts, name)
+        if not chosen:
+            earlier = (_named(found, name) for found in self._outdated_contrasts())
+            if (chosen := next(filter(None, earlier), [])) and not outdated:
+                raise InputError(
+                    f"contrast-{chosen[0].label} is outdated: its subjects, their results or their "
+                    "covariates have changed since. Run the group level with its --model again, or "
+                    f"pass outdated=True to read it from {chosen[0].out_dir}."
+                )
+        if not (chosen or self.contrasts):
             raise InputError(f"{self.name} has no contrast. Run the group level with --contrast.")
-        chosen = [results for results in found if results.label == name]
-        chosen = chosen or [results for results in found if name in (None, results.term)]
         if len(chosen) != 1:
-            raise InputError(f"Name one of: {listing(results.label for results in found)}.")
+            labels = (results.label for results in chosen or self.contrasts)
+            raise InputError(f"Name one of: {listing(labels)}.")
         return chosen[0]
+
+    def members(self, subjects: Sequence[str] | None = None) -> Iterator[Results]:
+        """Open the subjects' own results, one at a time.
+
+        Parameters
+        ----------
+        subjects : list of str, optional
+            Their labels; by default everybody's.
+
+        Yields
+        ------
+        Results
+            Of each subject whose files are at hand, and are those that the group was made of.
+
+        Examples
+        --------
+        >>> next(group.members()).subject
+        '01'
+        """
+        pooling, known = Pooling(self.out_dir, self.name), self.record.get("Members")
+        for subject in self.subjects if subjects is None else subjects:
+            if not (path := records.subject_records(self.out_dir, subject).get(self.name)):
+                continue
+            results = open_results(self.out_dir, path, pooling)
+            if known is None:
+                if is_legacy(results.record) and subject in self.record["Subjects"]:
+                    yield results
+            elif known.get(subject) == records.fingerprint(path):
+                yield results
+
+    def edges(self) -> pd.DataFrame:
+        """Read everybody's denoised correlations, as Fisher's z.
+
+        Returns
+        -------
+        pandas.DataFrame of shape (n_scans, n_edges)
+            A row for each whole session, by `participant_id` and `session` as in `quality`; a
+            column for each edge, by `node_a` and `node_b`. NaN where a region is missing.
+
+        Examples
+        --------
+        >>> group.edges().shape
+        (24, 66)
+        """
+        names = self.session().regions["name"].to_numpy()
+        first, second = np.triu_indices(len(names), 1)
+        if (quality := self.quality) is None:
+            raise InputError(f"{self.name} is of format 1. Run the group level again.")
+        rows = pd.MultiIndex.from_frame(quality[["participant_id", "session"]])
+        values = np.empty((len(rows), len(first)), np.float32)
+        sessions = (session for results in self.members() for session in results.sessions)
+        count = 0
+        for count, session in enumerate(sessions, 1):
+            r = edges(session.pearson())
+            values[count - 1] = np.arctanh(np.clip(r, -LARGEST_R, LARGEST_R))
+        if count != len(rows):
+            raise InputError(
+                f"Some subjects' results in {self.out_dir} are not at hand, or have changed since "
+                "the group level ran. Run it again."
+            )
+        columns = pd.MultiIndex.from_arrays(
+            [names[first], names[second]], names=["node_a", "node_b"]
+        )
+        return pd.DataFrame(values, rows, columns, copy=False)
 
     def session(self, label: str | int | None = None) -> SessionResults:
         """Pick the cohort's mean of one session.
@@ -200,17 +280,22 @@ class GroupResults(ResultFiles):
         method = method or common_method(self)
         return self._optional(output, seg=method) if method else None
 
+    def _outdated_contrasts(self) -> Iterator[list[ContrastResults]]:
+        """The contrasts in each folder of `group/outdated`, the latest first."""
+        for folder in sorted((self.out_dir / "group" / OUTDATED).glob("*/"), reverse=True):
+            own = [group for group in all_group_results(folder) if group.name == self.name]
+            yield contrasts_in(folder, own[0] if own else self)
+
     def _text_columns(self) -> frozenset[str]:
-        """The covariates are the user's, so their sidecar says which of them are text."""
-        sidecar = self.path("networks", ".json")
-        return TEXT_COLUMNS.union(
-            read_json(sidecar).get("TextColumns", ()) if sidecar.exists() else ()
-        )
+        """Format 2 has covariates beside the measures, and notes which of them are text."""
+        if not (is_legacy(self.record) and self.has("networks", ".json")):
+            return TEXT_COLUMNS
+        return TEXT_COLUMNS.union(read_json(self.path("networks", ".json")).get("TextColumns", ()))
 
 
 def common_method(group: GroupResults) -> str | None:
-    """The recommended one of those whose networks are a person's own, and alike in everybody."""
-    # The record lists them by preference. That of format 1 does not list them.
+    """The best method whose networks are a person's own, and numbered alike in everybody."""
+    # The record lists them by preference. Format 1 lists none.
     methods: list[str] = group.record.get("CommonMethods", [])
     return methods[0] if methods else None
 
@@ -224,8 +309,29 @@ def left_out_by_reason(left_out: Mapping[str, str]) -> dict[str, str]:
 
 
 def all_group_results(out_dir: Path) -> list[GroupResults]:
+    """The group's analyses, whether current or not."""
+    files = records.named_as_records(sorted((out_dir / "group").glob(f"*{GROUP_RECORD}")))
+    found = [(file.entities, records.read_record(file.path)) for file in files]
+    return [GroupResults(Snapshot.of(out_dir, record), own, record) for own, record in found]
+
+
+def current_group_results(out_dir: Path) -> list[GroupResults]:
+    found = all_group_results(out_dir)
+    return [group for group in found if not records.why_outdated(out_dir, group.name, group.record)]
+
+
+def contrasts_in(out_dir: Path, group: GroupResults) -> list[ContrastResults]:
+    """A folder's contrasts of the group's analysis, whichever cohort they were tested in."""
     found = []
-    for file in named_as_records(sorted((out_dir / "group").glob(f"*{GROUP_RECORD}"))):
-        snapshot = Snapshot(out_dir)
-        found.append(GroupResults(snapshot, file.entities, snapshot.record(file.path)))
+    for path in sorted((out_dir / "group").glob(f"*contrast-*{CONTRAST_RECORD}")):
+        if (file := parse(path)) and stem(without(file.entities, "contrast")) == group.name:
+            record = records.read_record(path)
+            found.append(
+                ContrastResults(Snapshot.of(out_dir, record), file.entities, record, group)
+            )
     return found
+
+
+def _named(contrasts: list[ContrastResults], name: str | None) -> list[ContrastResults]:
+    chosen = [results for results in contrasts if results.label == name]
+    return chosen or [results for results in contrasts if name in (None, results.term)]

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,10 +13,11 @@ from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.inputs.dataset import choose_subjects, subjects_in
 from cord_fmri.inputs.names import Entities, analysis_entities, find_label, same_label
 from cord_fmri.results.group import GroupResults, all_group_results
-from cord_fmri.results.records import ANY_ANALYSIS, unfinished, unfinished_subjects
+from cord_fmri.results.pooled import Pooling
+from cord_fmri.results.records import ANY_ANALYSIS, unfinished_subjects, why_absent, why_outdated
 from cord_fmri.results.same_settings import check_same_settings
-from cord_fmri.results.schema import GROUP_RECORD
-from cord_fmri.results.subject import Results, all_results, is_replaced
+from cord_fmri.results.schema import ATLAS, GROUP_RECORD, POOLED
+from cord_fmri.results.subject import Results, all_results
 
 _Analysed = TypeVar("_Analysed", Results, GroupResults)
 _OF_SUBJECTS = ("scores", "loss", "dice", "agreement", "duration")
@@ -55,7 +57,7 @@ def load_results(out_dir: str | os.PathLike[str], subject: str | int, **entities
     folder = Path(out_dir).expanduser().absolute()
     wanted = str(subject).removeprefix("sub-")
     label = find_label(wanted, unfinished_subjects(folder)) or choose_subjects(folder, [wanted])[0]
-    found, reasons = all_results(folder, label), unfinished(folder, label)
+    found, reasons = all_results(folder, label), why_absent(folder, label)
     matching = any(_matches(results.entities, entities) for results in found)
     if not matching and (reasons or not found):
         why = " ".join(reasons.values()) or "Run the participant level."
@@ -71,13 +73,17 @@ def load_results(out_dir: str | os.PathLike[str], subject: str | int, **entities
     return results
 
 
-def load_group_results(out_dir: str | os.PathLike[str], **entities: str) -> GroupResults:
+def load_group_results(
+    out_dir: str | os.PathLike[str], *, outdated: bool = False, **entities: str
+) -> GroupResults:
     """Open the group level's results.
 
     Parameters
     ----------
     out_dir : path
         The folder that `cord_fmri` wrote.
+    outdated : bool, default False
+        Open them even if a member's results have changed since.
     **entities : str
         Where there are several analyses, pick one, as in ``task="rest"``.
 
@@ -89,7 +95,7 @@ def load_group_results(out_dir: str | os.PathLike[str], **entities: str) -> Grou
     Raises
     ------
     InputError
-        If the group level has not run since the subjects' results last changed.
+        If the group level has not run since its members' results last changed.
 
     Examples
     --------
@@ -97,14 +103,13 @@ def load_group_results(out_dir: str | os.PathLike[str], **entities: str) -> Grou
     <GroupResults task-rest_atlas-Toy: 12 subjects, 0 left out>
     """
     if not (found := all_group_results(Path(out_dir).expanduser().absolute())):
-        raise InputError(f"{out_dir} has no current group/*{GROUP_RECORD}. Run the group level.")
+        raise InputError(f"{out_dir} has no group/*{GROUP_RECORD}. Run the group level.")
     group = _pick(found, entities)
-    for subject in group.subjects:
-        if is_replaced(group.out_dir, subject, group.name, group.record):
-            raise InputError(
-                f"The results of sub-{subject} in {out_dir} were replaced after the group level "
-                "ran. Run it again."
-            )
+    if not outdated and (reason := why_outdated(group.out_dir, group.name, group.record)):
+        raise InputError(
+            f"The group's results for {group.name} in {out_dir} are outdated: {reason}. Run the "
+            "group level again, or pass outdated=True to read them as they are."
+        )
     return group
 
 
@@ -150,7 +155,8 @@ def load_table(
     if not found:
         raise InputError(f"{folder} has no current results. Run the participant level into it.")
     name = _pick(list({results.name: results for results in found}.values()), entities).name
-    found = [results for results in found if results.name == name]
+    pooling = Pooling(folder, name)
+    found = [replace(results, pooling=pooling) for results in found if results.name == name]
     check_same_settings(found)
     method = method and _known_method(method, found)
     if table in _OF_SESSIONS:
@@ -177,8 +183,9 @@ def load_table(
 
 
 def _known_method(method: str, found: list[Results]) -> str:
-    """As the tables spell it. The group level's baselines are in no record, and pass as typed."""
+    """Spell a method as the tables do. The group's baselines are in no record, and pass."""
     known = {name for results in found for name in results.record["ScoredMethods"]}
+    known |= {ATLAS, POOLED}
     return find_label(method, known) or method
 
 
@@ -186,6 +193,7 @@ def _session_tables(found: list[Results], table: str, method: str | None) -> lis
     sessions = [session for results in found for session in results.sessions]
     # One method for all: a scan that is unlike the template must not slip in with other networks.
     chosen = method or max(sessions, key=lambda session: len(session.methods)).recommended
+    chosen = chosen or ATLAS
     return [
         _led_by(
             getattr(session, table)(chosen),
@@ -194,7 +202,7 @@ def _session_tables(found: list[Results], table: str, method: str | None) -> lis
             method=chosen,
         )
         for session in sessions
-        if chosen in (*session.methods, "atlas")
+        if session.has(table, seg=chosen)
     ]
 
 

@@ -7,32 +7,20 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from cord_fmri.files.atomic import remove_drafts
-from cord_fmri.results.output_folder import CACHE
+from cord_fmri.files.atomic import write_text
 
+# Hidden, so that BIDS tools pass over it: locks, unpublished files and the default work folder.
+CACHE = ".cache"
 GROUP = "group-level"  # takes the place of a subject's label, which never has a hyphen
 
 
 @contextmanager
-def locked(out_dir: Path, label: str, wait: bool = True) -> Iterator[Path]:
-    """Keep other jobs from writing this subject, or the group; yield a folder to stage files in.
-
-    Unless it is to `wait`, it raises TimeoutError while another job has the lock.
-    """
-    staging, folder = out_dir / CACHE / f"{label}.staging", folder_of(label)
-    staging.parent.mkdir(exist_ok=True)
-    with FileLock(out_dir / CACHE / f"{label}.output-lock", timeout=-1 if wait else 0):
-        if staging.exists():  # so the last job was killed
-            shutil.rmtree(staging, ignore_errors=True)
-            remove_drafts(out_dir, f"{folder}.html")
-            remove_drafts(out_dir / "logs", f"*{folder}_*")
-            for inner in (out_dir / folder).glob("**/"):
-                remove_drafts(inner)
-        staging.mkdir(exist_ok=True)
-        try:
-            yield staging
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+def locked(out_dir: Path, label: str) -> Iterator[None]:
+    """Keep other jobs from writing this subject, or the group."""
+    if not (ignore := out_dir / CACHE / ".gitignore").exists():
+        write_text(ignore, "*\n")  # or DataLad would save the locks, and make them read-only
+    with FileLock(out_dir / CACHE / f"{label}.lock"):
+        yield
 
 
 @contextmanager
@@ -46,7 +34,3 @@ def scratch_folder(work_dir: Path, label: str) -> Iterator[Path]:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
-
-
-def folder_of(label: str) -> str:
-    return "group" if label == GROUP else f"sub-{label}"

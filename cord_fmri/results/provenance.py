@@ -1,45 +1,105 @@
-"""What the outputs say about how they were made. No absolute path is among it."""
+"""What the outputs say about how they were made. No folder of the user's is named."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, fields, is_dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from cord_fmri import __version__
-from cord_fmri.files.code_stamp import library_versions
+from cord_fmri.errors import InputError
+from cord_fmri.files.code_stamp import code_stamp, library_versions
 from cord_fmri.files.json_files import read_json
-from cord_fmri.files.stamps import ATLAS_FOLDER, Stamp, checksum, content_checksum, digest, stamp
+from cord_fmri.files.stamps import (
+    ATLAS_FOLDER,
+    LARGE_FILE,
+    Stamp,
+    checksum,
+    content_checksum,
+    digest,
+    file_version,
+    signature,
+    stamp,
+)
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.names import parse
 from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.scans import Scan
-from cord_fmri.inputs.settings import Cleaning, Fitting, Settings
+from cord_fmri.inputs.settings import Cleaning, Fitting
 from cord_fmri.results.schema import FORMAT_VERSION
 
 
 def template_stamp(fitting: Fitting) -> Stamp | None:
-    """Of the file that --template names, if it names one."""
+    """The file that --template names, if it names one."""
     if fitting.template is None or fitting.template in ("atlas", "none"):
         return None
     return stamp(Path(fitting.template))
 
 
 def chosen_options(cleaning: Cleaning, fitting: Fitting) -> dict[str, Any]:
-    """As they stand in a record. A template is known by its content, wherever it lies."""
+    """The options as they stand in a record. A template is known by its content."""
     options = dict(json.loads(json.dumps(asdict(cleaning) | asdict(fitting))))
     if file := template_stamp(fitting):
         options["template"] = f"sha256:{_file_checksum(file)}"
     return options
 
 
-def request_digest(settings: Settings, root: Path) -> str:
-    """The same for two commands that ask the same of the same input, whichever tasks they name."""
-    selection = replace(settings.selection, tasks=())
-    return digest(
-        root, selection, settings.regions, chosen_options(settings.cleaning, settings.fitting)
+def request_key(analysis: Analysis, inputs: Iterable[list[Any]]) -> str:
+    """A hash of all that shapes an analysis's results, wherever its files lie.
+
+    `inputs` are a record's, whose signatures spare reading large files again.
+    """
+    settings, known = analysis.settings, {entry[2]: entry[1] for entry in inputs}
+    asked = (
+        (analysis.name, analysis.atlas, analysis.runs, analysis.ordered_by, analysis.lost),
+        replace(settings.selection, tasks=()),
     )
+    options = chosen_options(settings.cleaning, settings.fitting)
+    return digest(list(_contents(asked, known)), options, code_stamp())
+
+
+def _contents(value: object, known: Mapping[str, str]) -> Iterator[object]:
+    if isinstance(value, Stamp):
+        yield signature_of(value.path, known) if value.size else None  # arrays have no file
+    elif is_dataclass(value):
+        compared = [getattr(value, field.name) for field in fields(value) if field.compare]
+        yield from _contents(compared, known)
+    elif isinstance(value, tuple | list):
+        yield [content for item in value for content in _contents(item, known)]
+    else:
+        yield value.name if isinstance(value, Path) else value
+
+
+def signature_of(path: Path, known: Mapping[str, str]) -> str:
+    """A file's signature. `known` has those of some versions, which large files are spared."""
+    if path.stat().st_size <= LARGE_FILE:
+        return signature(path)
+    version = file_version(path)
+    return known.get(version) or _large_signature(path, version)
+
+
+@lru_cache(maxsize=64)
+def _large_signature(path: Path, version: str) -> str:
+    return signature(path)
+
+
+def recorded_inputs(analysis: Analysis) -> list[list[str]]:
+    """Each input file's name, signature and version."""
+    for file in (scan.source.data for scan in analysis.runs):
+        if file.size and stamp(file.path) != file:
+            raise InputError(f"{file.path} was modified during its analysis. Run it again.")
+    paths = [path for scan in analysis.runs for path in scan.files if path.is_absolute()]
+    return [
+        [source_name(path, analysis.root), signature_of(path, {}), file_version(path)]
+        for path in paths
+    ]
+
+
+def scan_signatures(analysis: Analysis) -> list[str]:
+    """The signatures of the images or series alone, by which a scan is recognised elsewhere."""
+    files = (scan.source.data for scan in analysis.runs)
+    return [signature_of(file.path, {}) for file in files if file.size]
 
 
 def recorded_settings(analysis: Analysis, options: dict[str, Any]) -> dict[str, Any]:
@@ -66,14 +126,14 @@ def common_metadata(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def source_name(path: Path, root: Path) -> str:
-    """A BIDS URI. Of a file outside the input's folder, it has only the name."""
-    folder = root if root.is_dir() else root.parent
-    inside = path.is_relative_to(folder) and ".." not in path.relative_to(folder).parts
-    return f"bids:source:{path.relative_to(folder).as_posix() if inside else path.name}"
+    """A BIDS URI. Only a dataset's own folders are in it, since others may name a person."""
+    levels = path.relative_to(root).parts[:-1] if path.is_relative_to(root) else ()
+    in_bids = all(level.startswith(("sub-", "ses-")) or level == "func" for level in levels)
+    return "bids:source:" + "/".join([*(levels if in_bids else ()), path.name])
 
 
 def sources(scans: Iterable[Scan], root: Path) -> list[str]:
-    return [source_name(path, root) for scan in scans for path in scan.files if path.exists()]
+    return [source_name(path, root) for scan in scans for path in scan.files if path.is_absolute()]
 
 
 def acquisitions(scans: Iterable[Scan]) -> list[list[Any]]:
@@ -101,7 +161,8 @@ def atlas_place(atlas: AtlasFiles) -> str | None:
 
 @lru_cache(maxsize=4)
 def atlas_checksum(atlas: AtlasFiles) -> str | None:
-    content = b"".join(file.path.read_bytes() for file in (atlas.image, atlas.table) if file)
+    files = atlas.image, atlas.table, atlas.header if atlas.kind in ("cifti", "map") else None
+    content = b"".join(file.path.read_bytes() for file in files if file)
     return content_checksum(content) if content else None
 
 

@@ -1,43 +1,162 @@
-"""Putting a subject's results in place, and taking them out of service when they are outdated.
+"""A subject's results: whether they need doing, putting them in place, and marking them outdated.
 
-Results count only while their record is there. It is renamed as soon as a command finds them out
-of date, and a new one comes last, so a kill never leaves old results posing as current.
+All of it lies in `sub-X/` and `sub-X.html`. The group level finds out by reading.
 """
 
+import json
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from cord_fmri.errors import InputError
-from cord_fmri.files.atomic import atomic_path
-from cord_fmri.files.json_files import read_json
-from cord_fmri.files.stamps import checksum, digest, signature
-from cord_fmri.inputs.plan import Analysis
-from cord_fmri.results.group_publishing import remove_additions, withdraw_group
-from cord_fmri.results.ledger import Ledger, subject_ledger
-from cord_fmri.results.ledger_parts import PAGE
-from cord_fmri.results.provenance import atlas_checksum, atlas_place
-from cord_fmri.results.records import OUTDATED, subject_records
-from cord_fmri.results.schema import RECORD
+from cord_fmri.files.atomic import Files, atomic_path
+from cord_fmri.files.code_stamp import code_stamp
+from cord_fmri.files.json_files import write_json
+from cord_fmri.files.stamps import checksum, digest
+from cord_fmri.inputs.names import analysis_entities, stem
+from cord_fmri.inputs.plan import Analysis, Plan
+from cord_fmri.inputs.settings import Settings
+from cord_fmri.results import legacy, provenance, records
+from cord_fmri.results.changed_inputs import RERUN, changed_input
+from cord_fmri.results.output_folder import write_missing
+from cord_fmri.results.page_files import is_page_current, read_page, write_page
+from cord_fmri.results.replacing import Listing, first_changed, move, remove, replacing
+from cord_fmri.results.schema import OUTDATED, RECORD
 
 _log = logging.getLogger(__name__)
 
 
-def is_current(out_dir: Path, subject: str, name: str, fingerprint: str) -> bool:
-    """Whether these very inputs, settings and code made the results, and they are whole."""
-    if name not in subject_records(out_dir, subject):
+def survey(plan: Plan) -> list[Analysis]:
+    """Return the analyses that are still to do, and mark the results whose input has changed."""
+    settings, root, subject, out_dir = plan.settings, plan.root, plan.subject, plan.settings.out_dir
+    earlier = _readable_records(out_dir, subject)
+    planned = {analysis.name: analysis for analysis in plan.analyses}
+    for name in planned.keys() & earlier.keys():
+        _refuse_atlas_name_clash(out_dir, planned[name], earlier[name][1])
+    for name, (path, record) in earlier.items():
+        task = record["Samples"][0]["Entities"].get("task", "")
+        # Another input's results of other analyses may share the folder.
+        same_input = record.get("Places", {}).get("Input") == digest(root)
+        if name in planned and _is_done(planned[name], record):
+            del planned[name]
+            records.mark_path(path).unlink(missing_ok=True)
+            continue
+        asked = name in (*planned, *plan.refused) or (same_input and plan.selection.has_task(task))
+        if asked and (reason := changed_input(record, settings, root)):
+            write_json(records.mark_path(path), {"Reason": reason})
+            _retire_page(out_dir, subject)
+    return list(planned.values())
+
+
+def publish(out_dir: Path, files: Files) -> None:
+    """Under the subject's lock: replace an analysis's results. Its record is the last file."""
+    shared = {name: content for name, content in files.items() if "/" not in name}
+    files = {name: content for name, content in files.items() if name not in shared}
+    record = json.loads(files[next(name for name in files if name.endswith(RECORD))])
+    entities = record["Samples"][0]["Entities"]
+    subject, name = entities["sub"], stem(analysis_entities(entities))
+    path = records.subject_records(out_dir, subject, outdated=True).get(name)
+    earlier = _readable_records(out_dir, subject).get(name)
+    old = _listing(out_dir, *earlier) if earlier else {}
+    with replacing(out_dir, files, old):
+        write_missing(out_dir, shared)
+        if earlier and _is_of_other_scans(earlier[1], record):
+            _keep_as_zip(out_dir, earlier[0], old)
+        if path and not records.is_marked(path):  # a kill would leave old and new files together
+            write_json(records.mark_path(path), {"Reason": f"A run was interrupted. {RERUN}"})
+        if not earlier or earlier[1]["Fingerprint"] != record["Fingerprint"]:
+            _retire_page(out_dir, subject)
+    for marked in filter(None, (path, out_dir / next(reversed(files)))):
+        records.mark_path(marked).unlink(missing_ok=True)
+
+
+def record_failures(plan: Plan, failures: Mapping[str, str]) -> None:
+    """Note why analyses failed, and forget the earlier failures of those that were run again."""
+    settings, root, subject, analyses = plan.settings, plan.root, plan.subject, plan.analyses
+    settled = {records.ANY_ANALYSIS, *(analysis.name for analysis in analyses)}
+    earlier = records.unfinished(settings.out_dir, subject)
+    reasons = {name: reason for name, reason in earlier.items() if name not in settled}
+    chosen = settings.regions.atlas, settings.regions.table, settings.fitting.template
+    paths = [path for analysis in analyses for scan in analysis.runs for path in scan.files]
+    paths += [Path(name) for name in chosen if name]
+    folders = [settings.bids_dir, root, settings.out_dir]
+    folders += [path.parent for path in paths if path.is_absolute()]
+    folders = [folder.parent if folder.is_file() else folder for folder in folders]
+    for name, error in failures.items():
+        reasons[name] = f"It failed: {records.without_folders(error, folders)}"
+    records.write_unfinished(settings.out_dir, subject, reasons)
+
+
+def needs_page(settings: Settings, subject: str) -> bool:
+    if not (settings.running.reports and records.subject_records(settings.out_dir, subject)):
         return False
-    return subject_ledger(out_dir, subject).is_current(name, fingerprint)
+    key = _page_key(settings.out_dir, subject)
+    return not is_page_current(settings.out_dir, f"sub-{subject}", key, settings.outputs)
 
 
-def refuse_atlas_name_clash(out_dir: Path, analysis: Analysis) -> None:
+def publish_page(settings: Settings, subject: str, files: Files) -> None:
+    """Under the subject's lock: put its page in place."""
+    out_dir, folder = settings.out_dir, f"sub-{subject}"
+    write_page(out_dir, folder, files, _page_key(out_dir, subject), settings.outputs)
+    _forget_retired_page(out_dir, folder)
+
+
+def _page_key(out_dir: Path, subject: str) -> str:
+    shown = records.subject_records(out_dir, subject).values()
+    return digest([checksum(record) for record in shown], code_stamp())
+
+
+def _retire_page(out_dir: Path, subject: str) -> None:
+    """Keep a page that shows outdated results out of the way, until a new one is drawn."""
+    folder = f"sub-{subject}"
+    if listed := read_page(out_dir, folder)[1]:
+        _forget_retired_page(out_dir, folder)
+        move(out_dir, listed, out_dir / folder / OUTDATED)
+
+
+def _forget_retired_page(out_dir: Path, folder: str) -> None:
+    listed = read_page(out_dir / folder / OUTDATED, folder)[1]
+    remove(out_dir, {f"{folder}/{OUTDATED}/{name}": known for name, known in listed.items()})
+
+
+def _readable_records(out_dir: Path, subject: str) -> dict[str, tuple[Path, dict[str, Any]]]:
+    """The subject's records, current or not. A damaged one is left out, and so is replaced."""
+    found = {}
+    for name, path in records.subject_records(out_dir, subject, outdated=True).items():
+        with suppress(InputError):
+            record = records.read_record(path)
+            if record.keys() >= {"Samples", "Inputs", "Files", "Fingerprint"}:
+                found[name] = path, record
+    return found
+
+
+def _listing(out_dir: Path, path: Path, record: dict[str, Any]) -> Listing:
+    """An analysis's files, its record included."""
+    listed = legacy.subject_files(out_dir, record) if legacy.is_legacy(record) else record["Files"]
+    name = path.relative_to(out_dir).as_posix()
+    return records.own_files(listed, name.split("/")[0]) | {name: checksum(path)}
+
+
+def _is_done(analysis: Analysis, record: dict[str, Any]) -> bool:
+    settings = analysis.settings
+    return (
+        not legacy.is_legacy(record)
+        and record["Outputs"] in ("all", settings.outputs)
+        and record["Request"] == provenance.request_key(analysis, record["Inputs"])
+        and not first_changed(settings.out_dir, record["Files"])
+    )
+
+
+def _refuse_atlas_name_clash(out_dir: Path, analysis: Analysis, record: dict[str, Any]) -> None:
     """Results may be replaced by those of an edited atlas, but not of another with its name."""
-    atlas, record = analysis.atlas, _earlier_record(out_dir, analysis)
-    file, place = atlas.image or atlas.table, atlas_place(atlas)
+    atlas = analysis.atlas
+    file, place = atlas.image or atlas.table, provenance.atlas_place(atlas)
     if not file or record.get("Places", {}).get("Atlas", place) == place:
         return
-    if record["Settings"]["atlas_sha256"] not in (None, atlas_checksum(atlas)):
+    if record["Settings"]["atlas_sha256"] not in (None, provenance.atlas_checksum(atlas)):
         raise InputError(
             f"{out_dir} has results of another atlas that is also called {atlas.name}, and those "
             f"of {file.path} would replace them. Give that file a name of its own, or choose "
@@ -45,75 +164,21 @@ def refuse_atlas_name_clash(out_dir: Path, analysis: Analysis) -> None:
         )
 
 
-def publish(out_dir: Path, analysis: Analysis, staging: Path, fingerprint: str) -> None:
-    subject, name = analysis.subject, analysis.name
-    if _is_of_other_scans(_earlier_record(out_dir, analysis), analysis):
-        path = archive(out_dir, subject, name)
-        _log.warning(
-            f"The earlier results for {name} were of other scans, and were moved to {path}."
-        )
-    _withdraw_derived(out_dir, subject, name).publish(name, staging, fingerprint)
+def _is_of_other_scans(earlier: dict[str, Any], record: dict[str, Any]) -> bool:
+    """Whether earlier results came from another input, which shares no scan with the new one."""
+    if earlier.get("Places", {}).get("Input") in (None, record["Places"]["Input"]):
+        return False
+    return not any(scan.startswith(tuple(earlier["Scans"])) for scan in record["Scans"])
 
 
-def mark_outdated(out_dir: Path, subject: str, name: str) -> None:
-    if path := subject_records(out_dir, subject).get(name):
-        record = path.relative_to(out_dir).as_posix()
-        ledger = _withdraw_derived(out_dir, subject, name)
-        ledger.rename(name, record, record.removesuffix(RECORD) + OUTDATED)
-        # A group level that began a moment ago has read the old record.
-        withdraw_group(out_dir, name, subject)
-
-
-def restore(out_dir: Path, subject: str, name: str, fingerprint: str) -> None:
-    """Put outdated results back in service, if they are what is now asked for."""
-    if path := subject_records(out_dir, subject, OUTDATED).get(name):
-        marked = path.relative_to(out_dir).as_posix()
-        ledger = subject_ledger(out_dir, subject)
-        if ledger.is_current(name, fingerprint):
-            ledger = _withdraw_derived(out_dir, subject, name)
-            ledger.rename(name, marked, marked.removesuffix(OUTDATED) + RECORD)
-
-
-def archive(out_dir: Path, subject: str, name: str) -> Path | None:
-    """Move outdated results into a zip file, where they are kept but cannot pass for current."""
-    from zipfile import ZIP_DEFLATED, ZipFile
-
-    if not (record := subject_records(out_dir, subject, OUTDATED).get(name)):
-        return None
-    ledger = subject_ledger(out_dir, subject)
-    path = out_dir / "logs" / f"superseded_sub-{subject}_{name}_{checksum(record)[:8]}.zip"
-    if not path.exists():  # else a killed job wrote it, and has removed some of the files
+def _keep_as_zip(out_dir: Path, record: Path, listed: Listing) -> None:
+    name = record.name.removesuffix(RECORD)
+    path = out_dir / "logs" / f"superseded_{name}_{checksum(record)[:8]}.zip"
+    if not path.exists():  # else a killed job wrote it, and has replaced some of the files
         with (
             atomic_path(path) as draft,
             ZipFile(draft, "w", ZIP_DEFLATED, strict_timestamps=False) as bundle,
         ):
-            for file in ledger.parts.get(name, ()):
-                if (out_dir / file).is_file():
-                    bundle.write(out_dir / file, file.replace(OUTDATED, RECORD))
-    ledger.withdraw(name)
-    return path
-
-
-def _earlier_record(out_dir: Path, analysis: Analysis) -> dict[str, Any]:
-    for ending in (RECORD, OUTDATED):
-        if path := subject_records(out_dir, analysis.subject, ending).get(analysis.name):
-            with suppress(InputError):  # a damaged one is simply replaced
-                return read_json(path)
-    return {}
-
-
-def _is_of_other_scans(record: dict[str, Any], analysis: Analysis) -> bool:
-    """Whether it came from another input folder, with which this one shares no scan."""
-    if record.get("Places", {}).get("Input") in (None, digest(analysis.root)):
-        return False
-    recorded = {known for _, known in record["Inputs"]}
-    return recorded.isdisjoint(signature(scan.source.data.path) for scan in analysis.runs)
-
-
-def _withdraw_derived(out_dir: Path, subject: str, name: str) -> Ledger:
-    """Remove the page and the group results that were drawn from an analysis."""
-    withdraw_group(out_dir, name, subject)
-    ledger = subject_ledger(out_dir, subject)
-    ledger.withdraw(PAGE)
-    remove_additions(ledger, name)
-    return ledger
+            for file in (file for file in listed if (out_dir / file).is_file()):
+                bundle.write(out_dir / file, file)
+    _log.warning(f"The earlier results were of other scans, and are kept in {path}.")

@@ -1,52 +1,74 @@
-"""Reading the files of one analysis by their names in the schema."""
+"""Reading the files of one result by their names in the schema."""
 
+import io
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cord_fmri.errors import InputError, suggestion
-from cord_fmri.files.tsv import read_tsv
+from cord_fmri.files.atomic import Files
+from cord_fmri.files.cells import unescaped
+from cord_fmri.files.stamps import content_checksum, require_content
 from cord_fmri.inputs.names import Entities
-from cord_fmri.results.format1 import upgraded_record
-from cord_fmri.results.records import read_record
+from cord_fmri.results.legacy import is_legacy
+from cord_fmri.results.packing import Archive, Packed, from_triangle
 from cord_fmri.results.schema import OUTPUTS, TEXT_COLUMNS
 
 
 @dataclass(eq=False)
 class Snapshot:
-    """An output folder as it was when some records were read. It never mixes in later files."""
+    """The files that one record vouches for. A file that has changed since is refused."""
 
     out_dir: Path
-    _records: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
-    _tables: dict[Path, pd.DataFrame] = field(default_factory=dict)
+    # Each file's checksum by its path. Formats 1 and 2 have None, and are taken as they are.
+    listed: Mapping[str, str] | None
+    held: Mapping[str, Packed] = field(default_factory=dict)  # members that were made on reading
+    unpublished: Files = field(default_factory=dict)  # the files, if they are not yet in place
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # as parsed
 
-    def record(self, path: Path) -> dict[str, Any]:
-        self._records[path] = _version(path)
-        return upgraded_record(read_record(path))
+    @classmethod
+    def of(cls, out_dir: Path, record: dict[str, Any]) -> "Snapshot":
+        return cls(out_dir, None if is_legacy(record) else record["Files"])
 
-    def check(self) -> None:
-        for path, version in self._records.items():
-            if _version(path) != version:
-                raise InputError(
-                    f"{path} was replaced or withdrawn after these results were loaded. "
-                    "Load them again once the command that is writing there has finished."
-                )
+    def is_file(self, name: str) -> bool:
+        return os.path.lexists(self.out_dir / name) if self.listed is None else name in self.listed
 
-    def read(self, path: Path, layout: str, text: frozenset[str]) -> pd.DataFrame:
-        if path not in self._tables:
-            try:
-                if not os.path.lexists(path):
-                    raise InputError(
-                        f"{path} does not exist. If it was deleted, run the command again."
-                    )
-                self._tables[path] = _read(path, layout, text)
-            finally:
-                self.check()
-        return self._tables[path].copy()
+    def has(self, name: str) -> bool:
+        member = name.rpartition("/")[2]
+        return self.is_file(name) or any(
+            member in archive or f"{member}.npy" in archive for archive in self._archives(name)
+        )
+
+    def content(self, name: str) -> bytes:
+        """The bytes of a file, or of the member that stands for it."""
+        if name in self.unpublished:
+            return self.unpublished[name]
+        if not self.is_file(name) and isinstance(member := self.member(name), bytes):
+            return member
+        if not self.is_file(name):
+            raise InputError(f"{self.out_dir / name} is not among these results.")
+        return _verified(self.out_dir / name, self.listed and self.listed[name])
+
+    def member(self, name: str) -> Packed | None:
+        member = name.rpartition("/")[2]
+        return next((found[member] for found in self._archives(name) if member in found), None)
+
+    def _archives(self, name: str) -> list[Mapping[str, Packed]]:
+        """Where a file may be packed: in its own folder's archive, or else in the first."""
+        if not (self.listed and name.startswith("sub-")):
+            return [self.held]
+        found = [file for file in self.listed if file.endswith("_arrays.npz")]
+        folder = name.rpartition("/")[0]
+        found = [file for file in found if file.rpartition("/")[0] == folder] or found[:1]
+        return [_archive(self.out_dir / file, self.listed[file]) for file in found]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,19 +98,17 @@ class ResultFiles:
         Returns
         -------
         pathlib.Path
-            Where the file lies, if there is one.
+            Where the file lies, if there is one. Some are written only with `--outputs all`.
 
         Examples
         --------
         >>> results.first.path("nodes", seg="stable").name
         'sub-01_ses-1_task-rest_atlas-Toy_seg-stable_nodes.tsv'
         """
-        if output not in OUTPUTS:
-            raise InputError(f"No output is called {output!r}. {suggestion(output, OUTPUTS)}")
-        return self.out_dir / OUTPUTS[output].path({**self.entities, **entities}, extension)
+        return self.out_dir / self._name(output, extension, entities)
 
     def table(self, output: str, **entities: str) -> pd.DataFrame:
-        """Read one of the tables, as it is in its file.
+        """Read one of the tables, whether it has a file or is packed in `arrays.npz`.
 
         Parameters
         ----------
@@ -107,14 +127,85 @@ class ResultFiles:
         >>> results.first.table("participation", seg="atlas").shape
         (12, 3)
         """
-        path = self.path(output, **entities)
-        return self.snapshot.read(path, OUTPUTS[output].layout, self._text_columns())
+        name, source = self._name(output, None, entities), self._source(entities)
+        if name not in source.tables:
+            layout = OUTPUTS[output].layout
+            if isinstance(columns := source.member(f"{name}.columns"), bytes):
+                names = json.loads(columns)
+                rows = pd.Index(names, name="Node") if layout == "matrix" else None
+                table = pd.DataFrame(self.array(output, **entities), rows, names)
+            else:
+                table = _parsed(source.content(name), layout, self._text_columns())
+            source.tables[name] = table
+        return source.tables[name].copy()
+
+    def has(self, output: str, extension: str | None = None, **entities: str) -> bool:
+        """Say whether `table` can give an output.
+
+        Parameters
+        ----------
+        output : str
+            The kind of file, as for `path`.
+        extension : str, optional
+            By default the file's own.
+        **entities : str
+            Further entities of its name, such as ``seg="stable"``.
+
+        Returns
+        -------
+        bool
+            True also if it is packed in `arrays.npz`.
+
+        Examples
+        --------
+        >>> results.first.has("networks", seg="atlas"), results.first.has("networks", seg="CORD")
+        (True, False)
+        """
+        return self._source(entities).has(self._name(output, extension, entities))
+
+    def array(self, output: str, **entities: str) -> NDArray[Any]:
+        """Read the numbers of a matrix or series, which is quicker than `table`.
+
+        Parameters
+        ----------
+        output : str
+            The kind of file, as for `path`.
+        **entities : str
+            Further entities of its name, such as ``seg="stable"``.
+
+        Returns
+        -------
+        ndarray
+            The values alone.
+
+        Examples
+        --------
+        >>> results.first.array("correlation").shape
+        (12, 12)
+        """
+        if (values := self._packed(output, **entities)) is None:
+            return self.table(output, **entities).to_numpy(float)
+        if OUTPUTS[output].layout == "array":
+            return values
+        return from_triangle(values) if values.ndim == 1 else values.astype(float)
+
+    def _packed(self, output: str, **entities: str) -> NDArray[Any] | None:
+        values = self._source(entities).member(self._name(output, None, entities) + ".npy")
+        return None if isinstance(values, bytes) else values
+
+    def _content(self, output: str, extension: str | None = None, **entities: str) -> bytes:
+        return self._source(entities).content(self._name(output, extension, entities))
 
     def _optional(self, output: str, **entities: str) -> pd.DataFrame | None:
-        if self.path(output, **entities).exists():
-            return self.table(output, **entities)
-        self.snapshot.check()
-        return None
+        return self.table(output, **entities) if self.has(output, **entities) else None
+
+    def _name(self, output: str, extension: str | None, entities: Entities) -> str:
+        if output not in OUTPUTS:
+            raise InputError(f"No output is called {output!r}. {suggestion(output, OUTPUTS)}")
+        return OUTPUTS[output].name({**self.entities, **entities}, extension)
+
+    def _source(self, entities: Entities) -> Snapshot:
+        return self.snapshot
 
     def _text_columns(self) -> frozenset[str]:
         return TEXT_COLUMNS
@@ -125,17 +216,44 @@ def with_columns(table: pd.DataFrame, defaults: Mapping[str, Any]) -> pd.DataFra
     return table.assign(**{name: value for name, value in defaults.items() if name not in table})
 
 
-def _read(path: Path, layout: str, text: frozenset[str]) -> pd.DataFrame:
+def _verified(path: Path, known: object) -> bytes:
+    if not os.path.lexists(path):
+        raise InputError(
+            f"{path} does not exist. Load the results again if they were replaced, and otherwise "
+            "run the command again."
+        )
+    require_content(path)
+    content = path.read_bytes()
+    if known and content_checksum(content) != known:
+        raise InputError(
+            f"{path} was changed after it was written. Load the results again if they were "
+            "replaced, and otherwise run the command again."
+        )
+    return content
+
+
+@lru_cache(maxsize=8)
+def _archive(path: Path, known: str) -> Archive:
+    return Archive(_verified(path, known))
+
+
+def _parsed(content: bytes, layout: str, text: frozenset[str]) -> pd.DataFrame:
+    """One of our own tables. Text stays as typed, but for the apostrophe before a formula."""
+    texts = {"table": text, "matrix": {"Node"}}.get(layout, ())
+    table = pd.read_csv(
+        io.BytesIO(content),
+        sep="\t",
+        dtype=dict.fromkeys(texts, "str"),
+        na_values=["n/a"],
+        keep_default_na=False,
+        low_memory=False,
+    )
+    if b"'" in content:
+        table = table.rename(columns=unescaped)
+        for name in table.columns.intersection(list(texts)):
+            table[name] = table[name].map(unescaped, na_action="ignore")
     if layout == "table":
-        return read_tsv(path, lambda name: name not in text, finite=False)
-    if layout == "series":
-        return read_tsv(path, lambda name: True).astype(float)
-    return read_tsv(path, lambda name: name != "Node").set_index("Node").astype(float)
-
-
-def _version(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns
+        return table
+    table = table.set_index("Node") if layout == "matrix" else table
+    # Through single precision, so that a file and its packed copy give the very same numbers.
+    return pd.DataFrame(table.to_numpy(np.float32).astype(float), table.index, table.columns)

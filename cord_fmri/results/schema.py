@@ -1,12 +1,13 @@
 """Every kind of file that we write. Names, sidecars, `.bidsignore` and the readers follow this."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 from cord_fmri.inputs.names import Entities, func_folder, stem, without
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# Values of the `seg` entity that the format itself gives a meaning.
+ATLAS, COHORT, CORD, POOLED, STABLE = "atlas", "cohort", "CORD", "pooled", "stable"
 # The `stat` entity of the whitened series' matrix, by the value of --correlation.
 STATISTICS = {"kendall": "kendall", "pearson": "pearsoncorrelation"}
 # In any table these columns hold text, even where it looks like a number. All others hold numbers.
@@ -14,29 +15,36 @@ TEXT_COLUMNS = frozenset(
     {"Node", "name", "cluster_name", "other_name", "network", "color", "status", "threshold"}
     | {"participant_id", "session", "retest", "clustered", "scope", "closest", "measure"}
     | {"method", "against", "matrix", "baseline_of", "node_a", "node_b"}
+    | {"level", "reference", "group", "variable", "category"}
 )
 
 
 @dataclass(frozen=True)
 class Output:
-    """A kind of file. A matrix has its row names in a first column, and a series has none."""
+    """A kind of file.
+
+    A matrix has its row names in a first column, and a series has none. An array is never a file
+    of its own, but lies in an `arrays.npz`.
+    """
 
     suffix: str
     description: str
-    layout: Literal["table", "matrix", "series", "file"] = "table"
+    layout: Literal["table", "matrix", "series", "file", "array"] = "table"
     entities: Entities = field(default_factory=dict)
     extension: str = ".tsv"
     in_bids: bool = False  # the specification knows it, so the validator may see it
+    standard: bool = True  # if not, a subject has it as a file only with --outputs all
 
-    def path(self, entities: Entities, extension: str | None = None) -> Path:
-        """Where the file lies, from the output folder."""
+    def name(self, entities: Entities, extension: str | None = None) -> str:
+        """The file's path from the output folder."""
         named = {**self.entities, **entities}
         if "desc" in entities and "desc" in self.entities:
             named["desc"] += self.entities["desc"].capitalize()
         if self.suffix in ("dseg", "probseg"):
             # BIDS would put res and den between seg and dseg; the image's header has them anyway.
             named = without(named, "res", "den")
-        return func_folder(named) / f"{stem(named)}_{self.suffix}{extension or self.extension}"
+        file = f"{stem(named)}_{self.suffix}{extension or self.extension}"
+        return f"{func_folder(named).as_posix()}/{file}"
 
 
 _MEAN = {"stat": "mean"}
@@ -50,6 +58,7 @@ OUTPUTS = {
         "The denoised series, prewhitened and standardised.",
         "series",
         _MEAN | {"desc": "whitened"},
+        standard=False,
     ),
     "volumes": Output("volumes", "Each volume: kept, or why it was dropped."),
     # For each session.
@@ -64,44 +73,78 @@ OUTPUTS = {
         "relmat",
         "Correlations of the whitened series; Kendall's tau-b is given as sin(pi tau / 2).",
         "matrix",
+        standard=False,
     ),
     "regions": Output(
-        "dseg", "The voxels of each region.", entities={"desc": "regions"}, in_bids=True
+        "dseg",
+        "The voxels of each region.",
+        entities={"desc": "regions"},
+        in_bids=True,
+        standard=False,
     ),
+    "places": Output("places", "Each region's name, place, coverage and network.", standard=False),
     "arrays": Output(
         "arrays",
-        "What the group level reads of this session: its matrices, labels and measures.",
+        "Matrices and tables that have no file of their own. Read them with cord_fmri.",
         "file",
         extension=".npz",
     ),
     # For each session and method.
     "nodes": Output("nodes", "Each region's cluster; n/a for an unusable region."),
-    "estimate": Output("relmat", "This method's estimate of the correlation matrix.", "matrix"),
+    "labels": Output("labels", "Each region's cluster from 0; -1 if it is unusable.", "array"),
+    "half_labels": Output("halflabels", "The labels in each half of the series.", "array"),
+    "estimate": Output(
+        "relmat", "This method's estimate of the correlation matrix.", "matrix", standard=False
+    ),
     "clusters": Output("dseg", "Each cluster's name, colour, size and network.", in_bids=True),
-    "fsleyes_colours": Output("dseg", "A look-up table for FSLeyes.", "file", extension=".lut"),
-    "workbench_colours": Output("dseg", "A label list for Workbench.", "file", extension=".txt"),
-    "unshrunk": Output("unshrunk", "The matrix that this estimate was shrunk from.", "matrix"),
+    "fsleyes_colours": Output(
+        "dseg", "A look-up table for FSLeyes.", "file", extension=".lut", standard=False
+    ),
+    "workbench_colours": Output(
+        "dseg", "A label list for Workbench.", "file", extension=".txt", standard=False
+    ),
+    "unshrunk": Output(
+        "unshrunk", "The matrix that this estimate was shrunk from.", "matrix", standard=False
+    ),
     "crossvalidation": Output(
         "crossvalidation",
         "Held-out loss within this session, and its standard error, against the threshold.",
+        standard=False,
     ),
     "networks": Output(
         "networks",
         "Each network's size in regions, its mean Fisher z within itself and with the other "
         "networks, and its segregation.",
     ),
-    "network_matrix": Output("netmat", "Mean Fisher z within and between networks.", "matrix"),
-    "participation": Output("participation", "Each region's participation coefficient."),
+    "network_matrix": Output(
+        "netmat", "Mean Fisher z within and between networks.", "matrix", standard=False
+    ),
+    "participation": Output(
+        "participation", "Each region's participation coefficient.", standard=False
+    ),
+    "confidence": Output(
+        "probseg",
+        "The chance that a vertex has the same network in another such scan.",
+        "file",
+        {"desc": "confidence"},
+    ),
+    "map": Output("map", "A map's values at each vertex, told apart by `stat`.", "array"),
     # For each subject.
     "reproducibility": Output("reproducibility", "How well each method predicts each retest."),
-    "loss": Output("loss", "Retest loss against the number of clusters."),
+    "loss": Output("loss", "Retest loss against the number of clusters.", standard=False),
     "dice": Output(
-        "dice", "Each cluster's one-to-one match in the retest, and Dice's coefficient of the two."
+        "dice",
+        "Each cluster's one-to-one match in the retest, and Dice's coefficient of the two.",
+        standard=False,
     ),
     "agreement": Output(
-        "agreement", "For each region, Dice's coefficient of its cluster and its retest cluster."
+        "agreement",
+        "For each region, Dice's coefficient of its cluster and its retest cluster.",
+        standard=False,
     ),
-    "duration": Output("duration", "Scores on the last retest against the minutes of data fitted."),
+    "duration": Output(
+        "duration", "Scores on the last retest against the minutes of data fitted.", standard=False
+    ),
     # For the cohort.
     "group": Output("group", "Who is in the group, who is not, and why.", "file", {}, ".json"),
     "template": Output(
@@ -145,25 +188,48 @@ OUTPUTS = {
     ),
     # For each contrast.
     "tests": Output("tests", "The contrast's effect on each network measure."),
-    "design": Output("design", "The contrast's design matrix, a row a person."),
-    "balance": Output(
-        "balance", "Each tested person's group, head motion, amount of data and permutation block."
+    "design": Output("design", "The contrast's design matrix, a row a scan."),
+    "balance": Output("balance", "Each tested scan's group, head motion and amount of data."),
+    "means": Output(
+        "means", "Each level's adjusted mean of each network measure, with its 95% interval."
+    ),
+    "sample": Output(
+        "sample", "The tested people: their number, covariates, motion and minutes, by level."
     ),
     "edges": Output("edges", "The contrast's effect on each edge."),
 }
-# The files that vouch for an analysis. Its other files count only while its record is there.
-RECORD, GROUP_RECORD = "_reproducibility.json", "_group.json"
-# The group level adds its own rows to these tables of a subject.
-EXTENDED_TABLES = ("reproducibility", "dice", "agreement")
+# The records, each of which lists the files of one result with their checksums.
+RECORD, GROUP_RECORD, CONTRAST_RECORD = "_reproducibility.json", "_group.json", "_tests.json"
+OUTDATED = "outdated"  # the folder to which a level moves what it must no longer show
+# What BIDS asks of a dseg's sidecar. Its space is seldom one of the standard templates.
+DSEG_SIDECAR = {
+    "SpatialReference": "orig",
+    "size": {"Description": "Regions in the cluster."},
+    "network": {"Description": "The atlas network that holds most of the cluster."},
+    "network_dice": {"Description": "Dice's coefficient of the cluster and that network."},
+}
+
+
+def inherited_sidecars() -> dict[str, dict[str, object]]:
+    """The sidecars at the top of the folder, which describe every subject's standard tables."""
+    sidecars: dict[str, dict[str, object]] = {}
+    for name in ("volumes", "correlation", "nodes", "networks", "clusters"):
+        output = OUTPUTS[name]
+        file = f"{stem(output.entities)}_{output.suffix}.json".lstrip("_")
+        sidecars[file] = {"Description": output.description}
+    sidecars["dseg.json"] |= DSEG_SIDECAR
+    return sidecars
 
 
 def not_yet_bids() -> list[str]:
     """The patterns of `.bidsignore`."""
     known = {output.suffix for output in OUTPUTS.values() if output.in_bids}
     patterns = [
-        f"*_{output.suffix}{output.extension if output.suffix in known else '.*'}"
+        f"*{output.suffix}{output.extension if output.suffix in known else '.*'}"
         for output in OUTPUTS.values()
-        if not output.in_bids
+        if not output.in_bids and output.layout != "array"
     ]
-    folders = ["figures", "logs", "group", "templates"]
-    return list(dict.fromkeys(["*.html", *folders, "*_dseg.dlabel.*", *patterns]))
+    folders = ["figures", "logs", "group", OUTDATED]
+    return list(
+        dict.fromkeys(["*.html", *folders, f"*_{OUTDATED}.json", "*_dseg.dlabel.*", *patterns])
+    )

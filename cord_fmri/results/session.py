@@ -1,21 +1,32 @@
 """The results of one session, and of its runs."""
 
+import json
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from cord_fmri.clustering.arrays import Integers, standardise
+from cord_fmri.clustering.arrays import Floats, Integers, standardise
+from cord_fmri.clustering.matrices.missing import spread_matrix
 from cord_fmri.errors import InputError, suggestion
-from cord_fmri.files.json_files import read_json
-from cord_fmri.inputs.names import stem
+from cord_fmri.files.atomic import write_bytes
+from cord_fmri.files.stamps import content_checksum
+from cord_fmri.inputs.names import Entities, stem
 from cord_fmri.results.label_images import IMAGE_EXTENSIONS, LabelImage, read_label_image
 from cord_fmri.results.palette import NamedLabels
-from cord_fmri.results.reading import ResultFiles
-from cord_fmri.results.schema import STATISTICS
+from cord_fmri.results.reading import ResultFiles, Snapshot
+from cord_fmri.results.schema import ATLAS, CORD, POOLED, STATISTICS
+
+
+class PooledSource(Protocol):
+    """What the present group level has to add to one subject's sessions."""
+
+    def files(self, session: "SessionResults") -> Snapshot | None: ...
+    def estimate(self, session: "SessionResults") -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +40,13 @@ class RunResults(ResultFiles):
     def volumes(self) -> pd.DataFrame:
         """Each volume's status (kept, or why it was dropped) and framewise displacement."""
         return self.table("volumes")
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """How the series were made, such as their "Regressors". Voxels have none."""
+        outputs = [output for output in ("timeseries", "whitened") if self.has(output, ".json")]
+        sidecars = [json.loads(self._content(output, ".json")) for output in outputs]
+        return {key: value for sidecar in sidecars for key, value in sidecar.items()}
 
     def timeseries(self, whitened: bool = False) -> pd.DataFrame:
         """Read the run's denoised series.
@@ -61,7 +79,7 @@ class SessionResults(ResultFiles):
 
     record: dict[str, Any]
     settings: dict[str, Any]
-    group_methods: tuple[str, ...] = ()  # those that the present group level may have added
+    pooled: PooledSource | None = None
     whole: "SessionResults | None" = None  # the session that this is a run or a half of
 
     def __repr__(self) -> str:
@@ -86,17 +104,18 @@ class SessionResults(ResultFiles):
     @cached_property
     def methods(self) -> list[str]:
         """The methods that found networks in this session."""
-        added = [name for name in self.group_methods if self.path("nodes", seg=name).exists()]
-        return [*self.record["Methods"], *added]
+        return [*self.record["Methods"], *([POOLED] if self.has("nodes", seg=POOLED) else [])]
 
     @property
     def recommended(self) -> str:
-        """The method that accessors and plots default to: template, else stable, else CORD."""
+        """The default of accessors and plots: template, else stable, else CORD; else empty."""
         return str(self.record["Recommended"])
 
     @property
     def regions(self) -> pd.DataFrame:
         """The atlas's table, with this session's coverage and each region's network colour."""
+        if self.has("places"):
+            return self.table("places")
         table = (self.whole or self)._optional("regions")
         nodes = self.nodes()[["index", "name", "x", "y", "z", "coverage", "network"]]
         return nodes.assign(color=None if table is None else table["color"])
@@ -104,12 +123,19 @@ class SessionResults(ResultFiles):
     @cached_property
     def region_image(self) -> LabelImage | None:
         """Where the regions are, by their rows from 1; None if they have no places."""
-        return read_label_image(path) if (path := region_image_path(self)) else None
+        whole = self.whole or self
+        for ending in (ending for ending in IMAGE_EXTENSIONS if whole.has("regions", ending)):
+            with TemporaryDirectory() as folder:  # the readers of images take paths
+                (path := Path(folder, f"regions{ending}")).write_bytes(
+                    whole._content("regions", ending)
+                )
+                return read_label_image(path)
+        return None
 
     @property
     def crossvalidation(self) -> pd.DataFrame | None:
         """CORD's held-out loss against its threshold, if that was cross-validated."""
-        return self._optional("crossvalidation", seg="CORD")
+        return self._optional("crossvalidation", seg=CORD)
 
     def timeseries(self, whitened: bool = False) -> pd.DataFrame:
         """Give the series that were correlated: the kept volumes, with each run standardised.
@@ -156,8 +182,11 @@ class SessionResults(ResultFiles):
         >>> results.first.correlation().shape
         (12, 12)
         """
+        statistic = STATISTICS[self.settings["correlation"]]
+        if whitened and self.runs and not self.record["Methods"]:
+            return self._whitened_correlation()
         if whitened:
-            return self.table("whitened_correlation", stat=STATISTICS[self.settings["correlation"]])
+            return self.table("whitened_correlation", stat=statistic)
         if (matrix := self._optional("correlation")) is not None:
             return matrix
         if self.settings["atlas_kind"] == "voxels" or "sub" not in self.entities:
@@ -166,6 +195,22 @@ class SessionResults(ResultFiles):
                 "group of format 1, run the group level again or pass whitened=True."
             )
         return self._series_in_format_1().corr().rename_axis("Node")
+
+    def pearson(self) -> Floats:
+        """Read the numbers of `correlation()` alone, which is quicker.
+
+        Returns
+        -------
+        ndarray of shape (n_regions, n_regions)
+            Pearson's matrix of the denoised series.
+
+        Examples
+        --------
+        >>> results.first.pearson().shape
+        (12, 12)
+        """
+        has_file = self.has("correlation")
+        return self.array("correlation") if has_file else self.correlation().to_numpy(float)
 
     def estimate(self, method: str | None = None) -> pd.DataFrame:
         """Read a method's estimate of the matrix. It is shrunk, so compare no people on it.
@@ -185,7 +230,11 @@ class SessionResults(ResultFiles):
         >>> results.first.estimate("stable").shape
         (12, 12)
         """
-        return self.table("estimate", seg=self._known(method))
+        method = self._known(method)
+        if self.pooled and method == POOLED and not self.has("estimate", seg=method):
+            like = self.correlation()
+            return pd.DataFrame(self.pooled.estimate(self), like.index, like.columns)
+        return self.table("estimate", seg=method)
 
     def nodes(self, method: str | None = None) -> pd.DataFrame:
         """Read each region's network.
@@ -246,6 +295,8 @@ class SessionResults(ResultFiles):
         >>> results.first.labels().tolist()
         [0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2]
         """
+        if (labels := self._packed("labels", seg=self._known(method))) is not None:
+            return labels.astype(np.int64)
         return self.nodes(method)["cluster"].fillna(0).to_numpy(np.int64) - 1
 
     def named_labels(self, method: str | None = None) -> NamedLabels:
@@ -288,7 +339,8 @@ class SessionResults(ResultFiles):
         >>> results.first.networks("atlas")["cluster_name"].tolist()
         ['A', 'B', 'C']
         """
-        chosen = method if method == "atlas" else self._known(method)
+        fixed = method == ATLAS or not (method or self.recommended)
+        chosen = ATLAS if fixed else self._known(method)
         if (table := self._optional("networks", seg=chosen)) is None:
             raise InputError(
                 f"{self.label} has no measures of {chosen} networks. They are written for whole "
@@ -307,16 +359,25 @@ class SessionResults(ResultFiles):
         Returns
         -------
         pathlib.Path or None
-            None if the regions have no places in a volume.
+            None if the regions have no places in a volume. Pooled networks, and by default those
+            of a session's parts, are not in the output folder: theirs is a temporary file.
 
         Examples
         --------
         >>> results.first.image("stable").name
         'sub-01_ses-1_task-rest_atlas-Toy_seg-stable_dseg.nii.gz'
         """
-        path = self.path("clusters", ".nii.gz", seg=self._known(method))
-        self.snapshot.check()
-        return path if path.exists() else None
+        method, ending = self._known(method), ".nii.gz"
+        path = self.path("clusters", ending, seg=method)
+        if self.has("clusters", ending, seg=method):
+            self._content("clusters", ending, seg=method)  # refuses one that has changed
+            return path
+        if not self.region_image or self.region_image.extension != ending:
+            return None
+        content = self.region_image.encoded(self.clusters(method), self.labels(method))
+        path = Path(_images().name, content_checksum(content)[:16], path.name)
+        write_bytes(path, content)
+        return path
 
     def details(self, method: str | None = None) -> dict[str, Any]:
         """Read what a method chose on the way, such as CORD's thresholds.
@@ -329,29 +390,49 @@ class SessionResults(ResultFiles):
         Returns
         -------
         dict
-            The sidecar of its nodes table.
+            By their names in the sidecar that `--outputs all` gives its nodes table.
 
         Examples
         --------
         >>> results.first.details("CORD")["Alpha"] > 0
         True
         """
-        self.snapshot.check()
-        return read_json(self.path("nodes", ".json", seg=self._known(method)))
+        method = self._known(method)
+        has_details = self.has("nodes", ".json", seg=method)
+        own = json.loads(self._content("nodes", ".json", seg=method)) if has_details else {}
+        return {"Settings": self.settings, **own}
+
+    def _source(self, entities: Entities) -> Snapshot:
+        if entities.get("seg") != POOLED:
+            return self.snapshot
+        return (self.pooled and self.pooled.files(self)) or Snapshot(self.out_dir, {})
 
     def _known(self, method: str | None) -> str:
-        if method is None:
-            return self.recommended
-        for name in self.methods:
-            if name.casefold() == method.casefold():
-                return name
+        wanted = (method or self.recommended).casefold()
+        for name in self.record["Methods"]:
+            if name.casefold() == wanted:
+                return str(name)
+        if wanted == POOLED and POOLED in self.methods:
+            return POOLED
+        if not self.record["Methods"]:
+            raise InputError(f"{self.label} has no networks of its own: see --methods.")
         raise InputError(
-            f"{self.label} has no current {method} result. {suggestion(method, self.methods)} "
+            f"{self.label} has no current {method} result. {suggestion(wanted, self.methods)} "
             "Pooled results come from the group level."
         )
 
+    def _whitened_correlation(self) -> pd.DataFrame:
+        """Work out the matrix that is not kept when no method needs it."""
+        from cord_fmri.clustering.matrices.correlation import correlation
+
+        series = self.timeseries(whitened=True)
+        usable = series.notna().all().to_numpy()
+        R = correlation(series.to_numpy()[:, usable], self.settings["correlation"])
+        rows = pd.Index(series.columns, name="Node")
+        return pd.DataFrame(spread_matrix(R, usable), rows, series.columns)
+
     def _series_in_format_1(self) -> pd.DataFrame:
-        """That format has no denoised matrix, nor the series of a session's parts."""
+        """Format 1 has no denoised matrix, nor the series of a session's parts."""
         if self.whole is None:
             return self.timeseries()
         part = int(self.entities["desc"].removeprefix("part")) - 1
@@ -362,7 +443,7 @@ class SessionResults(ResultFiles):
         return series.iloc[len(series) // 2 :] if part else series.iloc[: len(series) // 2]
 
 
-def region_image_path(session: SessionResults) -> Path | None:
-    """The parts of a session share the image of the whole."""
-    paths = ((session.whole or session).path("regions", ending) for ending in IMAGE_EXTENSIONS)
-    return next(filter(Path.exists, paths), None)
+@cache
+def _images() -> TemporaryDirectory[str]:
+    """The folder for images that are made on request. It lasts as long as Python runs."""
+    return TemporaryDirectory(prefix="cord_fmri-")

@@ -5,19 +5,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from cord_fmri.errors import InputError, listing, suggestion
-from cord_fmri.inputs.names import find_label, parse
-from cord_fmri.results.ledger import subject_ledger
-from cord_fmri.results.ledger_parts import ADDED
+from cord_fmri.inputs.names import analysis_entities, find_label, parse, stem
+from cord_fmri.results.legacy import NEWER_SCORES
+from cord_fmri.results.pooled import PooledSubject, Pooling
 from cord_fmri.results.reading import ResultFiles, Snapshot, with_columns
-from cord_fmri.results.records import group_record, subject_records
+from cord_fmri.results.records import read_record, subject_records
 from cord_fmri.results.session import SessionResults
-
-# What the scores of format 1 lack. All of them were against the whitened matrix.
-NEWER_SCORES = {"retest_r": np.nan, "explained": np.nan, "matrix": "whitened", "baseline_of": None}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +25,7 @@ class Results(ResultFiles):
 
     name: str
     record: dict[str, Any]
-    group_record: dict[str, Any] | None = None  # of the present group, if the subject is in it
+    pooling: Pooling | None = None  # None leaves out what the group level adds
 
     def __repr__(self) -> str:
         sessions = listing(session.label for session in self.sessions)
@@ -49,13 +45,13 @@ class Results(ResultFiles):
     @cached_property
     def samples(self) -> list[SessionResults]:
         """All that was clustered: the sessions, then the runs or halves of a lone session."""
-        added = tuple(self.group_record["Methods"]) if self.group_record else ()
         found: list[SessionResults] = []
+        pooled = PooledSubject(self.pooling, self.record, found) if self.pooling else None
         for entry in self.record["Samples"]:
             whole = None if entry["Runs"] else found[0]
             entities = entry["Entities"]
             found.append(
-                SessionResults(self.snapshot, entities, entry, self.settings, added, whole)
+                SessionResults(self.snapshot, entities, entry, self.settings, pooled, whole)
             )
         return found
 
@@ -82,7 +78,7 @@ class Results(ResultFiles):
     @property
     def scores(self) -> pd.DataFrame:
         """A row for each method or baseline and each retest, with the quality figures."""
-        return with_columns(self._current_rows(self.table("reproducibility")), NEWER_SCORES)
+        return with_columns(self._with_pooled("reproducibility"), NEWER_SCORES)
 
     @property
     def loss(self) -> pd.DataFrame | None:
@@ -92,14 +88,12 @@ class Results(ResultFiles):
     @property
     def dice(self) -> pd.DataFrame | None:
         """Each cluster's match in each retest, and their Dice coefficient; None without one."""
-        table = self._optional("dice")
-        return None if table is None else self._current_rows(table)
+        return self._with_pooled("dice") if self.has("dice") else None
 
     @property
     def agreement(self) -> pd.DataFrame | None:
         """For each region, Dice between its cluster and its retest cluster; None without one."""
-        table = self._optional("agreement")
-        return None if table is None else self._current_rows(table)
+        return self._with_pooled("agreement") if self.has("agreement") else None
 
     @property
     def duration(self) -> pd.DataFrame | None:
@@ -126,11 +120,12 @@ class Results(ResultFiles):
         """
         return pick_session(self.samples, label)
 
-    def _current_rows(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A kill can leave the rows of a group level that is no longer there."""
-        if self.group_record:
-            return table
-        return table[table["method"].isin(self.record["ScoredMethods"])].reset_index(drop=True)
+    def _with_pooled(self, output: str) -> pd.DataFrame:
+        """The table's own rows, then the group level's. Formats 1 and 2 have both in the file."""
+        table, pooled = self.table(output), self.first.pooled
+        own = table["method"].isin(self.record["ScoredMethods"])
+        added = pooled.rows(output, table[~own]) if isinstance(pooled, PooledSubject) else []
+        return pd.concat([table[own], *filter(len, added)], ignore_index=True)
 
 
 def pick_session(sessions: list[SessionResults], label: str | int | None) -> SessionResults:
@@ -148,23 +143,13 @@ def pick_session(sessions: list[SessionResults], label: str | int | None) -> Ses
 def all_results(out_dir: Path, subject: str, with_group: bool = True) -> list[Results]:
     """The subject's current analyses; without `with_group`, as if no group level had run."""
     return [
-        open_results(Snapshot(out_dir), name, path, with_group)
+        open_results(out_dir, path, Pooling(out_dir, name) if with_group else None)
         for name, path in subject_records(out_dir, subject).items()
     ]
 
 
-def open_results(snapshot: Snapshot, name: str, path: Path, with_group: bool) -> Results:
-    file, record, group = parse(path), snapshot.record(path), None
+def open_results(out_dir: Path, record: Path, pooling: Pooling | None = None) -> Results:
+    file, content = parse(record), read_record(record)
     assert file is not None
-    if with_group and (group_path := group_record(snapshot.out_dir, name)).exists():
-        group = snapshot.record(group_path)
-        subject = file.entities["sub"]
-        if subject not in group["Subjects"] or is_replaced(snapshot.out_dir, subject, name, group):
-            group = None
-    return Results(snapshot, file.entities, name, record, group)
-
-
-def is_replaced(out_dir: Path, subject: str, name: str, group: dict[str, Any]) -> bool:
-    """Whether results from elsewhere were copied over those that the group was made of."""
-    keys = subject_ledger(out_dir, subject).keys
-    return name in keys and keys.get(name + ADDED) != group.get("Cohort")
+    name = stem(analysis_entities(file.entities))
+    return Results(Snapshot.of(out_dir, content), file.entities, name, content, pooling)

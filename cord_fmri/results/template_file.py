@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ class NamedTemplate:
     template: Template
     names: list[str]
     colours: list[str]
+    scans: frozenset[str] = frozenset()  # the signatures of its cohort's scans
 
 
 def template_bytes(named: NamedTemplate, regions: pd.DataFrame, about: dict[str, Any]) -> bytes:
@@ -37,6 +38,7 @@ def template_bytes(named: NamedTemplate, regions: pd.DataFrame, about: dict[str,
         "network_colors": named.colours,
         "region_names": regions["name"].tolist(),
         "region_centres": regions[["x", "y", "z"]].to_numpy(float),
+        "scans": np.array(sorted(named.scans), "S"),
         "about": json.dumps(about),
     }
     content = io.BytesIO()
@@ -65,6 +67,11 @@ def read_template(file: Stamp, regions: pd.DataFrame, atlas: str) -> NamedTempla
     )
 
 
+def check_template(file: Stamp) -> None:
+    """Refuse a file that is no template, or is damaged."""
+    _read(file)
+
+
 def _only_numbered(names: list[str]) -> bool:
     return bool(pd.Series(names).str.fullmatch(r"(?i)(roi|r|region)?[ _]?\d+").all())
 
@@ -80,20 +87,22 @@ def _read(file: Stamp) -> tuple[NamedTemplate, list[str], Any, dict[str, Any]]:
         about, regions = json.loads(arrays["about"]), arrays["region_names"].tolist()
         given = [field.name for field in fields(Template) if field.name in arrays]
         template = Template(**{name: arrays[name] for name in given})
-        names = arrays["network_names"].tolist()
+        names, centres = arrays["network_names"].tolist(), arrays["region_centres"].astype(float)
+        scans = frozenset(scan.decode() for scan in arrays.get("scans", ()))
         colours = arrays["network_colors"].tolist()
         if not (
             template.labels.shape == (len(regions),)
-            and arrays["region_centres"].shape == (len(regions), 3)
+            and centres.shape == (len(regions), 3)
             and template.labels.max() < len(names) == len(colours)
             and pd.Series(colours).str.fullmatch(HEX_COLOUR).all()
+            and all(isinstance(name, str) for name in (*names, *regions))
             and "atlas" in about["Settings"]
         ):
             raise ValueError("its arrays do not fit each other")
-    except (BadZipFile, ValueError, LookupError, TypeError, AttributeError, EOFError) as error:
+    except Exception as error:  # damage shows as any of a dozen kinds, from zlib to NumPy
         raise InputError(
             f"{file.path} is not a cord_fmri template ({error!s:.100}). Give the "
             "group/*_template.npz that the group level wrote, or atlas, or none."
         ) from None
     check_format(about, file.path)
-    return NamedTemplate(template, names, colours), regions, arrays["region_centres"], about
+    return NamedTemplate(template, names, colours, scans), regions, centres, about

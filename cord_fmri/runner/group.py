@@ -1,17 +1,18 @@
-"""Running the group workflow for one analysis, within the CPUs and memory."""
+"""Running the group workflow for one analysis, within the CPUs and memory, and its page."""
 
 from functools import partial
 from math import ceil
 
 from cord_fmri.analysis.group.cohort import Study
 from cord_fmri.analysis.group.cohort_edges import EDGES_AT_ONCE, PAIRS_AT_ONCE
-from cord_fmri.analysis.subject.arrays import session_arrays
 from cord_fmri.errors import InputError
-from cord_fmri.files.stamps import digest
-from cord_fmri.results.group_publishing import begin_group, group_lock, publish_group
-from cord_fmri.results.ledger import Ledger
+from cord_fmri.files.code_stamp import code_stamp
+from cord_fmri.files.stamps import checksum, digest
+from cord_fmri.inputs.settings import Settings
+from cord_fmri.results.group import GroupResults, current_group_results
+from cord_fmri.results.group_publishing import is_whole, published_group, unpublished_group
 from cord_fmri.results.locks import GROUP
-from cord_fmri.results.records import group_record
+from cord_fmri.results.page_files import is_page_current, write_page
 from cord_fmri.runner.resources import LIBRARIES_MB
 
 # A Pydra task costs as much as pooling several subjects, so batches are large.
@@ -24,36 +25,37 @@ TABLE_BYTES, LABEL_BYTES, EDGE_BYTES, PAIR_BYTES, MAP_BYTES = 70_000, 50, 12, 48
 USUAL_NETWORKS = 20
 
 
-def run_group(study: Study, cpus: int, megabytes: int) -> bool:
-    """Returns False if the results that are there are current, and so nothing was done."""
-    key = digest(study.fingerprint, study.left_out)
-    with group_lock(study.out_dir) as staging:
-        if _is_current(study, key):
-            return False
-        from cord_fmri.pipeline.group import Group
-        from cord_fmri.runner.workflows import run_workflow
+def run_group(study: Study, cpus: int, megabytes: int) -> GroupResults:
+    """Give the results that are in place, if they are these very ones; else unpublished ones."""
+    earlier = published_group(study.out_dir, study.entities)
+    if earlier and is_whole(earlier, study.key, "all" if study.everything else "standard"):
+        return earlier
+    from cord_fmri.pipeline.group import Group
+    from cord_fmri.runner.workflows import run_workflow
 
-        # Several workers need one more process, which waits for them.
-        processes = megabytes // _process_megabytes(study, megabytes) - 1
-        subjects = [member.subject for member in study.members]
-        begin_group(study.out_dir, study.name, study.template_fingerprint, subjects)
-        study.check_unchanged(*study.members)
-        count = len(study.members)
-        nprocs = max(1, min(cpus, processes, ceil(count / SMALLEST_POOL_BATCH)))
-        rounds = ceil(count / (nprocs * POOL_BATCH))
-        size = ceil(count / (nprocs * rounds))
-        workflow = partial(Group, n_subjects=count, pool_size=size, staging=staging)
-        run_workflow(lambda given: workflow(study=given), study, study.work_dir, GROUP, nprocs)
-        in_template = [member.subject for member in study.template_members]
-        lasting = [study.template_fingerprint, *in_template]
-        publish_group(study.out_dir, study.name, staging, key, lasting if study.is_large else [])
-    return True
+    # Several workers need one more process, which waits for them.
+    processes = megabytes // _process_megabytes(study, megabytes) - 1
+    count = len(study.members)
+    nprocs = max(1, min(cpus, processes, ceil(count / SMALLEST_POOL_BATCH)))
+    rounds = ceil(count / (nprocs * POOL_BATCH))
+    workflow = partial(Group, n_subjects=count, pool_size=ceil(count / (nprocs * rounds)))
+    made = run_workflow(lambda given: workflow(study=given), study, study.work_dir, GROUP, nprocs)
+    return unpublished_group(study.out_dir, study.entities, made.out)
 
 
-def _is_current(study: Study, key: str) -> bool:
-    record = group_record(study.out_dir, study.name)
-    ledger = Ledger(study.out_dir, "group")
-    return record.exists() and ledger.is_current(study.name, key) and study.additions_are_whole()
+def draw_group_page(settings: Settings, again: bool) -> None:
+    """Under the group's lock. The page that is there stays if it is current, unless `again`."""
+    out_dir = settings.out_dir
+    if not (groups := current_group_results(out_dir)):
+        raise InputError(f"{out_dir} has no current group results. Run the group level.")
+    shown = [group.path("group") for group in groups]
+    shown += [each.path("tests", ".json") for group in groups for each in group.contrasts]
+    key = digest([checksum(record) for record in shown], code_stamp())
+    if again or not is_page_current(out_dir, "group", key, settings.outputs):
+        from cord_fmri.report.pages.page import group_page
+
+        files = group_page(groups, settings.outputs == "all")
+        write_page(out_dir, "group", files, key, settings.outputs)
 
 
 def _process_megabytes(study: Study, allowed: int) -> int:
@@ -71,8 +73,8 @@ def _data_bytes(study: Study) -> int:
     scans = sum(max(len(member.visits), 2) for member in study.members)
     if not study.poolable:
         return scans * TABLE_BYTES
-    example = session_arrays(study.results(study.members[0]).first)
-    regions, image = len(example.region_names()), example.region_image()
+    example = study.results(study.members[0]).first
+    regions, image = len(example.regions), example.region_image
     visits = len({visit for member in study.members for visit in member.visits})
     held = scans * (TABLE_BYTES + LABEL_BYTES * regions) + 8 * VISIT_COPIES * visits * regions**2
     # One after the other: fitting, comparing all scans, and the probability maps.

@@ -1,16 +1,14 @@
 """Turning subjects into jobs, sized for this machine."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.settings import Settings
-from cord_fmri.results import records
-from cord_fmri.results.locks import locked
+from cord_fmri.results import publishing
 from cord_fmri.runner.assignment import Assignment, assign
 from cord_fmri.runner.events import Listener, Outcome
 from cord_fmri.runner.failures import explained
@@ -31,10 +29,6 @@ def budget(settings: Settings) -> tuple[int, int]:
     return running.nprocs or allowed_cpus(), running.mem_mb or allowed_megabytes()
 
 
-def is_local(settings: Settings) -> bool:
-    return True
-
-
 def run_subjects(settings: Settings, root: Path, subjects: Sequence[str], listen: Listener) -> None:
     # Everybody is surveyed first, so that a kill leaves nobody's old results in service.
     surveyed = [_surveyed(settings, root, subject) for subject in subjects]
@@ -53,46 +47,36 @@ def redraw_reports(settings: Settings, subjects: Sequence[str], listen: Listener
     run_jobs(jobs, *budget(settings), listen)
 
 
-def run_anywhere(settings: Settings, jobs: Iterable[Job | Outcome], listen: Listener) -> None:
-    run_jobs(jobs, *budget(settings), listen)
-
-
 def _surveyed(settings: Settings, root: Path, subject: str) -> Assignment | Outcome:
     """The subject's outcome, if there is nothing to compute or to draw."""
-    outcome, out_dir = Outcome(subject), settings.out_dir
+    outcome = Outcome(subject)
     with explained(outcome.errors):
         assignment = assign(settings, root, subject)
-        if isinstance(assignment, Outcome):
+        if assignment.pending or publishing.needs_page(settings, subject):
             return assignment
-        pending = assignment.pending()
-        unsettled = assignment.failures or assignment.vanished()
-        untidy = records.subject_records(out_dir, subject, records.OUTDATED)
-        if not (pending or unsettled or untidy or records.unfinished(out_dir, subject)):
-            return assignment if assignment.needs_report() else summary(assignment, [])
-        if not pending and not assignment.needs_report():
-            return process_subject(assignment)
-        # A job that holds the lock has done this itself.
-        with suppress(TimeoutError), locked(out_dir, subject, wait=False):
-            assignment.retire_outdated()
-        return assignment
+        publishing.record_failures(assignment.plan, assignment.failures)
+        return summary(assignment, [])
     return outcome
 
 
 def _sized_job(assignment: Assignment, cpus: int, allowed: int) -> Job:
     """Size a subject's job, which may have so many CPUs, within the whole command's megabytes."""
     data, tasks = 1, 1
-    for request in assignment.pending():
+    for analysis in assignment.pending:
         from cord_fmri.analysis.subject.memory import fitted_sessions
 
-        analysis = request.analysis
-        with assignment.failing_alone(request):
+        with assignment.failing_alone(analysis):
             data = max(data, _data_megabytes(analysis, allowed, cpus))
             tasks = max(tasks, len(analysis.runs), fitted_sessions(analysis))
-    fixed = LIBRARIES_MB + (PAGE_MB if assignment.settings.running.reports else 0)
+    fixed = LIBRARIES_MB + (PAGE_MB if assignment.plan.settings.running.reports else 0)
     lanes = max(1, min(cpus, tasks, (allowed - fixed) // data))
     work = partial(process_subject, assignment, lanes, cpus // lanes)
     return Job(
-        assignment.subject, work, cpus, fixed + lanes * data, partial(tidy_after_death, assignment)
+        assignment.plan.subject,
+        work,
+        cpus,
+        fixed + lanes * data,
+        partial(tidy_after_death, assignment),
     )
 
 

@@ -2,17 +2,14 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from cord_fmri.analysis.subject.request import Request
+from cord_fmri.errors import InputError
+from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.settings import Settings
-from cord_fmri.results import provenance, publishing, records
-from cord_fmri.results.group_publishing import remove_withdrawn_additions
-from cord_fmri.results.ledger import subject_ledger
-from cord_fmri.results.ledger_parts import PAGE
+from cord_fmri.results import publishing, records
 from cord_fmri.results.locks import locked, scratch_folder
-from cord_fmri.results.output_folder import describe_atlas, work_folder
-from cord_fmri.runner.assignment import Assignment, page_key
+from cord_fmri.results.output_folder import work_folder
+from cord_fmri.runner.assignment import Assignment
 from cord_fmri.runner.events import Outcome
 from cord_fmri.runner.failures import explained
 from cord_fmri.runner.headlines import headlines
@@ -21,38 +18,38 @@ _log = logging.getLogger(__name__)
 
 
 def process_subject(assignment: Assignment, lanes: int = 1, threads: int = 1) -> Outcome:
-    out_dir, subject = assignment.out_dir, assignment.subject
+    plan, settings = assignment.plan, assignment.plan.settings
     errors: list[str] = []
-    work: list[Request] = []
-    with explained(errors), locked(out_dir, subject) as staging:
+    work: list[Analysis] = []
+    with explained(errors), locked(settings.out_dir, plan.subject):
         # Asked again under the lock, since another job may have just done this subject.
-        work = assignment.retire_outdated()
-        for request in work:
-            with assignment.failing_alone(request):
-                _analyse(request, staging / request.name, lanes, threads)
-        errors += _conclude(assignment)
-        if assignment.needs_report():
-            draw_report(out_dir, subject, staging / PAGE)
-    outcome = summary(assignment, [request.name for request in work])
+        work = [each for each in publishing.survey(plan) if each.name not in assignment.failures]
+        for analysis in work:
+            with assignment.failing_alone(analysis):
+                _analyse(analysis, lanes, threads)
+        publishing.record_failures(plan, assignment.failures)
+        if publishing.needs_page(settings, plan.subject):
+            _draw_page(settings, plan.subject)
+    outcome = summary(assignment, [analysis.name for analysis in work])
     outcome.errors += errors
     return outcome
 
 
 def tidy_after_death(assignment: Assignment, outcome: Outcome) -> None:
     """Do for a killed process what it would have done after any other failure."""
-    cause = " ".join(outcome.errors)
-    with explained(outcome.errors), locked(assignment.out_dir, assignment.subject):
-        with scratch_folder(work_folder(assignment.settings), assignment.subject):
+    plan, cause = assignment.plan, " ".join(outcome.errors)
+    with explained(outcome.errors), locked(plan.settings.out_dir, plan.subject):
+        with scratch_folder(work_folder(plan.settings), plan.subject):
             pass  # which removes the pickles that it left
-        assignment.failures |= {request.name: cause for request in assignment.retire_outdated()}
-        outcome.errors += _conclude(assignment)
+        lost = {analysis.name: cause for analysis in publishing.survey(plan)}
+        publishing.record_failures(plan, assignment.failures | lost)
 
 
 def summary(assignment: Assignment, redone: list[str]) -> Outcome:
-    out_dir, subject = assignment.out_dir, assignment.subject
+    out_dir, subject = assignment.plan.settings.out_dir, assignment.plan.subject
     errors = list(dict.fromkeys(assignment.failures.values()))
     outcome = Outcome(subject, errors=errors, left_out=assignment.left_out)
-    asked = {request.name for request in assignment.requests}
+    asked = {analysis.name for analysis in assignment.plan.analyses}
     for name, record in records.subject_records(out_dir, subject).items():
         if name not in assignment.failures and name in asked:
             with explained(outcome.errors):
@@ -65,56 +62,35 @@ def summary(assignment: Assignment, redone: list[str]) -> Outcome:
 
 def redraw(settings: Settings, subject: str) -> Outcome:
     outcome = Outcome(subject)
-    with explained(outcome.errors), locked(settings.out_dir, subject) as staging:
-        draw_report(settings.out_dir, subject, staging)
+    with explained(outcome.errors), locked(settings.out_dir, subject):
+        _draw_page(settings, subject)
         outcome.location = settings.out_dir / f"sub-{subject}.html"
     return outcome
 
 
-def draw_report(out_dir: Path, subject: str, staging: Path) -> None:
-    from cord_fmri.report.pages.subject import stage_subject_page
+def _draw_page(settings: Settings, subject: str) -> None:
+    from cord_fmri.report.pages.page import subject_page
+    from cord_fmri.results.subject import all_results
 
-    stage_subject_page(staging, out_dir, subject)
-    ledger = subject_ledger(out_dir, subject)
-    ledger.publish(PAGE, staging, page_key())
-    remove_withdrawn_additions(ledger)
+    if not (found := all_results(settings.out_dir, subject, with_group=False)):
+        raise InputError(f"sub-{subject} has no current results. Run the participant level.")
+    publishing.publish_page(settings, subject, subject_page(found, settings.outputs == "all"))
     _log.info("drew the report", extra={"step": "report"})
 
 
-def _analyse(request: Request, staging: Path, lanes: int, threads: int) -> None:
+def _analyse(analysis: Analysis, lanes: int, threads: int) -> None:
     from cord_fmri.pipeline.participant import Participant
     from cord_fmri.pipeline.stored import held_in_memory
     from cord_fmri.pipeline.submit import submit
 
-    analysis, out_dir = (
-        request.analysis,
-        request.settings.out_dir,
-    )
+    out_dir = analysis.settings.out_dir
     sessions = list(dict.fromkeys(run.entities.get("ses") for run in analysis.runs))
     if len(sessions) > 1:
         order = ", ".join(f"ses-{label}" for label in sessions)
         _log.warning(f"{analysis.name}: sessions ordered by {analysis.ordered_by}: {order}")
-    work_dir = work_folder(request.settings)
+    work_dir = work_folder(analysis.settings)
     cache = work_dir / f"{analysis.subject}.series"
-    workflow = Participant(analysis=analysis, out_dir=staging, cache=cache, threads=threads)
+    workflow = Participant(analysis=analysis, out_dir=out_dir, cache=cache, threads=threads)
     with scratch_folder(work_dir, analysis.subject) as folder, held_in_memory():
         folder.mkdir()
         submit(workflow, folder, ThreadPoolExecutor(lanes) if lanes > 1 else None)
-    describe_atlas(out_dir, analysis.atlas.name, provenance.atlas_description(analysis.atlas))
-    publishing.publish(out_dir, analysis, staging, request.fingerprint)
-
-
-def _conclude(assignment: Assignment) -> list[str]:
-    """Record the failures, and archive what they and removed scans leave out of date."""
-    out_dir, subject, said = assignment.out_dir, assignment.subject, []
-    assignment.note_unfinished({})
-    others = records.unfinished(out_dir, subject).keys() - assignment.failures.keys()
-    for name in sorted(records.subject_records(out_dir, subject, records.OUTDATED).keys() - others):
-        path = publishing.archive(out_dir, subject, name)
-        said.append(f"The earlier results for {name} are out of date, and were moved to {path}.")
-    remove_withdrawn_additions(subject_ledger(out_dir, subject))
-    if assignment.failures:
-        return said
-    for line in said:
-        _log.warning(line)
-    return []

@@ -1,5 +1,6 @@
 """Whether the results that the group level found are those that its options describe."""
 
+from cord_fmri.analysis.methods import chosen_methods
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.names import same_label
 from cord_fmri.inputs.settings import Cleaning, Fitting, Settings
@@ -12,7 +13,9 @@ def check_as_asked(results: list[Results], settings: Settings) -> None:
     """The group level cannot apply these options, so they must describe the results it found."""
     defaults, out_dir = chosen_options(Cleaning(), Fitting()), settings.out_dir
     for option, value in chosen_options(settings.cleaning, settings.fitting).items():
-        recorded = results[0].settings[option]
+        recorded = results[0].settings.get(option, value)
+        if option == "methods" and value is not None:
+            value = chosen_methods(value)
         unused = (recorded is None and option in DENOISING_OPTIONS) or option == "random_seed"
         if value not in (defaults[option], recorded) and not unused:
             raise InputError(

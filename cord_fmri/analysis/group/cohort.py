@@ -1,20 +1,23 @@
 """Who is in the group and who is not, and which of their sessions count as the same visit."""
 
 import logging
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from cord_fmri.analysis.group import membership
+import pandas as pd
+
+from cord_fmri import __version__
 from cord_fmri.analysis.group.as_asked import check_as_asked
 from cord_fmri.errors import InputError, listing
 from cord_fmri.files.code_stamp import code_stamp
-from cord_fmri.files.stamps import checksum, digest
+from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.atlas_files import is_path, resolve_atlas, simplified
-from cord_fmri.inputs.dataset import choose_subjects, subjects_in
+from cord_fmri.inputs.dataset import choose_subjects, locate, subjects_in
 from cord_fmri.inputs.names import (
     analysis_entities,
     entities_key,
@@ -23,19 +26,17 @@ from cord_fmri.inputs.names import (
     natural_order,
 )
 from cord_fmri.inputs.settings import Settings
-from cord_fmri.results import records
-from cord_fmri.results.group_publishing import CHANGED
-from cord_fmri.results.ledger import subject_ledger
-from cord_fmri.results.ledger_parts import ADDED
+from cord_fmri.results import legacy, records
+from cord_fmri.results.changed_inputs import RERUN, changed_input
 from cord_fmri.results.output_folder import work_folder
-from cord_fmri.results.reading import Snapshot
+from cord_fmri.results.replacing import first_changed
 from cord_fmri.results.same_settings import check_same_settings
 from cord_fmri.results.subject import Results, all_results, open_results
 
-# A large cohort's template takes subjects a whole step at a time. It hardly improves by then, and
-# otherwise each new subject would change everybody's pooled results.
-LARGE_COHORT, STEP = 200, 50
 _NO_RESULTS = "It has no results of this analysis. Run the participant level for it."
+# The files that the group level reads. A user may edit or delete the rest.
+_READ = re.compile(r"_(arrays\.npz|(reproducibility|stat-mean_timeseries|networks)\.tsv)$")
+_READ_IN_LEGACY = re.compile(r"(?<!whitened)_(relmat|timeseries|nodes|networks|netmat)\.tsv$")
 
 _log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ _log = logging.getLogger(__name__)
 class Member:
     subject: str
     record: Path
-    version: str  # the record's checksum
+    fingerprint: str
     visits: tuple[str, ...]  # one for each whole session: its label, "" without one, or visit1
 
 
@@ -57,68 +58,50 @@ class Study:
     name: str
     entities: dict[str, str]
     settings: dict[str, Any]
+    everything: bool  # whether --outputs is all
     members: tuple[Member, ...]
+    quality: pd.DataFrame  # a row for each member's every whole session
+    scans: frozenset[str]  # the signatures of the members' scans
     left_out: dict[str, str]
     notes: tuple[str, ...]
 
     @property
     def poolable(self) -> bool:
-        return bool(self.settings["atlas_kind"] != "voxels")
+        return self.settings["atlas_kind"] not in ("voxels", "map")
+
+    @property
+    def has_networks(self) -> bool:
+        """Whether any method was asked for."""
+        return bool(self.settings.get("methods", True))
 
     @cached_property
     def digest(self) -> str:
-        """Tells this cohort from one with other subjects or other results of theirs."""
-        return _digest_of(self.members)
+        """A hash that tells this cohort from one with other subjects, results or methods."""
+        members = [(member.subject, member.fingerprint) for member in self.members]
+        return digest(members, "format 3", __version__)
 
     @property
-    def is_large(self) -> bool:
-        return len(self.members) >= LARGE_COHORT
-
-    @property
-    def template_members(self) -> tuple[Member, ...]:
-        return self.members[: len(self.members) // STEP * STEP] if self.is_large else self.members
-
-    @cached_property
-    def in_template(self) -> frozenset[Member]:
-        return frozenset(self.template_members)
-
-    @cached_property
-    def template_digest(self) -> str:
-        return _digest_of(self.template_members)
-
-    @property
-    def fingerprint(self) -> str:
-        return digest(self.digest, code_stamp("pipeline.group"))
-
-    @cached_property
-    def template_fingerprint(self) -> str:
-        return digest(self.template_digest, code_stamp("pipeline.group"))
+    def key(self) -> str:
+        """A hash of all that shapes the group's files."""
+        return digest(self.digest, self.left_out, code_stamp())
 
     def batch(self, number: int, size: int) -> tuple[Member, ...]:
         return self.members[number * size : (number + 1) * size]
 
-    def cache_file(self, member: Member, kind: str) -> Path:
-        return self.work_dir / f"{member.subject}.group" / f"{self.name}_{kind}.npz"
-
-    def check_unchanged(self, *members: Member) -> None:
-        for member in members:
-            if not member.record.exists() or checksum(member.record) != member.version:
-                raise InputError(f"sub-{member.subject}: {CHANGED}")
-
-    def additions_are_whole(self) -> bool:
-        """Whether every subject still has the pooled files of this very cohort."""
-        cohort = self.digest
-        ledgers = (subject_ledger(self.out_dir, member.subject) for member in self.members)
-        return all(ledger.is_current(self.name + ADDED, cohort) for ledger in ledgers)
-
     def results(self, member: Member) -> Results:
-        self.check_unchanged(member)
-        return open_results(Snapshot(self.out_dir), self.name, member.record, with_group=False)
+        with suppress(FileNotFoundError):
+            results = open_results(self.out_dir, member.record)
+            if records.fingerprint(member.record) == member.fingerprint:
+                return results
+        raise InputError(
+            f"The results of sub-{member.subject} changed while the group level ran. Run it again "
+            "when the participant level has finished."
+        )
 
 
 def find_studies(settings: Settings) -> list[Study]:
     """A study for each analysis that was asked for. It accounts for every subject that is known."""
-    out_dir, root = settings.out_dir, membership.input_at_hand(settings)
+    out_dir, root = settings.out_dir, _input_at_hand(settings)
     in_input = subjects_in(root) if root else []
     known = {*subjects_in(out_dir), *records.unfinished_subjects(out_dir), *in_input}
     named = [
@@ -140,26 +123,35 @@ def find_studies(settings: Settings) -> list[Study]:
     ]
 
 
-def _digest_of(members: Iterable[Member]) -> str:
-    return digest([(member.subject, member.version) for member in members])
+def _input_at_hand(settings: Settings) -> Path | None:
+    """The input's root, unless the group level is run where only the outputs are."""
+    with suppress(InputError, OSError):
+        if not settings.bids_dir.is_relative_to(settings.out_dir):
+            return locate(settings.bids_dir)
+    return None
 
 
 def _selected_results(settings: Settings, subjects: list[str]) -> dict[str, list[Results]]:
     tasks, atlas = settings.selection.tasks, settings.regions.atlas
-    if atlas and is_path(atlas):
+    if as_file := atlas and is_path(atlas):
         atlas = resolve_atlas(settings.regions).name
     found: dict[str, list[Results]] = defaultdict(list)
     for subject in subjects:
         for results in all_results(settings.out_dir, subject, with_group=False):
             if settings.selection.has_task(results.entities.get("task", "")):
-                del results.record["Files"]  # the bulk of a record, and not needed here
                 found[results.name].append(results)
     labels = {name: simplified(found[name][0].entities["atlas"]) for name in found}
     wanted = simplified(atlas or "")
     names = [name for name in found if labels[name] == wanted]
     names = names or [name for name in found if labels[name].startswith(wanted)]
     # An image given for extracted series need not bear their atlas's name.
-    names = names or (list(found) if len(found) == 1 else [])
+    if not names and as_file and len(found) == 1:
+        names = [name for name in found if found[name][0].settings["atlas_kind"] == "names"]
+    if found and not names:
+        raise InputError(
+            f"--atlas {atlas} matches no results in {settings.out_dir}, which has "
+            f"{listing(sorted(found))}. Name one of their atlases, or leave the option out."
+        )
     if not names:
         selection = " for this selection" if tasks or atlas else ""
         raise InputError(
@@ -171,7 +163,7 @@ def _selected_results(settings: Settings, subjects: list[str]) -> dict[str, list
 
 
 def _refuse_alike_names(examples: list[Results]) -> None:
-    """task-Rest and task-rest would make two cohorts, whose files collide on some disks."""
+    """Refuse task-Rest beside task-rest: two cohorts, whose files collide on some disks."""
     seen: dict[object, Results] = {}
     for results in examples:
         other = seen.setdefault(entities_key(analysis_entities(results.entities)), results)
@@ -193,8 +185,8 @@ def _study(
     out_dir, name = settings.out_dir, candidates[0].name
     reasons, used = dict(excluded), []
     for results in (results for results in candidates if results.subject not in excluded):
-        stale = membership.changed_input(results, settings, root) if root else None
-        if reason := stale or membership.edited_file(results):
+        stale = changed_input(results.record, settings, root) if root else None
+        if reason := stale or _edited_file(results):
             reasons[results.subject] = reason
         else:
             used.append(results)
@@ -212,21 +204,44 @@ def _study(
     check_same_settings(used)
     check_as_asked(used, settings)
     members = tuple(map(_member, used, _visits(used)))
-    for results in used:
-        results.snapshot.check()
-    entities, notes = analysis_entities(used[0].entities), tuple(_shared_scans(used))
+    quality = [
+        {"participant_id": f"sub-{results.subject}", "session": visit or None, **session.quality}
+        for results, member in zip(used, members, strict=True)
+        for session, visit in zip(results.sessions, member.visits, strict=True)
+    ]
     return Study(
-        out_dir, work_folder(settings), name, entities, used[0].settings, members, left_out, notes
+        out_dir,
+        work_folder(settings),
+        name,
+        analysis_entities(used[0].entities),
+        used[0].settings,
+        settings.outputs == "all",
+        members,
+        pd.DataFrame(quality),
+        frozenset(scan for results in used for scan in results.record.get("Scans", ())),
+        left_out,
+        tuple(_shared_scans(used)),
     )
+
+
+def _edited_file(results: Results) -> str | None:
+    listed, is_read = results.record["Files"], _READ.search
+    if legacy.is_legacy(results.record):
+        known = legacy.subject_files(results.out_dir, results.record)
+        listed, is_read = {name: known[name] for name in listed}, _READ_IN_LEGACY.search
+    changed = first_changed(
+        results.out_dir, {name: listed[name] for name in filter(is_read, listed)}
+    )
+    return changed and f"{changed} was changed or removed after it was written. {RERUN}"
 
 
 def _member(results: Results, visits: tuple[str, ...]) -> Member:
     record = results.path("reproducibility", ".json")
-    return Member(results.subject, record, checksum(record), visits)
+    return Member(results.subject, record, records.fingerprint(record), visits)
 
 
 def _why_absent(out_dir: Path, subject: str, name: str) -> str:
-    reasons = records.unfinished(out_dir, subject)
+    reasons = records.why_absent(out_dir, subject)
     return reasons.get(name) or reasons.get(records.ANY_ANALYSIS) or _NO_RESULTS
 
 
@@ -247,7 +262,7 @@ def _visits(results: list[Results]) -> list[tuple[str, ...]]:
 
 
 def _shared_scans(results: list[Results]) -> list[str]:
-    """Nothing shows whose scan it is, and public cohorts have such pairs, so none is left out."""
+    """Note scans that several subjects have. Nothing shows whose they are, so none is left out."""
     owners = defaultdict(list)
     for subject in results:
         for signature in set(subject.record.get("Scans", ())):

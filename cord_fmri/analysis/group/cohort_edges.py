@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from cord_fmri.analysis.group import reliability
 from cord_fmri.analysis.group.cohort import Study
 from cord_fmri.analysis.group.cohort_member import Contribution
-from cord_fmri.analysis.subject.arrays import session_arrays
+from cord_fmri.analysis.subject.arrays import SessionArrays
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.matrices.edges import edges
 
@@ -54,7 +54,7 @@ class _EdgeFile:
 def edge_statistics(
     study: Study, people: Sequence[Contribution], centres: Floats
 ) -> EdgeStatistics:
-    """All of `people` have a retest. The ICC is that of the first retest."""
+    """Compare the scans of `people`, who all have a retest. The ICC is with the first retest."""
     # Everybody's first session, then everybody's first retest, then any later ones.
     scans = sorted(
         (place, owner) for owner, own in enumerate(people) for place in range(len(own.scored))
@@ -85,7 +85,7 @@ def _fill(
     for owner, person in enumerate(people):
         results = study.results(members[person.subject])
         for place, session in enumerate((results.clustered, *results.retests)):
-            table.write(rows[place, owner], session_arrays(session).edges)
+            table.write(rows[place, owner], SessionArrays(session).edges)
 
 
 def _by_edge(table: _EdgeFile, motion: Floats) -> Floats:
@@ -125,7 +125,7 @@ def _motion_measures(qcfc: Floats, needed: Floats, distances: Floats) -> dict[st
 def _identity(
     matches: pd.DataFrame, people: Sequence[Contribution], scans: list[tuple[int, int]]
 ) -> pd.DataFrame:
-    """A row a retest."""
+    """The table of whom each retest resembles most."""
     names = [person.participant_id for person in people]
     table = pd.DataFrame(
         {

@@ -1,76 +1,71 @@
-"""Staging the group level's own files."""
+"""The group level's own files."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cord_fmri.analysis.group import cohort_tables
-from cord_fmri.analysis.group.cohort import STEP, Study
+from cord_fmri.analysis.group.cohort import Study
 from cord_fmri.analysis.group.cohort_edges import edge_statistics
 from cord_fmri.analysis.group.cohort_member import Contribution
 from cord_fmri.analysis.group.cohort_networks import stage_networks
 from cord_fmri.analysis.group.cohort_sums import CohortSums
-from cord_fmri.analysis.group.pooled import POOLED, PooledBatch
+from cord_fmri.analysis.group.pooled import PooledBatch
+from cord_fmri.analysis.methods import POOLED
 from cord_fmri.analysis.subject.network_files import named_for_anatomy
 from cord_fmri.clustering.pooling import FEWEST_TO_SHARE
 from cord_fmri.clustering.result import Clustering
 from cord_fmri.clustering.scoring.retest import block_estimate
 from cord_fmri.errors import counted, listing
+from cord_fmri.files.atomic import Files
 from cord_fmri.inputs.names import session_title
 from cord_fmri.results import provenance
-from cord_fmri.results.schema import STATISTICS
+from cord_fmri.results.pooled import pooled_archive
+from cord_fmri.results.schema import COHORT, STATISTICS
 from cord_fmri.results.template_file import NamedTemplate, template_bytes
 from cord_fmri.results.writing import Writer
 
 
-def stage_group(
-    staging: Path, study: Study, sums: CohortSums | None, batches: Sequence[PooledBatch]
-) -> None:
-    """Voxelwise results have no `sums`."""
-    writer = Writer(staging, study.entities, provenance.common_metadata(study.settings))
-    writer = writer.described(Cohort=study.digest)
+def group_files(study: Study, sums: CohortSums | None, batches: Sequence[PooledBatch]) -> Files:
+    """Make every file's content, with the record last. Voxelwise results have no `sums`."""
+    common = provenance.common_metadata(study.settings) | {"Cohort": study.digest}
+    writer = Writer(study.entities, common, study.everything)
     people = [person for batch in batches for person in batch.people]
     scores = pd.concat([batch.scores for batch in batches], ignore_index=True)
     writer.table("scores", scores)
     writer.table("comparisons", cohort_tables.comparisons(scores))
-    quality = [
-        {"participant_id": person.participant_id, **row}
-        for person in people
-        for row in person.quality
-    ]
-    writer.table("quality", pd.DataFrame(quality))
+    writer.table("quality", study.quality)
     record: dict[str, Any] = {
+        "Date": str(date.today()),
         "Subjects": [member.subject for member in study.members],
         "LeftOut": study.left_out,
         "Skipped": {person.subject: person.skipped for person in people if person.skipped},
-        "Methods": [POOLED],
+        "Methods": [],
         "CommonMethods": [],
         "Sessions": [],
         "Notes": [*study.notes, *_notes(study, sums, people)],
+        "Members": {member.subject: member.fingerprint for member in study.members},
+        "Records": {member.subject: member.record.name for member in study.members},
+        "Request": study.key,
     }
     if sums:
-        example = sums.first.example.arrays(study)
+        example = sums.first.example.session(study)
         regions = example.regions.assign(coverage=np.nan)
-        image = example.region_image()
-        record["Sessions"] = [_stage_visit(writer, study, sums, visit) for visit in sums.visits]
-        record["Notes"] += _stage_template(writer, sums, regions)
-        record["Notes"] += _stage_reliability(writer, study, people, regions)
-        record["CommonMethods"] = stage_networks(writer, people, regions, image)
-    writer.described(**record).sidecar("group")
+        record["Sessions"] = [_add_visit(writer, study, sums, visit) for visit in sums.visits]
+        record["Methods"] = _add_pooled(writer, sums, people, regions)
+        record["Notes"] += _add_template(writer, study, sums, regions)
+        record["Notes"] += _add_reliability(writer, study, people, regions)
+        record["CommonMethods"] = stage_networks(writer, people, regions, example.region_image)
+    return writer.finished("group", **record)
 
 
 def _notes(study: Study, sums: CohortSums | None, people: Sequence[Contribution]) -> list[str]:
     notes = _noise_notes(sums) if sums else ["Voxelwise results are compared but not pooled."]
-    if sums and len(study.in_template) < len(study.members):
-        notes.append(
-            f"The template is that of the first {len(study.in_template):,} subjects, since a large "
-            f"cohort's grows {STEP} at a time. Every subject is fitted to it."
-        )
     firsts = Counter(member.visits[0] for member in study.members)
     if len(firsts) > 1:
         counts = [
@@ -79,7 +74,10 @@ def _notes(study: Study, sums: CohortSums | None, people: Sequence[Contribution]
         ]
         notes.append(f"Subjects differ in the session that was clustered: {', '.join(counts)}.")
     unlike = [
-        f"{person.participant_id} ({label})" for person in people for label in person.unlike_cohort
+        f"{person.participant_id} ({label})"
+        for person in people
+        for label in person.visits
+        if person.pooled is not None and label not in person.pooled
     ]
     if unlike:
         notes.append(
@@ -108,47 +106,80 @@ def _noise_notes(sums: CohortSums) -> list[str]:
     return notes
 
 
-def _stage_visit(writer: Writer, study: Study, sums: CohortSums, visit: str) -> dict[str, Any]:
-    """Its mean matrices and its networks, named like the template's. Returns its entry."""
+def _add_visit(writer: Writer, study: Study, sums: CohortSums, visit: str) -> dict[str, Any]:
+    """Add a visit's mean matrices and networks, named like the template's. Returns its entry."""
     summed = sums.visits[visit]
-    example, (pearson, whitened) = summed.example.arrays(study), summed.means()
+    example, (pearson, whitened) = summed.example.session(study), summed.means()
     writer = writer.named(**({"ses": visit} if visit else {}))
     names = summed.example.region_names
     statistic = STATISTICS[study.settings["correlation"]]
     writer.matrix("correlation", pearson, names)
-    writer.named(stat=statistic).matrix("whitened_correlation", whitened, names)
+    if study.has_networks:
+        writer.named(stat=statistic).matrix("whitened_correlation", whitened, names)
     labels, regions = summed.cohort.networks(), example.regions.assign(coverage=np.nan)
-    named = named_for_anatomy(labels, regions, example.session.entities, sums.networks)
+    named = named_for_anatomy(labels, regions, example.entities, sums.networks)
     found = Clustering(labels, block_estimate(pearson, labels))
-    writer.named(seg="cohort").clustering(found, named, regions, example.region_image())
+    writer.named(seg=COHORT).clustering(found, named, regions, example.region_image)
+    writer.named(seg=COHORT).matrix("estimate", found.estimate, names)
     return {
         "Label": session_title(visit),
         "Entities": writer.entities,
         "Subjects": summed.n_subjects,
         "SubjectsClustered": summed.cohort.n_subjects,
-        "Methods": ["cohort"],
-        "Recommended": "cohort",
+        "Methods": [COHORT],
+        "Recommended": COHORT,
     }
 
 
-def _stage_template(writer: Writer, sums: CohortSums, regions: pd.DataFrame) -> list[str]:
+def _add_pooled(
+    writer: Writer, sums: CohortSums, people: Sequence[Contribution], regions: pd.DataFrame
+) -> list[str]:
+    """Add the whole sessions' pooled networks as a table, and what Python needs for the rest."""
+    fits = {
+        (own.subject, label): fit for own in people for label, fit in (own.pooled or {}).items()
+    }
+    if not fits:
+        return []
+    writer.file("arrays", pooled_archive(sums.first.cohort, sums.networks, fits))
+    names, tables = np.array([*sums.networks.names, None], object), []
+    for person in people:
+        for label, visit in person.visits.items():
+            if fit := fits.get((person.subject, label)):
+                columns: dict[str, Any] = {"participant_id": person.participant_id}
+                columns |= {"session": visit or None}
+                columns |= {"index": regions["index"], "name": regions["name"]}
+                columns |= {
+                    "cluster": np.where(fit["labels"] >= 0, fit["labels"] + 1, np.nan),
+                    "cluster_name": names[fit["labels"]],
+                    "confidence": fit["confidence"],
+                }
+                tables.append(pd.DataFrame(columns))
+    if tables:
+        writer.named(seg=POOLED).table("nodes", pd.concat(tables))
+    return [POOLED]
+
+
+def _add_template(
+    writer: Writer, study: Study, sums: CohortSums, regions: pd.DataFrame
+) -> list[str]:
     cohort, networks = sums.first.cohort, sums.networks
     if cohort.n_subjects < FEWEST_TO_SHARE:
         return [f"No template was written: with under {FEWEST_TO_SHARE} people it would show each."]
     if len(networks.names) < 2:
         return ["No template was written, since the cohort's mean has no separate networks."]
-    named = NamedTemplate(cohort.shareable_template(), networks.names, networks.colours)
-    about = {key: value for key, value in writer.metadata.items() if key != "Cohort"}
-    about["Subjects"] = cohort.n_subjects
+    named = NamedTemplate(
+        cohort.shareable_template(), networks.names, networks.colours, study.scans
+    )
+    about = provenance.common_metadata(study.settings) | {"Subjects": cohort.n_subjects}
     writer.file("template", template_bytes(named, regions, about))
-    replace(writer, metadata=about).sidecar("template")
+    replace(writer, common=about).sidecar("template")
     return []
 
 
-def _stage_reliability(
+def _add_reliability(
     writer: Writer, study: Study, everybody: Sequence[Contribution], regions: pd.DataFrame
 ) -> list[str]:
-    """Halves of a session agree more than two sessions do, so the two kinds are never mixed."""
+    """Add the reliability of one scope only: halves of a session agree more than sessions do."""
     for scope in ("between-session", "within-session"):
         people = [person for person in everybody if person.scope == scope]
         if len(people) > 1:

@@ -9,14 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from cord_fmri.analysis.group.cohort import Member, Study
-from cord_fmri.analysis.subject.arrays import SessionArrays, session_arrays
 from cord_fmri.analysis.subject.network_files import named_for_anatomy
 from cord_fmri.clustering.arrays import Floats, ratio
 from cord_fmri.clustering.pooling import Cohort
 from cord_fmri.errors import InputError
 from cord_fmri.results.palette import NamedLabels
+from cord_fmri.results.pooled import effective_size
+from cord_fmri.results.schema import STATISTICS
+from cord_fmri.results.session import SessionResults
 
-# By the visit's label, and by whether these sessions are in the template.
+# By the visit's label, and by whether these are their subjects' first sessions.
 BatchSums = dict[tuple[str, bool], "SessionSums"]
 
 
@@ -28,8 +30,8 @@ class ExampleSession(NamedTuple):
     place: int
     region_names: list[str]
 
-    def arrays(self, study: Study) -> SessionArrays:
-        return session_arrays(study.results(self.member).sessions[self.place])
+    def session(self, study: Study) -> SessionResults:
+        return study.results(self.member).sessions[self.place]
 
     def better(self, other: "ExampleSession") -> "ExampleSession":
         if other.region_names != self.region_names:
@@ -54,14 +56,18 @@ class SessionSums:
     def n_subjects(self) -> int:
         return int(self.cohort.n_subjects + self.cohort.n_left_out)
 
-    def add(self, arrays: SessionArrays, example: ExampleSession) -> None:
+    def add(self, session: SessionResults, example: ExampleSession) -> None:
         self.example = self.example.better(example)
-        self.cohort.add(arrays.pearson, None, arrays.n_effective)
+        pearson = whitened = session.pearson()
+        self.cohort.add(pearson, None, effective_size(session))
         if self.cohort.n_left_out > len(self.noise):
             self.noise.append(example.member.subject)
-        known = np.isfinite(arrays.pearson)
-        terms = np.array([arrays.pearson, arrays.whitened(), known])
-        np.add(self._sums, terms, out=self._sums, where=known)
+        if session.record["Methods"]:
+            statistic = STATISTICS[session.settings["correlation"]]
+            whitened = session.array("whitened_correlation", stat=statistic)
+        known = np.isfinite(pearson)
+        for total, term in zip(self._sums, (pearson, whitened, known), strict=True):
+            np.add(total, term, out=total, where=known)
 
     def merge(self, other: "SessionSums") -> None:
         self.example = self.example.better(other.example)
@@ -70,14 +76,14 @@ class SessionSums:
         self._sums += other._sums
 
     def means(self) -> tuple[Floats, Floats]:
-        """Of Pearson's matrices and of the whitened ones, each entry over those who have it."""
+        """The mean Pearson and whitened matrices, each entry over those who have it."""
         pearson, whitened, count = self._sums
         return ratio(pearson, count), ratio(whitened, count)
 
 
 @dataclass(frozen=True)
 class CohortSums:
-    first: SessionSums  # the first sessions of the template's subjects, whichever visit they are
+    first: SessionSums  # everybody's first session, whichever visit they are
     networks: NamedLabels  # found in those; without names if all are noise
     visits: dict[str, SessionSums]  # the one that most subjects have first comes first
 
@@ -86,28 +92,26 @@ def sum_subjects(study: Study, members: Sequence[Member]) -> BatchSums:
     sums: BatchSums = {}
     for member in members:
         for place, session in enumerate(study.results(member).sessions):
-            arrays = session_arrays(session)
-            key = member.visits[place], place == 0 and member in study.in_template
-            usable = session.quality["usable_rois"]
-            example = ExampleSession(usable, member, place, arrays.region_names())
+            key, usable = (member.visits[place], place == 0), session.quality["usable_rois"]
+            example = ExampleSession(usable, member, place, session.regions["name"].tolist())
             if key not in sums:
                 sums[key] = SessionSums(example, study.settings["n_clusters"])
-            sums[key].add(arrays, example)
+            sums[key].add(session, example)
     return sums
 
 
 def total(study: Study, batches: Iterable[BatchSums]) -> CohortSums:
     first: SessionSums | None = None
     visits: dict[str, SessionSums] = {}
-    for (visit, in_template), sums in (entry for batch in batches for entry in batch.items()):
-        if in_template:
+    for (visit, is_first), sums in (entry for batch in batches for entry in batch.items()):
+        if is_first:
             first = _merged(first, sums)
         visits[visit] = _merged(visits.get(visit), sums)
     assert first is not None
     for sums in visits.values():
         first.example.better(sums.example)  # refuses other regions
-    example = first.example.arrays(study)
-    networks = named_for_anatomy(first.cohort.networks(), example.regions, example.session.entities)
+    example = first.example.session(study)
+    networks = named_for_anatomy(first.cohort.networks(), example.regions, example.entities)
     clustered = Counter(member.visits[0] for member in study.members)
     in_order = sorted(visits, key=lambda visit: -clustered[visit])
     return CohortSums(first, networks, {visit: visits[visit] for visit in in_order})

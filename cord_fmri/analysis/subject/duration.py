@@ -30,7 +30,7 @@ def duration_table(
     training = Session("training", {}, [run for name, run in runs.items() if name not in held_out])
     if len(runs) < FEWEST_RUNS or not (retest.scored and training.runs):
         return None
-    if np.sum(training.usable & retest.usable) < MIN_ROIS:
+    if not later.found or np.sum(training.usable & retest.usable) < MIN_ROIS:
         return None
     method, rows = by_preference(list(later.found))[0], []
     # Kendall's correlation of many runs would take longer than all the rest of the analysis.

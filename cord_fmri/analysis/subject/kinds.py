@@ -1,6 +1,5 @@
 """The kinds of analysis. Each gives a function for every node of the participant workflow."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,9 +8,8 @@ from typing import Any
 import pandas as pd
 
 from cord_fmri.analysis.subject import memory, voxelwise
-from cord_fmri.analysis.subject.files import stage_analysis
+from cord_fmri.analysis.subject.files import analysis_files
 from cord_fmri.analysis.subject.fitting import fit_session
-from cord_fmri.analysis.subject.request import Request
 from cord_fmri.analysis.subject.scores import score_regions
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.plan import Analysis
@@ -45,15 +43,6 @@ class Kind:
     peak_bytes: Callable[[Analysis, memory.Size, int], int]  # with so many threads
 
 
-def _files(
-    analysis: Analysis, sessions: list[Any], fits: list[Any], scores: Tables, skipped: Skipped
-) -> dict[str, bytes]:
-    with tempfile.TemporaryDirectory() as name:
-        stage_analysis(Path(name), Request(analysis, analysis.settings), sessions, fits, skipped)
-        paths = [path for path in Path(name).rglob("*") if path.is_file()]
-        return {path.relative_to(name).as_posix(): path.read_bytes() for path in paths}
-
-
 REGIONS = Kind(
     "regions",
     lambda scan, atlas, cache: raw_series(scan.source, atlas, cache),
@@ -62,7 +51,7 @@ REGIONS = Kind(
     arrange,
     fit_session,
     score_regions,
-    _files,
+    analysis_files,
     memory.regions_size,
     memory.regions_bytes,
 )

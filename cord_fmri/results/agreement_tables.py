@@ -3,18 +3,20 @@
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.methods import METHODS
 from cord_fmri.clustering.agreement import dice, match_clusters, roi_agreement
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.results.palette import NamedLabels
 
 
 def agreement_tables(
-    method: str, retest: str, first: NamedLabels, later: NamedLabels, regions: pd.DataFrame
+    first: NamedLabels, later: NamedLabels, regions: pd.DataFrame, common: bool, **context: str
 ) -> dict[str, pd.DataFrame]:
-    """The "dice" and "agreement" tables. Only regions that both sessions have are compared."""
+    """The "dice" and "agreement" tables, led by `context`, over the regions that both have.
+
+    Networks that are `common` to everybody are paired by their numbers.
+    """
     count = len(first.names)
-    pairing = _namesakes if METHODS[method].common else match_clusters
+    pairing = _namesakes if common else match_clusters
     matches, scores = pairing(first.labels, later.labels)
     clusters = np.arange(len(matches))
     compared = np.isin(clusters, first.labels[later.labels >= 0]) & (matches >= 0)
@@ -32,7 +34,6 @@ def agreement_tables(
         "name": regions["name"],
         "agreement": roi_agreement(first.labels, later.labels),
     }
-    context = {"method": method, "retest": retest}
     return {
         "dice": pd.DataFrame(context | by_cluster),
         "agreement": pd.DataFrame(context | by_region),
@@ -40,6 +41,6 @@ def agreement_tables(
 
 
 def _namesakes(labels: Integers, later: Integers) -> tuple[Integers, Floats]:
-    """As `match_clusters`, for networks that have the same numbers in both sessions."""
+    """Pair networks that have the same numbers in both sessions, in `match_clusters`'s terms."""
     same = np.diagonal(dice(labels, later))
     return np.arange(labels.max() + 1), np.pad(same, (0, labels.max() + 1 - len(same)))

@@ -1,0 +1,84 @@
+"""The `arrays.npz` files: zip archives of plain arrays and tables, in which nothing can run."""
+
+import io
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cord_fmri.clustering.matrices.edges import edges
+
+Packed = bytes | NDArray[Any]
+_SAME = "same.json"  # for a member that equals an earlier one, the earlier one's name
+_SAMPLE = 1000
+
+
+def pack(members: Mapping[str, Packed]) -> bytes:
+    """The archive's content, which is the same whenever the members are."""
+    content, first, same = io.BytesIO(), dict[bytes, str](), {}
+    with ZipFile(content, "w") as archive:
+        for name, value in members.items():
+            stored = value if isinstance(value, bytes) else _npy(value)
+            if first.setdefault(stored, name) != name:
+                same[name] = first[stored]
+            else:
+                method = ZIP_DEFLATED if _compresses(value) else ZIP_STORED
+                archive.writestr(ZipInfo(name), stored, method, 1)
+        archive.writestr(ZipInfo(_SAME), json.dumps(same), ZIP_DEFLATED, 1)
+    return content.getvalue()
+
+
+class Archive(Mapping[str, Packed]):
+    """What `pack` was given, of which only the members that are asked for are unpacked."""
+
+    def __init__(self, content: bytes) -> None:
+        self._archive = ZipFile(io.BytesIO(content))
+        self._names = {name: name for name in self._archive.namelist()}
+        self._names |= json.loads(self._archive.read(self._names.pop(_SAME)))
+
+    def __getitem__(self, name: str) -> Packed:
+        content = self._archive.read(self._names[name])
+        return np.load(io.BytesIO(content)) if name.endswith(".npy") else content
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def triangle(matrix: NDArray[Any]) -> NDArray[np.float32]:
+    """A symmetric matrix as its diagonal and then its edges, in the precision of the tables."""
+    return np.concatenate([np.diagonal(matrix), edges(matrix)], dtype=np.float32)
+
+
+def triangle_size(values: NDArray[np.float32]) -> int:
+    return int((2 * len(values)) ** 0.5)
+
+
+def from_triangle(values: NDArray[np.float32]) -> NDArray[np.float64]:
+    size = triangle_size(values)
+    matrix, upper = np.empty((size, size)), ~np.tri(size, dtype=bool)
+    matrix[upper] = matrix.T[upper] = values[size:]
+    np.fill_diagonal(matrix, values[:size])
+    return matrix
+
+
+def _npy(values: NDArray[Any]) -> bytes:
+    content = io.BytesIO()
+    np.save(content, values, allow_pickle=False)
+    return content.getvalue()
+
+
+def _compresses(value: Packed) -> bool:
+    """Block matrices shrink tenfold. Other floats would take long, and shrink by a tenth."""
+    if isinstance(value, bytes):
+        return True
+    sample = value.ravel()[:: max(1, value.size // _SAMPLE)]
+    return len(np.unique(sample)) < len(sample) / 2

@@ -1,0 +1,127 @@
+"""Replacing our files by new ones, without ever losing a user's."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from cord_fmri.errors import counted, listing
+from cord_fmri.files.atomic import Files
+from cord_fmri.files.stamps import checksum, content_checksum
+from cord_fmri.results.locks import CACHE
+
+SET_ASIDE = "logs/set_aside"
+
+# Our files, by their paths from the output folder, with their checksums. Earlier formats may
+# have None.
+Listing = Mapping[str, str | None]
+
+_log = logging.getLogger(__name__)
+
+
+def checksums(files: Files) -> dict[str, str]:
+    return {name: content_checksum(content) for name, content in sorted(files.items())}
+
+
+def first_changed(out_dir: Path, listed: Listing) -> str | None:
+    """A file that is gone or was edited. Content that DataLad has dropped counts as unchanged."""
+    for name, known in listed.items():
+        try:
+            if checksum(out_dir / name) != known and known:
+                return name
+        except OSError:
+            if not (out_dir / name).is_symlink():
+                return name
+    return None
+
+
+@contextmanager
+def replacing(out_dir: Path, files: Files, old: Listing, owner: str = "") -> Iterator[None]:
+    """Write `files` out of sight, run the block, and then put them in the place of `old`.
+
+    A full disk thus shows before anything is touched. The files appear in their order, so a
+    record should be last. Call it under the lock of the subject or group that they belong to.
+    """
+    owner = owner or next(reversed(files)).split("/")[0].removesuffix(".html")
+    staging = out_dir / CACHE / f"{owner}.staging"
+    shutil.rmtree(staging, ignore_errors=True)  # which a killed job has left
+    staging.mkdir(parents=True)
+    try:
+        for number, content in enumerate(files.values()):
+            (staging / str(number)).write_bytes(content)
+        for folder in {(out_dir / name).parent for name in files}:
+            folder.mkdir(parents=True, exist_ok=True)
+        yield
+        _set_aside(out_dir, [name for name in files if _is_users(out_dir, name, old, files)])
+        remove(out_dir, {name: known for name, known in old.items() if name not in files})
+        for number, name in enumerate(files):
+            (out_dir / name).parent.mkdir(parents=True, exist_ok=True)
+            (staging / str(number)).replace(out_dir / name)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def replace(out_dir: Path, files: Files, old: Listing) -> None:
+    with replacing(out_dir, files, old):
+        pass
+
+
+def remove(out_dir: Path, listed: Listing) -> None:
+    """Delete the files that are as we wrote them, and set the others aside."""
+    _set_aside(out_dir, [name for name in listed if _is_users(out_dir, name, listed, {})])
+    for name in listed:
+        (out_dir / name).unlink(missing_ok=True)
+    _remove_empty_folders(out_dir, listed)
+
+
+def move(out_dir: Path, names: Iterable[str], target: Path) -> None:
+    """Move files to the same paths under another folder. Links keep their content."""
+    moved = [name for name in names if os.path.lexists(out_dir / name)]
+    for name in moved:
+        _move(out_dir / name, _free_place(target / name))
+    _remove_empty_folders(out_dir, moved)
+
+
+def _move(path: Path, place: Path) -> None:
+    place.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_symlink():  # DataLad's links are relative to their folder
+        place.symlink_to(os.path.relpath(path.resolve(), place.parent.resolve()))
+        path.unlink()
+    else:
+        path.replace(place)
+
+
+def _is_users(out_dir: Path, name: str, old: Listing, new: Files) -> bool:
+    """Whether something lies there that is not known to be ours, or the same as the new file."""
+    path = out_dir / name
+    if not path.is_file():
+        return path.is_dir() or (path.is_symlink() and name not in old)
+    found = checksum(path)
+    return found != old.get(name) and (name not in new or found != content_checksum(new[name]))
+
+
+def _set_aside(out_dir: Path, names: list[str]) -> None:
+    for name in names:
+        _move(out_dir / name, _free_place(out_dir / SET_ASIDE / name, first=1))
+    if names:
+        _log.warning(
+            f"Moved to {SET_ASIDE}: {counted(len(names), 'file')} not known to be as cord_fmri "
+            f"wrote them: {listing((Path(name).name for name in names), 3)}."
+        )
+
+
+def _free_place(path: Path, first: int = 0) -> Path:
+    """A free name. A number before its extension hides it from searches for the original."""
+    base, dot, extension = path.name.partition(".")
+    places = (path.with_name(f"{base}.{n}{dot}{extension}") if n else path for n in count(first))
+    return next(place for place in places if not os.path.lexists(place))
+
+
+def _remove_empty_folders(out_dir: Path, names: Iterable[str]) -> None:
+    folders = {folder for name in names for folder in Path(name).parents[:-1]}
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            (out_dir / folder).rmdir()
