@@ -1,21 +1,21 @@
 """Networks on the cortical surface."""
 
-import nibabel as nib
-import numpy as np
+from dataclasses import replace
+
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
-from numpy.typing import NDArray
 
 from cord_fmri.analysis.naming.lobes import in_mni
 from cord_fmri.errors import InputError
+from cord_fmri.inputs.cifti import read_dlabel
+from cord_fmri.inputs.geometry import gathered, geometry_of, standard_mesh
 from cord_fmri.report.drawing.choice import AnyResults, pick
-from cord_fmri.report.drawing.cortex import VIEW, cortex
+from cord_fmri.report.drawing.cortex import painted_networks, show
 from cord_fmri.report.drawing.glass import centres
 from cord_fmri.report.drawing.markers import colour_entries
-from cord_fmri.report.drawing.style import GREY, canvas, key_below, plain, title
+from cord_fmri.report.drawing.style import canvas, key_below, plain, title
 from cord_fmri.report.plots.docstrings import with_shared_parts
-from cord_fmri.report.plots.slices import values_at
 from cord_fmri.report.text.words import tally
+from cord_fmri.results.label_images import read_label_image
 from cord_fmri.results.session import SessionResults
 
 
@@ -30,8 +30,8 @@ def plot_surface(
 ) -> Axes:
     """Plot a session's networks on the inflated cortex, from outside and from the midline.
 
-    It suits an atlas that is a NIfTI label image in MNI space; spheres make patches. Cortex with no
-    network is grey, and the cerebellum and subcortex are not shown.
+    It suits an atlas that is a label image, on a standard surface or in MNI space; spheres make
+    patches. Cortex with no network is grey, and the cerebellum and subcortex are not shown.
 
     Parameters
     ----------
@@ -52,15 +52,14 @@ def plot_surface(
     networks, path = scan.named_labels(method), scan.image(method)
     if path is None or not has_surface(scan, method):
         raise InputError(
-            f"{scan.label} has no NIfTI label image in adult MNI space to draw on the surface. "
+            f"{scan.label} has no label image on a standard surface or in adult MNI space to draw. "
             "Open a .dlabel.nii file in Workbench."
         )
+    image = read_label_image(path)
+    geometry = geometry_of(image.grid, image.rows > 0, path)
+    by_vertex = replace(networks, labels=gathered(image.rows, geometry.places) - 1)
     ax = canvas(ax, 7, 6.3 if legend else 5)
-    picture = _painted(nib.Nifti1Image.from_filename(path), networks.colours)
-    ax.imshow(picture, interpolation="none")
-    for letter, x in (("L", 0), ("R", 2 * VIEW[0] - 12)):
-        ax.text(x, 20, letter, color=GREY, size="small")
-    ax.set_axis_off()
+    show(ax, painted_networks(geometry, by_vertex, 2))
     title(ax, f"{plain(scan.label)}: {tally(method, networks.sizes)}")
     if legend:
         key_below(ax, colour_entries(networks), 2)
@@ -68,17 +67,12 @@ def plot_surface(
 
 
 def has_surface(session: SessionResults, method: str) -> bool:
-    return session.image(method) is not None and in_mni(session.entities, centres(session))
-
-
-def _painted(image: nib.Nifti1Image, colours: list[str]) -> NDArray[np.uint8]:
-    surface = cortex()
-    found = values_at(image, surface.points).astype(np.int64)
-    by_vertex = np.take_along_axis(found, (found > 0).argmax(axis=0)[None], axis=0)[0]
-    # Where two of a triangle's corners agree, the middle label is theirs.
-    labels = np.sort(by_vertex[surface.triangles], axis=1)[:, 1][surface.seen]
-    picture = to_rgba_array(["#e6e6e6", *colours])[labels, :3] * surface.light[..., None]
-    # Borders tell networks apart for readers to whom their colours look alike.
-    picture[1:, 1:][(labels[1:, 1:] != labels[:-1, 1:]) | (labels[1:, 1:] != labels[1:, :-1])] = 0.3
-    picture[surface.seen < 0] = 1
-    return np.asarray(np.rint(255 * picture), dtype=np.uint8)
+    if (path := session.image(method)) is None:
+        return False
+    if ".dlabel" not in path.name:
+        return in_mni(session.entities, centres(session))
+    try:
+        standard_mesh(read_dlabel(path)[1], path)
+    except InputError:
+        return False
+    return True
