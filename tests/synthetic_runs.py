@@ -11,7 +11,7 @@ from cord_fmri.files.stamps import Stamp, stamp
 from cord_fmri.inputs.scans import Scan, Source
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.signals.extraction import RawSeries
-from cord_fmri.signals.runs import clean_run
+from cord_fmri.signals.runs import denoise_run, prewhiten_run
 
 LABELS = np.arange(42) % 6
 
@@ -46,4 +46,5 @@ def clean(values, tr=2.0, table=None, scan=(), **options):
     regions = pd.DataFrame({"name": [f"r{i}" for i in range(values.shape[1])]})
     raw = RawSeries(regions, values, np.full(len(regions), np.nan), None)
     cleaning = Cleaning(**{"denoise": "none"} | options)
-    return clean_run(Scan({"sub": "01"}, source, tr, **fields), raw, cleaning, table)
+    run = denoise_run(Scan({"sub": "01"}, source, tr, **fields), raw, cleaning, table)
+    return prewhiten_run(run, cleaning)

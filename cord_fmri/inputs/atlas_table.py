@@ -10,21 +10,20 @@ import pandas as pd
 
 from cord_fmri.clustering.arrays import Integers
 from cord_fmri.errors import InputError, listing
-from cord_fmri.files.cells import cell_text, refuse_repeated_columns
+from cord_fmri.files.cells import cell_text
 from cord_fmri.files.numerals import MISSING_CELLS, is_number
 from cord_fmri.files.stamps import require_content
 from cord_fmri.files.text import read_lines
-from cord_fmri.files.tsv import to_numbers
 from cord_fmri.inputs.label_lists import TWO_COLUMNS, is_xml, read_label_list
-from cord_fmri.tabular.layout import Layout, extent, find_layout, records
-from cord_fmri.tabular.reading import split_table
+from cord_fmri.tabular.layout import Layout, find_layout, known_layout, split_table
+from cord_fmri.tabular.reading import numbers
 from cord_fmri.tabular.variables import refuse_summary_row
 
 # Our columns, and the headings that mean them, the surest first and reduced to their letters.
 _ATLAS_HEADINGS = {
     "index": "index id parcelid roiid regionid labelid roilabel value roi number node label",
     "name": "name roiname regionname labelname parcelname label region structure roi node",
-    "network": "network networks networklabel networkname netname system community",
+    "network": "network networks networklabel networkname netname system community yeonetwork",
     "color": "color colour",
     "x": "x mnix xmni xmm r",
     "y": "y mniy ymni ymm a",
@@ -39,6 +38,9 @@ _KNOWN = {
     if len(heading) > 1
 } | {"x", "y", "z"}
 _AXES = ["x", "y", "z"]
+# Brainnetome's table gives Yeo's seven networks by number, and 0 for none.
+_YEO_NAMES = "Visual,Somatomotor,Dorsal Attention,Ventral Attention,Limbic,Frontoparietal,Default"
+_YEO_NETWORKS = {str(code): name for code, name in enumerate(["n/a", *_YEO_NAMES.split(",")])}
 # Further than this from the origin, in mm, a coordinate is not in a brain.
 _FURTHEST = 1000
 
@@ -72,12 +74,14 @@ def read_spheres(path: Path) -> pd.DataFrame:
 def read_labels(path: Path, present: Collection[int]) -> pd.DataFrame:
     """A row a label: index, and whatever else is given. `present` are the image's values."""
     lines = _lines(path)
-    top = next((number for number, line in enumerate(lines[:20]) if _is_header(line)), None)
-    if top is None or is_xml(lines):
+    # NumPy writes a header as a comment; the comments of FreeSurfer's tables only look like one.
+    plain = [re.sub(r"(?i)^\s*#(?!\s*(index|id)\b).*", "", line) for line in lines[:40]]
+    layout = None if is_xml(lines) else known_layout(plain, _is_header, path)
+    if layout is None:
         rois = pd.DataFrame(read_label_list(lines, path, present), columns=["index", "name"])
         _require_distinct(rois["index"], path)
     else:
-        cells = _cells(lines, _layout_under(lines[top], top, path), path)
+        cells = _cells(lines, layout, path)
         rois = _known_columns(cells, path)
         if "index" not in rois or cells.empty:
             raise InputError(
@@ -98,31 +102,16 @@ def _lines(path: Path) -> list[str]:
     return sheet.to_csv(sep="\t", header=False, index=False).splitlines()
 
 
-def _is_header(line: str) -> bool:
-    """Whether a line is the headings of several columns, of which we know enough."""
-    cells = re.split(r"[\t;,|]", line)
-    delimited = len(cells) > 1
-    cells = cells if delimited else line.lstrip("# ").split()
+def _is_header(cells: list[str]) -> bool:
     headings = list(map(_letters, cells))
-    known = len(_KNOWN.intersection(headings))
-    if line.lstrip().startswith("#"):  # NumPy's header, unlike FreeSurfer's comments
-        return known > 1 and headings[0] in ("index", "id")
-    has_numbers = any(is_number(cell.strip('" ')) for cell in cells)
-    return not has_numbers and (known > 1 or (delimited and "index" in headings))
-
-
-def _layout_under(header: str, place: int, path: Path) -> Layout:
-    separator = next((mark for mark in "\t;,|" if mark in header), " ")
-    ((_, names),) = records([header.lstrip("# ")], separator, path)
-    return Layout(separator, [name.strip() for name in names[: extent(names)]], place + 1)
+    known = len(_KNOWN.intersection(headings)) + ("index" in headings)
+    return len(cells) > 1 and known > 1 and not any(map(is_number, cells))
 
 
 def _cells(lines: list[str], layout: Layout, path: Path) -> pd.DataFrame:
     """The table as text, so that a region may be called NA or 01."""
-    names, columns = split_table(lines, layout, None, path)
-    refuse_repeated_columns(names, path)
-    texts = {name: list(map(cell_text, cells)) for name, cells in zip(names, columns, strict=True)}
-    return pd.DataFrame(texts, dtype="str")
+    columns = split_table(lines, layout, path, row_names=True).items()
+    return pd.DataFrame({name: list(map(cell_text, cells)) for name, cells in columns}, dtype="str")
 
 
 def _known_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -133,16 +122,18 @@ def _known_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
     if "network" in rois:
         # R writes NA for no network. It is a network's name only where a region has it too.
         absent = MISSING_CELLS.difference(rois.get("name", ()))
+        if re.fullmatch(r"(?i)yeo\W*_?7\W*_?networks?", found["network"]):
+            rois["network"] = rois["network"].replace(_YEO_NETWORKS)
         rois["network"] = rois["network"].mask(rois["network"].isin(absent))
     if "index" in found:
         rois["index"] = _indices(cells, found["index"], path)
     if "radius" in found:
-        rois["radius"] = to_numbers(cells, [found["radius"]], path)[:, 0]
+        rois["radius"] = numbers(cells, [found["radius"]], path)[:, 0]
     if found.keys() >= set(_AXES):
-        rois[_AXES] = to_numbers(cells, [found[axis] for axis in _AXES], path)
+        rois[_AXES] = numbers(cells, [found[axis] for axis in _AXES], path)
     elif "xyz" in found:
         parts = cells[found["xyz"]].str.split(n=2, expand=True).reindex(columns=range(3))
-        rois[_AXES] = to_numbers(parts.set_axis(_AXES, axis=1), _AXES, path)
+        rois[_AXES] = numbers(parts.set_axis(_AXES, axis=1), _AXES, path)
     return rois
 
 
@@ -167,13 +158,13 @@ def _find_headings(cells: pd.DataFrame) -> dict[str, str]:
 
 
 def _could_be_radii(cells: "pd.Series[str]") -> bool:
-    """In a table of peaks, r may be a correlation, which is never above 1."""
+    """Whether r is no correlation, as in a table of peaks it may be."""
     values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
     return bool((values > 1).any())
 
 
 def _indices(cells: pd.DataFrame, heading: str, path: Path) -> Integers:
-    indices = to_numbers(cells, [heading], path)[:, 0]
+    indices = numbers(cells, [heading], path)[:, 0]
     wrong = ~((indices == np.rint(indices)) & (np.abs(indices) < 2**31))
     if wrong.any():
         raise InputError(

@@ -75,5 +75,5 @@ def select(files: list[_File], selection: Selection, unused: dict[Path, str]) ->
                 + suggestion(wanted[0], known)
             )
         unused |= {file.path: f"its {key} is left out by {option}" for file in dropped}
-        files = [file for file in files if file.path not in unused]
+        files = [file for file in files if file.entities.get(key, "") in allowed]
     return files

@@ -1,9 +1,12 @@
 """Which files of a subject's BIDS folder are scans to analyse, and why others are not."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cord_fmri.errors import InputError, listing, suggestion
+from cord_fmri.files.stamps import stamp
 from cord_fmri.inputs import dataset, names, placement, spaces
 from cord_fmri.inputs.atlas_files import (
     WHAT_SUITS,
@@ -14,7 +17,6 @@ from cord_fmri.inputs.atlas_files import (
     simplified,
 )
 from cord_fmri.inputs.filters import select
-from cord_fmri.inputs.joined_runs import joins_runs
 from cord_fmri.inputs.kinds import (
     PREPROCESSED,
     image_desc,
@@ -24,26 +26,30 @@ from cord_fmri.inputs.kinds import (
 )
 from cord_fmri.inputs.names import BidsFile, acquisition
 from cord_fmri.inputs.no_scans import nothing_usable
-from cord_fmri.inputs.query import Query
-from cord_fmri.inputs.scans import Scan, bids_scan
+from cord_fmri.inputs.scans import JOINS_RUNS, Scan, bids_scan
 from cord_fmri.inputs.series_atlas import named_atlas
 from cord_fmri.inputs.sessions import in_time_order
+
+if TYPE_CHECKING:
+    from cord_fmri.inputs.plan import Plan
+
+_log = logging.getLogger(__name__)
 
 
 class FolderScans:
     """A subject's scans in derivatives. Files that are passed over go into `unused`."""
 
-    def __init__(self, query: Query, unused: dict[Path, str]) -> None:
-        self.query, self.unused = query, unused
-        self.folder = query.root / f"sub-{query.subject}"
+    def __init__(self, plan: "Plan", unused: dict[Path, str]) -> None:
+        self.plan, self.unused = plan, unused
+        self.folder = plan.root / f"sub-{plan.subject}"
         self.files, self.misplaced = placement.functional_files(self.folder)
         placement.pass_over(self.misplaced, self.folder, unused)
 
     def candidates(self) -> list[BidsFile]:
         """The images with the wanted desc, or else the extracted series."""
-        wanted = self.query.selection.bold_desc
+        wanted = self.plan.selection.bold_desc
         offered = {image_desc(file) for file in self.files}
-        if self.query.regions.map and wanted == PREPROCESSED and wanted not in offered:
+        if self.plan.regions.map and wanted == PREPROCESSED and wanted not in offered:
             wanted = "denoised" if "denoised" in offered else wanted  # as XCP-D names its images
         found = [file for file in self.files if names.find_label(wanted, [image_desc(file) or ""])]
         series = [file for file in self.files if is_extracted(file)]
@@ -68,23 +74,25 @@ class FolderScans:
 
     def runs(self, files: list[BidsFile], atlas: AtlasFiles) -> tuple[AtlasFiles, list[BidsFile]]:
         """One file for each run of an analysis, and the atlas in their space."""
-        placement.refuse_hidden_sessions(self.misplaced, files, self.folder, self.query.selection)
-        space, extracted = self.query.selection.space, is_extracted(files[0])
+        placement.refuse_hidden_sessions(self.misplaced, files, self.folder, self.plan.selection)
+        space, extracted = self.plan.selection.space, is_extracted(files[0])
         fitting = None if extracted else spaces.fitting_spaces(atlas, space)
         files = spaces.one_per_run(files, spaces.allowed_spaces(files, space, fitting), self.unused)
-        if not (extracted or sounds_cleaned(_desc(files[0]))):
-            return atlas, files
-        if atlas.kind == "names":
-            atlas = named_atlas(files[0], self.query.root, self.query.regions)
-        return atlas, self._without_joined_runs(files)
+        if extracted or sounds_cleaned(_desc(files[0])):
+            joined = [file for file in files if _joins_runs(file, files)]
+            self.unused |= {file.path: JOINS_RUNS for file in joined}
+            files = [file for file in files if file not in joined]
+        if extracted and atlas.kind == "names":
+            atlas = named_atlas(files[0], self.plan.root, self.plan.regions)
+        return atlas, files
 
     def in_time_order(self, sessions: list[str]) -> tuple[list[str], str]:
-        tops = (self.query.root, self.query.bids_dir)
+        tops = (self.plan.root, self.plan.bids_dir)
         datasets = dict.fromkeys(found for top in tops for found in dataset.with_raw_dataset(top))
         return in_time_order(sessions, [top / self.folder.name for top in datasets])
 
     def scan(self, file: BidsFile, atlas: AtlasFiles) -> Scan:
-        return bids_scan(file, self.files, self.query.root, atlas.name, self.query.selection.tr)
+        return bids_scan(file, self.files, self.plan.root, atlas.name, self.plan.selection.tr)
 
     def lost(self, used: list[BidsFile]) -> set[str]:
         """The selected runs that left other files, but none that can be used."""
@@ -98,11 +106,11 @@ class FolderScans:
             # A sidecar that runs inherit, or a table that joins them, is not a run.
             and not any(acquisition(file.entities).items() <= run.items() for run in seen)
         ]
-        selected = select([*used, *traces], self.query.selection, {})
+        selected = select([*used, *traces], self.plan.selection, {})
         return {names.stem(acquisition(file.entities)) for file in selected if file in traces}
 
     def _images(self, files: list[BidsFile]) -> tuple[AtlasFiles, list[BidsFile]]:
-        atlas = resolve_atlas(self.query.regions)
+        atlas = resolve_atlas(self.plan.regions)
         needed = "den-91k CIFTI, GIFTI or NIfTI" if atlas.suits(surface=True) else "NIfTI"
         needed = needed if atlas.suits(surface=False) else "CIFTI or GIFTI"
         combined = [_entities_without_echo(file) for file in files if "echo" not in file.entities]
@@ -122,7 +130,7 @@ class FolderScans:
         return atlas, kept
 
     def _series(self, files: list[BidsFile]) -> tuple[AtlasFiles, list[BidsFile]]:
-        regions, where = self.query.regions, files[0].path.parent
+        regions, where = self.plan.regions, files[0].path.parent
         if regions.map or regions.voxelwise:
             option = "--map" if regions.map else "--voxelwise"
             raise InputError(f"{option} needs images, but {where} has series. Drop it.")
@@ -140,11 +148,21 @@ class FolderScans:
             )
         return replace(supplied or AtlasFiles(label, "names"), name=names.as_label(label)), kept
 
-    def _without_joined_runs(self, files: list[BidsFile]) -> list[BidsFile]:
-        for file in files:
-            if joins_runs(file, files):
-                self.unused[file.path] = "it joins runs that are used one by one"
-        return [file for file in files if file.path not in self.unused]
+
+def _joins_runs(file: BidsFile, files: list[BidsFile]) -> bool:
+    """Whether XCP-D's --combine-runs made this file, which it names without run and dir.
+
+    Beside a single run, or runs numbered from 2, the name leaves a doubt that the numbers settle.
+    """
+    parts = [other for other in files if names.adds_run(other.entities, file.entities)]
+    if len(parts) < 2 or not any(names.same_label("1", p.entities.get("run", "1")) for p in parts):
+        return False
+    if stamp(file.path).size < max(stamp(part.path).size for part in parts) * 1.1:
+        _log.warning(
+            f"{file.path.name} is not used: by its name it joins the session's other runs, though "
+            "it is hardly larger than one. If it is a run of its own, give it a run number."
+        )
+    return True
 
 
 def _choose_atlas(files: list[BidsFile], supplied: AtlasFiles | None, name: str | None) -> str:

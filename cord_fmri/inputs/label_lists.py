@@ -23,6 +23,8 @@ _FIELDS = {
     "code": r"[A-Z][A-Z0-9_]+",
     "name": r"(?P<name>[^\t]+?)",
     "last_name": r"(?P<name>(?![\d.,+-]+ )[^\t]+)",
+    "share": r"(?:0?[.,]\d+(?:[eE]-\d+)?|[01](?:[.,]0*)?|\d[.,]?\d*[eE]-\d+)",
+    "any_name": r"(?P<name>.+)",
     "word": rf"(?P<name>{_WORD})",
     # Only the last may be a number, as in "Area 4"; more numbers would be further columns.
     "words": rf"(?P<name>{_WORD}(?: +{_WORD})*(?: \d+)??)",
@@ -34,19 +36,21 @@ _LONGEST_LINE = 300
 
 @dataclass(frozen=True)
 class ListLayout:
-    fields: str  # keys of _FIELDS, in their order in an entry
+    fields: str  # keys of _FIELDS, in their order in an entry; the last may be optional
     lines: int = 1  # that an entry takes
     distinct: bool = False  # whether the layout is believed only if no name repeats
+    any_names: bool = False  # whether it is believed even if all names are numbers
 
 
 # Of those that fit every line, the first that has all of the image's labels is taken.
 LAYOUTS = {
-    "FSLeyes": ListLayout("index number number number last_name"),
+    "index, colour and name": ListLayout("index number number number last_name"),
     "ITK-SNAP": ListLayout("index number number number number number number last_name"),
+    "FSLeyes": ListLayout("index share share share any_name", any_names=True),
     "FreeSurfer": ListLayout("index name number number number number"),
     "Workbench": ListLayout("name index number number number number", lines=2),
     "name and three numbers": ListLayout("index words number number number"),
-    "AAL for MRIcron": ListLayout("index word number", distinct=True),
+    "AAL for MRIcron": ListLayout("index word number?", distinct=True),
     "AAL for MRIcron, by its codes": ListLayout("number word index", distinct=True),
     "AAL for SPM": ListLayout("code word index", distinct=True),
     "index and name": ListLayout("index words"),
@@ -72,13 +76,15 @@ def is_xml(lines: list[str]) -> bool:
 def _readings(lines: list[str], path: Path) -> Iterator[LabelNames]:
     rows = _with_tabs(lines, path)
     for layout in LAYOUTS.values():
-        pattern = re.compile(r"[ \t]++".join(_FIELDS[field] for field in layout.fields.split()))
+        first, *fields = (_FIELDS[field.rstrip("?")] for field in layout.fields.split())
+        spaced = "".join(rf"(?:[ \t]++{field})" for field in fields)
+        pattern = re.compile(first + spaced + "?" * layout.fields.endswith("?"))
         # An entry mistaken for a title does no harm: the image's label then lacks its name.
         for title in range(min(_MOST_TITLE_LINES, len(rows) // 2) + 1):
             labels = _entries(rows[title:], pattern, layout.lines)
             names = [name for _, name in labels]
             repeats = layout.distinct and len(set(names)) < len(names)
-            if labels and not repeats and not all(map(is_number, names)):
+            if labels and not repeats and (layout.any_names or not all(map(is_number, names))):
                 yield labels
                 break
 
@@ -98,7 +104,7 @@ def _with_tabs(lines: list[str], path: Path) -> list[str]:
     for mark in "\t;|,":
         # A mark that only a few lines have belongs to their names.
         is_common = 2 * sum(mark in line for line in lines) >= len(lines)
-        in_names = mark == "," and all(re.match(r"\d+ ", line) for line in lines[-2:])
+        in_names = mark != "\t" and all(re.match(r"\d+ +[^ ,;|]", line) for line in lines[-2:])
         if is_common and not in_names:
             rows = records(lines, mark, path)
             return ["\t".join(filter(None, map(str.strip, row))) for _, row in rows]
@@ -106,7 +112,7 @@ def _with_tabs(lines: list[str], path: Path) -> list[str]:
 
 
 def _by_position(lines: list[str], path: Path, highest: int) -> LabelNames:
-    """A name a line, the first for label 1. Only a list of just the right length is believed."""
+    """Pair a name a line with labels from 1. Only a list of just the right length is believed."""
     names = [line.rstrip(",;").strip('"') for line in lines]
     numbered = sum(map(_has_columns, names))
     endings = [int(match[1]) for name in names if (match := re.search(r"\s(\d+)$", name))]
@@ -130,7 +136,7 @@ def _has_columns(line: str) -> bool:
 
 
 def _from_xml(lines: list[str], path: Path) -> LabelNames:
-    """FSL's atlases, with <label index="0">Name</label>, and SPM's, with <index> and <name>."""
+    """Read FSL's atlases, with <label index="0">Name</label>, or SPM's, with <index>."""
     try:
         root = ElementTree.fromstring("\n".join(lines).strip())
         # A probabilistic atlas counts its volumes from 0; in its summary image they are 1, 2, ...

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cord_fmri.errors import InputError, listing
 from cord_fmri.files.stamps import stamp
@@ -21,14 +21,18 @@ from cord_fmri.inputs.atlas_files import (
     is_path,
     resolve_atlas,
 )
+from cord_fmri.inputs.filters import select
 from cord_fmri.inputs.kinds import is_extracted, is_image, is_surface, sounds_cleaned
 from cord_fmri.inputs.names import BidsFile
-from cord_fmri.inputs.query import Query
 from cord_fmri.inputs.scan_list import ScanRow, alike_labels, read_scan_list
 from cord_fmri.inputs.scans import Scan, bids_scan, output_entities, source_of
 from cord_fmri.inputs.series_atlas import atlas_by_label, named_atlas
 from cord_fmri.inputs.session_dates import AcqTime
 from cord_fmri.inputs.sessions import by_date_or_name
+from cord_fmri.tabular.matlab import is_raw_conn_file
+
+if TYPE_CHECKING:
+    from cord_fmri.inputs.plan import Plan
 
 UNNAMED_ATLAS = "custom"
 _SECONDS = re.compile(r"([0-9]*[.,]?[0-9]+(?:e[-+]?[0-9]+)?)\s*(?:s|sec)?", re.IGNORECASE)
@@ -39,11 +43,12 @@ _log = logging.getLogger(__name__)
 class ListedScans:
     """A subject's scans in a scan list. Only the selection options leave one out."""
 
-    def __init__(self, query: Query) -> None:
-        self.query, scan_list = query, read_scan_list(query.root)
-        if fault := scan_list.faults.get(query.subject):
+    def __init__(self, plan: "Plan") -> None:
+        self.plan, scan_list = plan, read_scan_list(plan.root)
+        if fault := scan_list.faults.get(plan.subject):
             raise InputError(fault)
-        self.rows = {row.path: row for row in scan_list.rows[query.subject]}
+        self.rows = {row.path: row for row in scan_list.rows[plan.subject]}
+        self.missed = scan_list.missed.get(plan.subject, [])
 
     def candidates(self) -> list[BidsFile]:
         return list(self.rows.values())
@@ -51,10 +56,10 @@ class ListedScans:
     def for_atlas(self, files: list[BidsFile]) -> tuple[AtlasFiles, list[BidsFile]]:
         self._refuse_mixture(files, "an image", [is_image(file.path) for file in files])
         if is_image(files[0].path):
-            return resolve_atlas(self.query.regions), files
-        if self.query.regions.map or self.query.regions.voxelwise:
-            option = "--map" if self.query.regions.map else "--voxelwise"
-            raise InputError(f"{option} needs images, but {self.query.root} lists series.")
+            return resolve_atlas(self.plan.regions), files
+        if self.plan.regions.map or self.plan.regions.voxelwise:
+            option = "--map" if self.plan.regions.map else "--voxelwise"
+            raise InputError(f"{option} needs images, but {self.plan.root} lists series.")
         return self._atlas_of_series(files), files
 
     def runs(self, files: list[BidsFile], atlas: AtlasFiles) -> tuple[AtlasFiles, list[BidsFile]]:
@@ -70,11 +75,11 @@ class ListedScans:
         rows = [row for row in self.rows.values() if row.entities.get("ses", "") in sessions]
         typed = {row.entities.get("ses", ""): _typed_session(row) for row in rows}
         times = [
-            AcqTime(typed[row.entities["ses"]], text, self.query.root)
+            AcqTime(typed[row.entities["ses"]], text, self.plan.root)
             for row in rows
             if "ses" in row.entities and (text := _date(row))
         ]
-        subject = f"In {self.query.root}, subject {self.query.subject}"
+        subject = f"In {self.plan.root}, subject {self.plan.subject}"
         order, ordered_by = by_date_or_name(list(typed.values()), [times], subject)
         return sorted(sessions, key=lambda label: order.index(typed[label])), ordered_by
 
@@ -89,7 +94,8 @@ class ListedScans:
             if not row.confounds:
                 scan = _cleaned_in_derivatives(row, seconds)
                 if scan is None:
-                    return Scan(entities, source, seconds, cleaned=not image)
+                    cleaned = not (image or is_raw_conn_file(row.path))
+                    return Scan(entities, source, seconds, cleaned=cleaned)
                 return replace(scan, entities=entities, source=source, repetition_time=seconds)
             if sounds_cleaned(row.path.name):
                 _log.warning(
@@ -101,10 +107,14 @@ class ListedScans:
             return Scan(entities, source, seconds, stamp(row.confounds), described)
 
     def lost(self, used: list[BidsFile]) -> set[str]:
-        return set()
+        """The selected scans whose rows have no path."""
+        kind = names.analysis_entities(used[0].entities)
+        rows = [row for row in self.missed if names.analysis_entities(row.entities) == kind]
+        selected = select([*used, *rows], self.plan.selection, {})
+        return {names.stem(row.entities) for row in selected if row in rows}
 
     def _atlas_of_series(self, files: list[BidsFile]) -> AtlasFiles:
-        regions = self.query.regions
+        regions = self.plan.regions
         if wanted := regions.atlas:
             mistyped = get_close_matches(wanted.title(), SPHERES)
             if is_path(wanted) or built_in_atlas(wanted, regions.radius) or mistyped:
@@ -114,8 +124,8 @@ class ListedScans:
         labels = {atlas_label(file.entities) for file in named} - {""}
         if len(labels) > 1:
             raise InputError(
-                f"{self.query.root} lists series of several atlases for subject "
-                f"{self.query.subject}: {listing(sorted(labels))}. Make a list for each."
+                f"{self.plan.root} lists series of several atlases for subject "
+                f"{self.plan.subject}: {listing(sorted(labels))}. Make a list for each."
             )
         in_place = _in_derivatives(files[0]) if labels else None
         if in_place and is_extracted(in_place.file):
@@ -123,7 +133,7 @@ class ListedScans:
         return atlas_by_label(names.as_label("".join(labels)) or UNNAMED_ATLAS, regions)
 
     def _repetition_time(self, row: ScanRow) -> float:
-        """From the list, or else the scan's sidecar, or else --tr."""
+        """Take the TR from the list, or else the scan's sidecar, or else --tr."""
         if text := row.cells.get("tr"):
             match = _SECONDS.fullmatch(text)
             seconds = float(match[1].replace(",", ".")) if match else 0
@@ -137,18 +147,18 @@ class ListedScans:
             metadata = sidecars.with_timing(*found)
         else:
             metadata = sidecars.read_sidecar(sidecar) if sidecar.exists() else {}
-        if not (sidecars.states_timing(metadata) or self.query.selection.tr):
+        if not (sidecars.states_timing(metadata) or self.plan.selection.tr):
             raise InputError(
                 f"Nothing gives the repetition time of {row.path.name}. "
                 "Give it in seconds, in a column tr or with --tr."
             )
-        return sidecars.repetition_time(metadata, row.path, self.query.selection.tr)
+        return sidecars.repetition_time(metadata, row.path, self.plan.selection.tr)
 
     def _space(self, row: ScanRow, atlas: AtlasFiles) -> str | None:
         """The image's space, which is checked against the atlas's where its name states it."""
         if not atlas.suits(is_surface(row.path)):
             raise InputError(f"{row.path.name} does not suit atlas {atlas.name}. {WHAT_SUITS}")
-        wanted, named = self.query.selection.space, names.parse(row.path)
+        wanted, named = self.plan.selection.space, names.parse(row.path)
         if named and "space" in named.entities:
             return spaces.allowed_spaces([named], wanted, spaces.fitting_spaces(atlas, wanted))[0]
         return wanted
@@ -157,8 +167,8 @@ class ListedScans:
         if len(set(present)) > 1:
             lines = [self.rows[files[present.index(flag)].path].line for flag in (True, False)]
             raise InputError(
-                f"{self.query.root} gives {what} on line {lines[0]} but not on line {lines[1]}, "
-                f"both for subject {self.query.subject}. Make a subject's rows alike."
+                f"{self.plan.root} gives {what} on line {lines[0]} but not on line {lines[1]}, "
+                f"both for subject {self.plan.subject}. Make a subject's rows alike."
             )
 
     def _refuse_repeats(self, rows: list[ScanRow]) -> None:
@@ -167,10 +177,10 @@ class ListedScans:
             for column in row.cells.keys() & {"session", "task"}:
                 first = first_rows.setdefault((column, names.label_key(row.cells[column])), row)
                 if first.cells[column] != row.cells[column]:
-                    raise alike_labels(column, first, row, self.query.root)
+                    raise alike_labels(column, first, row, self.plan.root)
             if (first := first_rows.setdefault(names.entities_key(row.entities), row)) is not row:
                 raise InputError(
-                    f"{self.query.root} has {names.stem(row.entities)} on both line {first.line} "
+                    f"{self.plan.root} has {names.stem(row.entities)} on both line {first.line} "
                     f"and line {row.line}. Tell the scans apart in a column session, run or task."
                 )
 
@@ -179,7 +189,7 @@ class ListedScans:
         try:
             yield
         except InputError as error:
-            raise InputError(f"{self.query.root}, line {row.line}: {error}") from None
+            raise InputError(f"{self.plan.root}, line {row.line}: {error}") from None
 
 
 def _typed_session(row: ScanRow) -> str:
@@ -194,7 +204,7 @@ def _date(row: ScanRow) -> str | None:
 
 
 def _cleaned_in_derivatives(row: ScanRow, seconds: float) -> Scan | None:
-    """XCP-D's or giga_connectome's file with what lies beside it, such as the censored volumes."""
+    """Describe XCP-D's or giga_connectome's file by what lies beside it, such as its outliers."""
     found = _in_derivatives(row)
     if found and (is_extracted(found.file) or sounds_cleaned(row.path.name)):
         scan = bids_scan(*found, UNNAMED_ATLAS, seconds)

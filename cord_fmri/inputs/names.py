@@ -60,13 +60,19 @@ def without(entities: Entities, *keys: str) -> dict[str, str]:
 
 
 def acquisition(entities: Entities) -> dict[str, str]:
-    """What all files that were made from one scan share."""
+    """The entities that all files made from one scan share."""
     return without(entities, *GRID_KEYS, *ATLAS_KEYS, "hemi", "stat", "desc")
 
 
 def analysis_entities(entities: Entities) -> dict[str, str]:
-    """What all files of one analysis share, apart from their subject."""
+    """The entities that all files of one analysis share, apart from their subject."""
     return without(entities, "sub", "ses", *RUN_KEYS, *GRID_KEYS, "stat", "seg", "desc")
+
+
+def adds_run(part: Entities, whole: Entities) -> bool:
+    """Whether two names differ only in a run or dir that the first has and the second lacks."""
+    is_alike = without(part, *RUN_KEYS) == without(whole, *RUN_KEYS)
+    return is_alike and whole.items() < part.items()
 
 
 def func_folder(entities: Entities) -> Path:
@@ -77,7 +83,7 @@ def func_folder(entities: Entities) -> Path:
 
 
 def session_title(label: str | None) -> str:
-    """What messages and tables call a session, which in BIDS may have no label."""
+    """A session's name in messages and tables. In BIDS it may have no label."""
     return f"ses-{label}" if label else "the session"
 
 
@@ -109,7 +115,7 @@ def as_label(text: str) -> str:
 
 
 def label_key(label: str) -> tuple[str | int, ...]:
-    """Equal for labels that differ only in letter case, punctuation or leading zeros."""
+    """A key shared by labels that differ only in letter case, punctuation or leading zeros."""
     return natural_order(label if label.isalnum() else as_label(label))[0]
 
 

@@ -11,12 +11,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from cord_fmri.errors import InputError, counted, listing
-from cord_fmri.files.cells import split_rows
 from cord_fmri.files.stamps import Stamp, stamp
 from cord_fmri.files.text import read_lines
 from cord_fmri.inputs.atlas_files import simplified
 from cord_fmri.inputs.kinds import is_image
 from cord_fmri.inputs.names import BidsFile, as_label, label_key
+from cord_fmri.tabular.layout import known_layout, records
 
 # Each column's headings, in lower case and with only their letters.
 _LIST_HEADINGS = {
@@ -36,8 +36,7 @@ _COLUMN_OF = {
 _ENTITY_OF = {"subject": "sub", "session": "ses", "task": "task", "run": "run"}
 _DEFAULT_TASK = "rest"
 _EMPTY = ("", "n/a", "#n/a", "na", "nan", "null")
-_SEPARATORS = "\t,;| "
-_LAST_HEADER_LINE = 20
+_NO_SCAN = ("-", "none", "missing")  # what else people type for the path of a dropout
 _LONGEST_LABEL = 60
 
 
@@ -54,6 +53,7 @@ class ScanRow(BidsFile):
 @dataclass(frozen=True)
 class ScanList:
     rows: dict[str, list[ScanRow]]  # by subject
+    missed: dict[str, list[ScanRow]]  # the rows without a path, as for a dropout
     faults: dict[str, str]  # by subject, since one subject's rows must not stop the others
     remarks: list[str]
 
@@ -86,50 +86,45 @@ def _read(file: Stamp) -> ScanList:
         lines = read_lines(path)
     except InputError as error:
         raise InputError(f"{error}\n{example_list()}") from None
-    start, separator = _find_header(lines, path)
-    # Titles are blanked, not dropped, so that messages count lines as an editor does.
-    (_, header), *body = split_rows([""] * start + lines[start:], separator, path)
+    layout = known_layout(lines, _is_header, path)
+    if not (layout and (header := layout.names)):
+        first = next((line.strip() for line in lines if line.strip()), "")
+        raise InputError(
+            f"{path} has no header with the columns subject and path; it begins {first[:80]!r}. "
+            + example_list()
+        )
     columns = _columns(header, path)
     rows = defaultdict(list)
     faults: dict[str, str] = {}
     spellings = {("task", _DEFAULT_TASK): _DEFAULT_TASK}
-    for line, texts in body:
-        if texts == header:  # as where two lists were joined
+    missed = defaultdict(list)
+    for line, texts in records(lines, layout.separator, path, layout.start):
+        if _is_header(texts):  # as where two lists were joined
             continue
         cells = _cells(texts, columns, f"{path}, line {line},")
         subject = _label(cells, "subject", f"{path}, line {line},")
         for column in cells.keys() & {"session", "task"}:  # Rest and rest are one task
             cells[column] = spellings.setdefault((column, cells[column].casefold()), cells[column])
         try:
-            rows[subject].append(_row(cells, line, path))
+            row = _row(cells, line, path)
+            (rows if "path" in cells else missed)[subject].append(row)
         except InputError as error:
             faults.setdefault(subject, str(error))
+    rows.update({subject: [] for subject in faults.keys() - rows.keys()})
     if not rows:
-        raise InputError(f"{path} has no rows below its header. {example_list()}")
+        raise InputError(f"{path} has no rows with a path below its header. {example_list()}")
     scans = sorted((row for found in rows.values() for row in found), key=lambda row: row.line)
     _refuse_alike_subjects(scans, path)
     faults = dict(_repeated_files(scans, path)) | faults
     unused = [text for text, column in zip(header, columns, strict=True) if text and not column]
-    return ScanList(dict(rows), faults, list(_remarks(scans, unused, path)))
+    remarks = list(_remarks(scans, unused, path))
+    if empty := sorted(row.line for found in missed.values() for row in found):
+        remarks.append(f"{path} has no path, and so no scan, on line {listing(empty)}.")
+    return ScanList(dict(rows), dict(missed), faults, remarks)
 
 
-def _find_header(lines: list[str], path: Path) -> tuple[int, str]:
-    """The first line that names both required columns, and what separates them."""
-    for start, line in enumerate(lines[:_LAST_HEADER_LINE]):
-        for separator in _SEPARATORS:
-            named = {_COLUMN_OF.get(simplified(cell)) for cell in line.split(separator)}
-            # A title may well hold both words, but then it holds others too.
-            if {"subject", "path"} <= named and not (separator == " " and _is_prose(line)):
-                return start, separator
-    first = next((line.strip() for line in lines if line.strip()), "")
-    raise InputError(
-        f"{path} has no header with the columns subject and path; it begins {first[:80]!r}. "
-        + example_list()
-    )
-
-
-def _is_prose(line: str) -> bool:
-    return any(simplified(word) not in _COLUMN_OF for word in line.split())
+def _is_header(cells: list[str]) -> bool:
+    return {"subject", "path"} <= {_COLUMN_OF.get(simplified(cell)) for cell in cells}
 
 
 def _columns(header: list[str], path: Path) -> list[str | None]:
@@ -158,6 +153,8 @@ def _cells(texts: list[str], columns: list[str | None], where: str) -> dict[str,
     cells = {column: text.strip() for column, text in zip(columns, texts, strict=False) if column}
     for column in cells.keys() & _ENTITY_OF.keys():
         cells[column] = re.sub(rf"(?i)^{_ENTITY_OF[column]}-", "", cells[column])
+    if cells["path"].lower() in _NO_SCAN:
+        del cells["path"]
     return {
         column: text
         for column, text in cells.items()
@@ -183,15 +180,13 @@ def _label(cells: dict[str, str], column: str, where: str) -> str:
 
 def _row(cells: dict[str, str], line: int, path: Path) -> ScanRow:
     where = f"{path}, line {line},"
-    if "path" not in cells:
-        raise InputError(f"{where} has no path. Fill it in, or remove the row.")
     entities = {"task": _DEFAULT_TASK} | {
         key: _label(cells, column, where) for column, key in _ENTITY_OF.items() if column in cells
     }
     if "run" in entities and not entities["run"].isdigit():
         # BIDS numbers its runs. Names such as LR and RL become dir, which pools in the same way.
         entities["dir"] = entities.pop("run")
-    data = _file(cells["path"], path)
+    data = _file(cells.get("path", ""), path)
     confounds, mask = (
         _file(cells[column], path) if column in cells else None for column in ("confounds", "mask")
     )
@@ -199,7 +194,7 @@ def _row(cells: dict[str, str], line: int, path: Path) -> ScanRow:
 
 
 def _file(text: str, scan_list: Path) -> Path:
-    """Not resolved, since DataLad's links lead to names that say nothing of the file."""
+    """A listed path, unresolved: DataLad's links lead to names that say nothing of the file."""
     typed = os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 (Path's may raise)
     # macOS and other systems encode an accent differently.
     spellings = [typed, unicodedata.normalize("NFC", typed), unicodedata.normalize("NFD", typed)]
@@ -208,7 +203,7 @@ def _file(text: str, scan_list: Path) -> Path:
 
 
 def _refuse_alike_subjects(rows: list[ScanRow], path: Path) -> None:
-    """1 and 01, or a_1 and A1, may be one person or two, and would share a name."""
+    """Refuse 1 beside 01, or a_1 beside A1: they may be one person or two."""
     first_rows: dict[object, ScanRow] = {}
     for row in rows:
         first = first_rows.setdefault(label_key(row.entities["sub"]), row)

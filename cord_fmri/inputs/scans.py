@@ -17,6 +17,8 @@ from cord_fmri.inputs.names import ATLAS_KEYS, BidsFile, Entities, acquisition, 
 from cord_fmri.inputs.sidecars import repetition_time, with_timing
 from cord_fmri.inputs.spaces import space_of
 
+JOINS_RUNS = "it joins runs that are used one by one"
+
 
 @dataclass(frozen=True)
 class Source:

@@ -8,12 +8,14 @@ from datetime import datetime
 from pathlib import Path
 
 from cord_fmri.errors import InputError
-from cord_fmri.files.cells import read_columns
+from cord_fmri.files.cells import cell_text
 from cord_fmri.inputs.names import column_name, find_label
+from cord_fmri.tabular.layout import read_cells
 
 # BIDS asks that anonymised dates be moved to this year or before.
 _LAST_ANONYMISED_YEAR = 1925
 _LONGEST_GAP_YEARS = 10
+_HEADINGS = {"acq_time", "session_id", "filename"}
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ def unclear_times(times: Sequence[AcqTime], cause: str) -> InputError:
 
 
 def _read_times(path: Path) -> list[tuple[str, str]]:
-    table = read_columns(path, rename=column_name)
+    columns = read_cells(path, lambda cells: bool(_HEADINGS.intersection(map(column_name, cells))))
+    table = {column_name(name): list(map(cell_text, cells)) for name, cells in columns.items()}
     times = table.get("acq_time", [])
     if path.name.endswith("_sessions.tsv"):
         rows = zip(table.get("session_id", []), times, strict=False)
@@ -74,7 +77,7 @@ def _read_times(path: Path) -> list[tuple[str, str]]:
 
 
 def _parse(text: str, day_first: bool) -> datetime | None:
-    """None for text without a whole date, such as a time of day."""
+    """Parse a date. Text without a whole one, such as a time of day, gives None."""
     from dateutil.parser import parse
 
     if not re.search("[1-9]", text):
@@ -95,7 +98,7 @@ def _parse(text: str, day_first: bool) -> datetime | None:
 
 
 def _without_placeholder(starts: dict[str, datetime]) -> dict[str, datetime]:
-    """A New Year's Day long before the other sessions, such as 1900-01-01, means "unknown"."""
+    """Drop a New Year's Day long before the other sessions: 1900-01-01 means "unknown"."""
     last_year = max((start.year for start in starts.values()), default=0)
     return {
         session: start

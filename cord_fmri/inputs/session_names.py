@@ -24,8 +24,12 @@ _DATE_FORMATS = {
 # Many four-digit numbers read as a month and year; they are dates only if these lie close.
 _MOST_YEARS_APART = 10
 _DAY_COUNT = re.compile(r"(d|days?)[0-9]{1,4}|[0-9]{1,4}(d|days?)")  # as OASIS's d0129
+# The days in each unit of time. A bare m may be minutes too, so it is compared only with itself.
+_DAYS = {"min(?:ute)?s?": 1 / 1440, "h(?:ou)?rs?|h": 1 / 24, "days?|d": 1, "weeks?|wks?|w": 7}
+_DAYS |= {"months?|mths?|mos?|mon": 30.4, "years?|yrs?|y": 365, "m": 30.4}
+_STARTS = {"screening": -1, "baseline": 0, "base": 0, "bl": 0, "pre": 0, "before": 0}
 
-_Rank = tuple[int, ...]
+_Rank = tuple[float, ...]
 
 
 def by_name(labels: Sequence[str]) -> list[str] | None:
@@ -34,7 +38,7 @@ def by_name(labels: Sequence[str]) -> list[str] | None:
         return list(labels)
     # Punctuation counts only between digits: follow-up is followup, but 1_10 is not 110.
     names = [re.sub(r"(?<!\d)[\W_]+|[\W_]+(?!\d)", "", label.casefold()) for label in labels]
-    candidates = [_by_number(names), _by_letter(names)]
+    candidates = [_by_number(names), _by_letter(names), _by_time_passed(names)]
     candidates += [_by_stage(names, stages) for stages in _USUAL_NAMES]
     for ranks in candidates:
         if ranks and len(set(ranks)) == len(labels):
@@ -90,6 +94,24 @@ def _date(number: str, spelling: str) -> datetime:
     if "y" in spelling.lower():
         return datetime.strptime(number, spelling)
     return datetime.strptime(f"{number} 2000", f"{spelling} %Y")  # a leap year, which has every day
+
+
+def _by_time_passed(names: list[str]) -> list[_Rank] | None:
+    """Names that give the time since the start, as baseline, 6weeks and month3 do."""
+    ranks: list[_Rank] = []
+    units = set()
+    for name in names:
+        time = re.sub("^(followup|fu|post)|(followup|fu|post)$", "", name)
+        found = (unit for unit in _DAYS if re.fullmatch(rf"[0-9]+({unit})|({unit})[0-9]+", time))
+        if unit := next(found, None):
+            ranks.append((float(re.sub("[a-z]", "", time)) * _DAYS[unit],))
+            units.add(unit)
+        elif name in _STARTS:
+            ranks.append((_STARTS[name],))
+        else:
+            return None
+    has_start = len(units) > 1 or not _STARTS.keys().isdisjoint(names)  # else `_by_number` decides
+    return ranks if has_start and ("m" not in units or len(units) == 1) else None
 
 
 def _by_letter(names: list[str]) -> list[_Rank] | None:

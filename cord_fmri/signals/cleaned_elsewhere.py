@@ -1,4 +1,4 @@
-"""What XCP-D or another pipeline recorded of a scan that it has already cleaned."""
+"""The records that XCP-D or another pipeline left of a scan that it has already cleaned."""
 
 import re
 from pathlib import Path
@@ -8,24 +8,22 @@ import pandas as pd
 
 from cord_fmri.clustering.arrays import Flags, Floats
 from cord_fmri.errors import InputError
-from cord_fmri.files.tsv import read_tsv, to_numbers
 from cord_fmri.inputs.names import column_name
 from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.settings import Cleaning
-from cord_fmri.signals.confound_files import has_header
 from cord_fmri.signals.confounds import FD_COLUMN
 from cord_fmri.signals.nuisance import Nuisance, volume_status
 from cord_fmri.signals.regression import PriorRegression
+from cord_fmri.tabular.layout import Columns, read_cells
+from cord_fmri.tabular.reading import numbers
 
 XCPD_HIGH_PASS = 0.01  # its default, in Hz
-_DISPLACEMENT_COLUMNS = (
-    f"{FD_COLUMN}_filtered",
-    FD_COLUMN,
-)  # XCP-D censors by the first, where it has both
+# XCP-D censors by the first, where it has both.
+_DISPLACEMENT_COLUMNS = (f"{FD_COLUMN}_filtered", FD_COLUMN)
 
 
 def recorded_nuisance(scan: Scan, values: Floats, cleaning: Cleaning) -> tuple[Floats, Nuisance]:
-    """The series back on their true times, and what was censored and removed."""
+    """Put the series back on their true times, and read what was censored and removed."""
     moved = _censored(scan.outliers.path) if scan.outliers else np.zeros(len(values), dtype=bool)
     if len(values) == np.sum(~moved):
         values = _on_true_times(values, moved)
@@ -56,12 +54,10 @@ def _prior(scan: Scan, moved: Flags) -> PriorRegression | None:
 
 
 def _design(path: Path) -> Floats:
-    """Without the columns that mark one censored volume each, or signal that was preserved."""
+    """Read the regressors, without those of one censored volume, or of preserved signal."""
     table = _read(path)
-    design = to_numbers(
-        table, [name for name in table.columns if not name.startswith("signal__")], path
-    )
-    design = np.nan_to_num(design)
+    removed = [name for name in table if not name.startswith("signal__")]
+    design = np.nan_to_num(numbers(table, removed, path)) if removed else np.zeros((0, 0))
     varies = (design != design[:1]).any(axis=0)
     one_hot = np.count_nonzero(design, axis=0) == 1
     return np.asarray(design[:, varies & ~one_hot])
@@ -70,8 +66,8 @@ def _design(path: Path) -> Floats:
 def _censored(path: Path) -> Flags:
     table = _read(path)
     name = next((name for name in (*_DISPLACEMENT_COLUMNS, "1") if name in table), FD_COLUMN)
-    flags = to_numbers(table, [name], path)[:, 0]
-    if name == "1" and (table.shape[1] > 1 or not np.isin(flags, (0, 1)).all()):
+    flags = numbers(table, [name], path)[:, 0]
+    if name == "1" and (len(table) > 1 or not np.isin(flags, (0, 1)).all()):
         raise InputError(
             f"{path} has no header, and is not one column of 0 and 1. "
             f"Head the column that marks the censored volumes with {FD_COLUMN}."
@@ -82,16 +78,13 @@ def _censored(path: Path) -> Flags:
 def _displacement(path: Path) -> Floats | None:
     table = _read(path)
     name = next((name for name in _DISPLACEMENT_COLUMNS if name in table), None)
-    return to_numbers(table, [name], path)[:, 0] if name else None
+    return numbers(table, [name], path)[:, 0] if name else None
 
 
-def _read(path: Path) -> pd.DataFrame:
-    """Early XCP-D wrote no header, and later versions may end each name with `_hash-...`."""
-    return read_tsv(
-        path,
-        rename=lambda name: re.sub(r"_hash_.*", "", column_name(name)),
-        header=has_header(path),
-    )
+def _read(path: Path) -> Columns:
+    """Read a table of XCP-D's. Early ones lack a header, and late ones end names in `_hash-...`."""
+    columns = read_cells(path).items()
+    return {re.sub(r"_hash_.*", "", column_name(name)): cells for name, cells in columns}
 
 
 def _on_true_times(values: Floats, censored: Flags) -> Floats:

@@ -4,22 +4,24 @@ import re
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cord_fmri.clustering.arrays import Flags, Floats
 from cord_fmri.errors import InputError, listing, suggestion
-from cord_fmri.files.cells import refuse_repeated_columns
 from cord_fmri.files.json_files import read_json
-from cord_fmri.files.tsv import to_numbers
 from cord_fmri.inputs.names import column_name
 from cord_fmri.inputs.settings import STRATEGIES
-from cord_fmri.signals.confound_files import MOTION_COLUMNS
+from cord_fmri.signals.checks import HEAD_RADIUS_MM as HEAD_RADIUS_MM
+from cord_fmri.signals.checks import displacements
+from cord_fmri.signals.motion import MOTION_COLUMNS, motion_headings, settled_motion
+from cord_fmri.tabular.layout import Columns, refuse_repeated_columns
+from cord_fmri.tabular.reading import numbers
 
 TISSUE = ("white_matter", "csf")
 FD_COLUMN = "framewise_displacement"
-HEAD_RADIUS_MM = 50
 COMPONENTS_PER_TISSUE = 5
 COMBINED_COMPONENTS = 6
 # fMRIPrep finds CompCor components after a filter of this cutoff in Hz, so they cannot remove
@@ -54,22 +56,29 @@ def lacks_cosines(names: Collection[str]) -> bool:
 
 
 class Confounds:
-    """A table with fMRIPrep's column names, as numbers or text. `source` names it in messages."""
+    """A run's confounds under fMRIPrep's names. `source` names the table in messages.
+
+    Columns become numbers when they are asked for, so that one which is not used cannot fail it.
+    """
 
     def __init__(
-        self, table: pd.DataFrame, source: str, volumes: int, sidecar: Path | None = None
+        self, table: pd.DataFrame | Columns, source: str, sidecar: Path | None = None
     ) -> None:
-        self.table = table.rename(columns=lambda heading: column_name(str(heading)))
-        self.source = source
-        self.sidecar = sidecar
-        self.names = list(self.table.columns)
+        names = [column_name(str(heading).strip()) for heading in table]
+        refuse_repeated_columns(names, source)
+        self.table: dict[str, Any] = {
+            name: cells for name, (_, cells) in zip(names, table.items(), strict=True)
+        }
+        self.source, self.sidecar, self.remark = source, sidecar, ""
+        self.rows = max(map(len, self.table.values()), default=0)
         self._numbers: dict[str, Floats] = {}
-        refuse_repeated_columns(self.names, source)
-        if len(table) != volumes:
-            raise InputError(
-                f"{source} has {len(table)} rows, but its run has {volumes} volumes. If volumes "
-                "were cut from the image, restore them and use --dummy-scans instead."
-            )
+        headings = motion_headings(self.table, source)
+        # A table's own displacement spares us the units, which no regression depends on.
+        if headings and not (FD_COLUMN in names and MOTION_COLUMNS[0] in names):
+            given = numbers(self.table, headings, source)
+            motion, self.remark = settled_motion(given, headings, source)
+            self._numbers = dict(zip(MOTION_COLUMNS, motion.T, strict=True))
+        self.names = list(dict.fromkeys([*names, *self._numbers]))
 
     def regressors(self, strategy: str, patterns: Sequence[str] = ()) -> dict[str, Floats]:
         """The strategy's columns, then those that the user's names or patterns match."""
@@ -107,7 +116,7 @@ class Confounds:
         names = [name for name in self.names if name.startswith("non_steady_state")]
         self._convert(names)
         flags = [self._numbers[name] > 0 for name in names]
-        return np.asarray(np.any([np.zeros(len(self.table), dtype=bool), *flags], axis=0))
+        return np.asarray(np.any([np.zeros(self.rows, dtype=bool), *flags], axis=0))
 
     def _allows(self, strategy: str) -> bool:
         try:
@@ -146,15 +155,8 @@ class Confounds:
     def _convert(self, names: Sequence[str]) -> None:
         """Turn those of these columns that the table has into numbers, all at once."""
         new = [name for name in names if name in self.names and name not in self._numbers]
-        if not new:
-            return
-        chosen = self.table[new]
-        values = None
-        if all(dtype.kind in "biuf" for dtype in chosen.dtypes):
-            values = chosen.to_numpy(float, na_value=np.nan)
-        if values is None or np.isinf(values).any():
-            values = to_numbers(chosen, new, self.source)
-        self._numbers |= dict(zip(new, values.T, strict=True))
+        if new:
+            self._numbers |= dict(zip(new, numbers(self.table, new, self.source).T, strict=True))
 
     def _column(self, name: str) -> Floats:
         if name not in self.names:
@@ -185,11 +187,10 @@ class Confounds:
 
     def _displacement_from_motion(self) -> Floats:
         motion = np.column_stack(list(self._columns(list(MOTION_COLUMNS)).values()))
-        steps = np.abs(np.diff(motion, axis=0, prepend=motion[:1]))
-        return np.asarray(steps[:, :3].sum(axis=1) + HEAD_RADIUS_MM * steps[:, 3:].sum(axis=1))
+        return np.asarray(np.add(*displacements(motion)))
 
     def _components(self) -> list[str]:
-        """Five components each of white matter and CSF; else the first six of their joint mask."""
+        """Name five components each of white matter and CSF; else six of their joint mask."""
         described = read_json(self.sidecar) if self.sidecar else {}
         masks = {
             name.lower(): str(about.get("Mask")).lower()

@@ -10,22 +10,26 @@ import pandas as pd
 
 from cord_fmri.clustering.arrays import Floats, unmasked
 from cord_fmri.errors import InputError, listing
-from cord_fmri.files.cells import refuse_repeated_columns
 from cord_fmri.files.stamps import require_content
+from cord_fmri.files.text import read_lines
 from cord_fmri.inputs.atlas import Atlas, completed, load_atlas
-from cord_fmri.inputs.atlas_files import AtlasFiles
+from cord_fmri.inputs.atlas_files import AtlasFiles, simplified
 from cord_fmri.inputs.cifti import read_ptseries
 from cord_fmri.inputs.images import MAX_VOLUMES
+from cord_fmri.signals.checks import CLEARLY_BETTER, SOME_NETWORKS, network_fit
 from cord_fmri.signals.extraction import RawSeries
 from cord_fmri.signals.regions import own_membership
 from cord_fmri.tabular.afni import MEAN_HEADING
 from cord_fmri.tabular.arrays import array_table, map_npy
+from cord_fmri.tabular.layout import ROW_NAMES, refuse_repeated_columns
 from cord_fmri.tabular.orientation import looks_transposed, transposed
-from cord_fmri.tabular.reading import ROW_NAMES, numbered, read_table
+from cord_fmri.tabular.reading import read_table
 from cord_fmri.tabular.variables import Variables, find_variables, read_any_table
 
 _log = logging.getLogger(__name__)
 _SAMPLE_BYTES = 2**22
+# The columns by which nilearn's fetchers sort these atlases, unless ordered_regions=False.
+_NILEARN_ORDERS = {"Dosenbach160": ["network", "name", "y"], "Seitzman300": ["network", "y"]}
 
 
 def read_series(path: Path, files: AtlasFiles) -> RawSeries:
@@ -34,7 +38,7 @@ def read_series(path: Path, files: AtlasFiles) -> RawSeries:
 
 
 def series_from_array(values: Any, files: AtlasFiles, name: str = "The array") -> RawSeries:
-    """As `read_series`, from an array or a DataFrame. `name` stands for it in messages."""
+    """Match an array or a DataFrame to the atlas's regions. `name` stands for it in messages."""
     if not isinstance(values, pd.DataFrame):
         try:
             array = np.asarray(unmasked(values))
@@ -52,7 +56,7 @@ def series_from_array(values: Any, files: AtlasFiles, name: str = "The array") -
 
 
 def series_shape(path: Path, files: AtlasFiles) -> tuple[int, int]:
-    """About how many volumes and regions `read_series` will give; text is judged from its start."""
+    """Estimate the volumes and regions that `read_series` will give; of text, from its start."""
     if path.suffix.lower() == ".npy":
         rows, columns = (*map_npy(path).shape, 1, 1)[:2]
     elif path.suffix.lower() in (".mat", ".nii"):
@@ -77,10 +81,11 @@ def series_shape(path: Path, files: AtlasFiles) -> tuple[int, int]:
 def _read(path: Path) -> pd.DataFrame:
     if path.name.lower().endswith(".ptseries.nii"):
         values, names = read_ptseries(path)
-        refuse_repeated_columns(names, path)
-        table = array_table(values, path).set_axis(names, axis=1)
-        table.attrs["header"] = True
-        return table
+        return array_table(values, path, names)
+    if path.suffix.lower() == ".netts":
+        # 3dNetCorr writes a row a region. Only the label of -ts_label has no decimal mark.
+        labelled = re.match(r"\s*[0-9]+[\s;]", "".join(read_lines(path)[:1])) is not None
+        return transposed(read_table(path, header=False), path, labelled)
     table = read_any_table(path)
     first = table.head(1).to_numpy()
     if table.attrs["header"] or first.dtype != float or not path.name.endswith("_timeseries.tsv"):
@@ -92,7 +97,10 @@ def _read(path: Path) -> pd.DataFrame:
 
 def _matched(table: pd.DataFrame, files: AtlasFiles, source: Path | str) -> RawSeries:
     atlas = None if files.kind == "names" else load_atlas(files)
-    series = _with_regions_in_columns(table, atlas, source)
+    remarks: list[str] = []
+    if table.attrs.get("conn"):
+        table = _one_of_conns_atlases(table, files.name, atlas, source, remarks)
+    series = _with_regions_in_columns(table, atlas, source, remarks)
     if not 0 < len(series.values) <= MAX_VOLUMES or not series.names:
         raise InputError(
             f"{source} has {len(series.values):,} rows and {len(series.names):,} columns of "
@@ -105,81 +113,141 @@ def _matched(table: pd.DataFrame, files: AtlasFiles, source: Path | str) -> RawS
     for name, reason in series.set_aside.items():
         if name != ROW_NAMES:
             _log.warning("%s: column %s is not a region (%s)", source, name, reason)
-    names = series.names if series.named else numbered(len(series.names))
     if atlas is None:
-        rois = completed(pd.DataFrame({"index": range(1, len(names) + 1), "name": names}))
-        return RawSeries(rois, series.values, np.full(len(names), np.nan), None)
-    rois, values = _in_atlas_order(names, series, atlas)
-    return RawSeries(rois, values, np.full(len(rois), np.nan), own_membership(files))
+        rois = pd.DataFrame({"index": range(1, len(series.names) + 1), "name": series.names})
+        rois, values, members = completed(rois), series.values, None
+    else:
+        (rois, values), members = _in_atlas_order(series, atlas, remarks), own_membership(files)
+    return RawSeries(rois, values, np.full(len(rois), np.nan), members, (*remarks,))
+
+
+def _one_of_conns_atlases(
+    table: pd.DataFrame, label: str, atlas: Atlas | None, source: Path | str, remarks: list[str]
+) -> pd.DataFrame:
+    """Choose among the atlases that CONN extracted, whose regions it calls `atlas.region`."""
+    sets: dict[str, list[str]] = {}
+    for name in table.columns:
+        sets.setdefault(name.partition(".")[0] if "." in name else "single", []).append(name)
+    chosen = [name for name in sets if simplified(name) == simplified(label)]
+    if atlas and not chosen:
+        chosen = [name for name in sets if len(sets[name]) in _widths(atlas)]
+    # Its own "networks" are in every project, and overlap any atlas.
+    chosen = chosen or [name for name in sets if name != "networks" or len(sets) == 1]
+    if len(chosen) > 1:
+        raise InputError(
+            f"{source} has the regions of several atlases: {listing(chosen)}. "
+            f"Name one, as with --atlas {chosen[0]}."
+        )
+    if others := [name for name in sets if name != chosen[0]]:
+        remarks.append(f"is read for CONN's {chosen[0]!r} regions, without {listing(others)}")
+    names = [name.removeprefix(f"{chosen[0]}.") for name in sets[chosen[0]]]
+    return array_table(table[sets[chosen[0]]].to_numpy(), source, names)
 
 
 def _with_regions_in_columns(
-    table: pd.DataFrame, atlas: Atlas | None, source: Path | str
+    table: pd.DataFrame, atlas: Atlas | None, source: Path | str, remarks: list[str]
 ) -> Variables:
-    """Names on the columns or the atlas's size settle the direction; smoothness only objects."""
+    """Turn a table if need be: by the names on its columns, the atlas's size, or its smoothness."""
     known = [] if atlas is None else atlas.rois["name"].tolist()
     series = find_variables(table, source, keep=known if table.attrs["header"] else ())
-    rows, columns = series.values.shape
-    fits_columns = columns == len(known)
-    if not fits_columns and rows != len(known):
-        filled = table.dropna(how="all")
-        if len(filled) == len(known):  # among regions, an empty row is only a spacer
-            table, rows = filled, len(filled)
-    fits_rows = rows == len(known)
-    if not (series.values.size and series.only_numbered) or (fits_columns and not fits_rows):
+    if not (series.values.size and series.only_numbered):
         return series
-    if fits_rows and not fits_columns and not looks_transposed(series.values.T):
-        _log.warning("%s has a row for each of the atlas's regions, and is read that way", source)
-        return find_variables(transposed(table, source), source, keep=known)
-    if looks_transposed(series.values):
-        raise InputError(
-            f"{source} looks transposed: its {columns} columns follow each other as volumes do, "
-            f"and its {rows} rows do not. Save it with a row a volume, or give the atlas that the "
-            "series were extracted with. If its columns are regions, put their names above them."
-        )
+    filled = table.dropna(how="all")  # among regions, an empty row is only a spacer
+    widths = _widths(atlas) if atlas else {len(table), len(series.names)}
+    fits_columns = len(series.names) in widths
+    if len(table) not in widths and len(filled) not in widths:
+        return series
+    if looks_transposed(series.values) if fits_columns else not looks_transposed(series.values.T):
+        remarks.append("has a row for each region, not for each volume, and is read that way")
+        turned = transposed(table if atlas and len(table) in widths else filled, source)
+        return find_variables(turned, source, keep=known)
     return series
 
 
+def _widths(atlas: Atlas) -> set[int]:
+    """The numbers of columns that fit: the rows of its table, or the labels of its image."""
+    return {len(atlas.rois), int(np.count_nonzero(own_membership(atlas.files).sizes))}
+
+
 def _in_atlas_order(
-    names: list[str], series: Variables, atlas: Atlas
+    series: Variables, atlas: Atlas, remarks: list[str]
 ) -> tuple[pd.DataFrame, Floats]:
     """Match columns to regions by label number, by name, or else by position."""
-    rois, known, values = atlas.rois, atlas.rois["name"].tolist(), series.values
+    rois, known = atlas.rois, atlas.rois["name"].tolist()
+    names, values = series.names, series.values
     positional = counts_columns(names)
     means = [MEAN_HEADING.fullmatch(name) for name in names]
     if all(means) and not set(names) <= set(known):
         names = [mean[1] for mean in means if mean]
-    codes = None if positional else _codes(names)
-    if codes and set(codes) <= set(rois["index"]):
-        names = rois.set_index("index")["name"][codes].tolist()
+    if codes := None if positional else _codes(names):
+        by_code = dict(zip(rois["index"], known, strict=True))
+        # 3dROIstats -numROI also has an empty column for each number that is no label.
+        kept = np.isin(codes, list(by_code)) | (np.fmax.reduce(values) > np.fmin.reduce(values))
+        names = [by_code.get(code, str(code)) for code in np.array(codes)[kept].tolist()]
+        values = values[:, kept]
     refuse_repeated_columns(names, series.path)
     if series.named and set(names) <= set(known):
         return rois, pd.DataFrame(values, columns=names).reindex(columns=known).to_numpy(float)
-    if len(names) != len(known) or _reordered(names, known) or codes:
-        raise InputError(
-            f"The {len(names)} columns of {series.path} ({listing(names, 3)}) do not match the "
-            f"{len(known)} regions of {atlas.source} ({listing(known, 3)}). "
-            "Give the --atlas that the series were extracted with."
-        )
-    if _order_is_unknown(names, series, atlas):
+    if len(names) not in _widths(atlas) or codes:
+        raise _mismatch(names, series, atlas)
+    # Maskers give a column for each label that the image has, whatever else its table lists.
+    listed = rois if len(names) == len(rois) else rois[own_membership(atlas.files).sizes > 0]
+    if _reordered(names, listed["name"].tolist()):
+        raise _mismatch(names, series, atlas)
+    if _order_is_unknown(names, series, listed, atlas):
         raise InputError(
             f"The columns of {series.path} ({listing(names, 3)}) could follow the label numbers "
             f"of {atlas.source} or the rows of its table, which is in another order. Head the "
             f"columns with the atlas's names{'' if positional else ' or label numbers'}."
         )
+    if positional and atlas.files.image:
+        listed = listed.sort_values("index")
+    elif atlas.files.built_in and atlas.files.name in _NILEARN_ORDERS:
+        listed = _likelier_order(series, atlas, remarks)
     if not positional:
-        return rois.assign(name=names), values
-    if atlas.files.image:
-        # Maskers give the regions in the order of their labels, whatever the table's order.
-        values = values[:, rois["index"].to_numpy().argsort().argsort()]
-    return rois, values
+        rois = rois.assign(name=pd.Series(names, listed.index).combine_first(rois["name"]))
+    return rois, pd.DataFrame(values, columns=listed.index).reindex(columns=rois.index).to_numpy()
 
 
-def _order_is_unknown(names: list[str], series: Variables, atlas: Atlas) -> bool:
+def _likelier_order(series: Variables, atlas: Atlas, remarks: list[str]) -> pd.DataFrame:
+    """The regions in the published order or nilearn's, whichever fits the series' networks."""
+    rois = atlas.rois
+    keys = rois.assign(name=rois["name"].str.replace(r" \d+$", "", regex=True))
+    resorted = rois.loc[keys.sort_values(_NILEARN_ORDERS[atlas.files.name]).index]
+    ours, theirs = (network_fit(series.values, order["network"]) for order in (rois, resorted))
+    if max(ours, theirs) < SOME_NETWORKS:
+        remarks.append(
+            f"shows no networks of {atlas.files.name} in the published order or in nilearn's, and "
+            "is read in the first. If that is wrong, head its columns with the regions' names"
+        )
+    elif theirs > CLEARLY_BETTER * ours:
+        remarks.append(f"has the regions of {atlas.files.name} in nilearn's order, and is read so")
+        return resorted
+    elif ours < CLEARLY_BETTER * theirs:
+        raise InputError(
+            f"The columns of {series.path} could be in the published order of {atlas.files.name} "
+            "or in nilearn's, which is sorted by network. Head them with the names in "
+            f"{atlas.source}, or give --atlas a table of the coordinates in the columns' order."
+        )
+    return rois
+
+
+def _mismatch(names: list[str], series: Variables, atlas: Atlas) -> InputError:
+    return InputError(
+        f"The {len(names)} columns of {series.path} ({listing(names, 3)}) do not match the "
+        f"{len(atlas.rois)} regions of {atlas.source} ({listing(atlas.rois['name'], 3)}). Give the "
+        "--atlas that the series were extracted with. If its masker dropped some regions, head the "
+        "columns with the others' names or label numbers."
+    )
+
+
+def _order_is_unknown(
+    names: list[str], series: Variables, rois: pd.DataFrame, atlas: Atlas
+) -> bool:
     """Whether a header fits the order of the atlas's labels as well as that of its table."""
-    if not series.named or atlas.rois["index"].is_monotonic_increasing:
+    if not series.named or rois["index"].is_monotonic_increasing:
         return False
-    by_label = atlas.rois.sort_values("index")
+    by_label = rois.sort_values("index")
     if counts_columns(names):
         # An image's regions come in the order of their labels, so both readings agree there.
         return not atlas.files.image and _codes(names) == by_label["index"].tolist()

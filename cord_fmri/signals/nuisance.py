@@ -1,4 +1,4 @@
-"""What cleaning must know of each volume of a run: whether to keep it, and its confounds."""
+"""A run's nuisance: which volumes to keep, and which confounds to remove."""
 
 from dataclasses import dataclass, replace
 
@@ -7,12 +7,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Flags, Floats
-from cord_fmri.errors import InputError
+from cord_fmri.errors import InputError, listing
 from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.settings import Cleaning
-from cord_fmri.signals.confound_files import read_confounds
+from cord_fmri.signals import checks
 from cord_fmri.signals.confounds import COMPCOR_HIGH_PASS, Confounds, lacks_cosines
 from cord_fmri.signals.regression import PriorRegression
+from cord_fmri.tabular.layout import read_cells
 
 # A volume's status, as the volumes table spells it.
 KEPT, DUMMY, MOVED, BLANK, OUTLIER = "kept", "dummy", "motion", "missing", "outlier"
@@ -31,6 +32,8 @@ class Nuisance:
     confounds: pd.DataFrame  # those to remove
     high_pass: float  # in Hz
     prior: PriorRegression | None = None
+    low_pass: float | None = None  # in Hz, where the series came filtered and the confounds did not
+    remarks: tuple[str, ...] = ()  # what the numbers showed that the files did not say
 
     @property
     def kept(self) -> Flags:
@@ -38,7 +41,7 @@ class Nuisance:
 
     @property
     def prior_regressors(self) -> int:
-        """How many regressors another pipeline removed; for part of a run, its share of them."""
+        """The number of regressors that another pipeline removed; for part of a run, its share."""
         if self.prior is None:
             return 0
         volumes, regressors = self.prior.design.shape
@@ -46,23 +49,28 @@ class Nuisance:
 
     def part(self, rows: slice) -> "Nuisance":
         """Some consecutive volumes, among which outliers are still to be found."""
-        return Nuisance(
-            np.where(self.status == OUTLIER, KEPT, self.status)[rows],
-            self.displacement[rows],
-            self.confounds.iloc[rows],
-            self.high_pass,
-            self.prior and replace(self.prior, start=rows.start or 0),
+        return replace(
+            self,
+            status=np.where(self.status == OUTLIER, KEPT, self.status)[rows],
+            displacement=self.displacement[rows],
+            confounds=self.confounds.iloc[rows],
+            prior=self.prior and replace(self.prior, start=rows.start or 0),
         )
 
 
 def read_nuisance(
     scan: Scan, values: Floats, cleaning: Cleaning, table: pd.DataFrame | None = None
 ) -> Nuisance:
-    """For a scan that nobody has cleaned. A `table` takes the place of its confounds file."""
-    volumes, confounds = len(values), _confounds(scan, len(values), table)
+    """Read the nuisance of a scan that nobody has cleaned. A `table` replaces its file."""
+    volumes, confounds = len(values), read_confounds(scan, table)
     regressors: dict[str, Floats] = {}
     displacement, unsteady = None, np.zeros(volumes, dtype=bool)
     if confounds:
+        if confounds.rows != volumes:
+            raise InputError(
+                f"{confounds.source} has {confounds.rows} rows, but its run has {volumes} volumes. "
+                "If volumes were cut from the image, restore them and use --dummy-scans instead."
+            )
         regressors = confounds.regressors(cleaning.denoise, cleaning.confounds)
         unsteady = confounds.unsteady()
         try:
@@ -85,13 +93,51 @@ def read_nuisance(
         displacement,
         pd.DataFrame(regressors, index=range(volumes)),
         max(cleaning.high_pass, COMPCOR_HIGH_PASS if lacks_cosines(regressors) else 0),
+        remarks=(confounds.remark,) if confounds and confounds.remark else (),
+    )
+
+
+def checked(nuisance: Nuisance, scan: Scan, values: Floats, cleaning: Cleaning) -> Nuisance:
+    """Correct for what the series show: joined runs, drift that was left in, or a filter."""
+    values = np.where(nuisance.kept[:, None], values, np.nan)
+    status, confounds = nuisance.status.copy(), nuisance.confounds
+    high_pass, low_pass, remarks = nuisance.high_pass, None, list(nuisance.remarks)
+    starts = checks.steps_between_runs(values).tolist()
+    for number, start in enumerate(starts, 2):
+        confounds = confounds.assign(**{f"run{number}": 1.0 * (np.arange(len(values)) >= start)})
+        dummies = cleaning.dummy_scans if isinstance(cleaning.dummy_scans, int) else 0
+        status[start : start + max(dummies, 1)] = DUMMY  # a gap, which no lag crosses
+    if starts:
+        remarks.append(
+            f"jumps to another level at volume {listing(start + 1 for start in starts)}, as where "
+            "runs were joined, so each part gets its own mean"
+        )
+    longest = max(np.split(values, starts), key=len)
+    if scan.cleaned and cleaning.high_pass and checks.drifts(longest):
+        high_pass = cleaning.high_pass
+        remarks.append(
+            "was given as cleaned but still drifts, so --high-pass is applied. If it is raw, give "
+            "its confounds"
+        )
+    has_confounds = not scan.cleaned and (scan.confounds or len(nuisance.confounds.columns))
+    if has_confounds and not cleaning.low_pass:
+        top = checks.top_frequency(longest)
+        if high_pass * scan.repetition_time < top < checks.FILTERED_BELOW:
+            hertz = top / scan.repetition_time
+            low_pass = hertz if len(nuisance.confounds.columns) else None
+            remarks.append(
+                f"is already filtered below about {hertz:.2g} Hz, so any confounds are filtered "
+                "alike, or they would put noise back. If it is already cleaned, give --denoise none"
+            )
+    return Nuisance(
+        status, nuisance.displacement, confounds, high_pass, nuisance.prior, low_pass, (*remarks,)
     )
 
 
 def volume_status(
     values: Floats, cleaning: Cleaning, unsteady: Flags, moved: Flags
 ) -> NDArray[np.str_]:
-    """Why each volume is dropped, by the first reason that applies; or else KEPT."""
+    """Say why each volume is dropped, by the first reason that applies; or else KEPT."""
     if isinstance(cleaning.dummy_scans, int):
         unsteady = np.arange(len(values)) < cleaning.dummy_scans
     missing = blank(values)
@@ -125,10 +171,10 @@ def _worth_dropping(absent: Flags) -> Flags:
     return best
 
 
-def _confounds(scan: Scan, volumes: int, table: pd.DataFrame | None) -> Confounds | None:
+def read_confounds(scan: Scan, table: pd.DataFrame | None = None) -> Confounds | None:
     if table is not None:
-        return Confounds(table, f"The confounds table of {scan.source.data.path}", volumes)
+        return Confounds(table, f"The confounds table of {scan.source.data.path}")
     if scan.confounds is None:
         return None
     path, sidecar = scan.confounds.path, scan.confounds_sidecar
-    return Confounds(read_confounds(path), str(path), volumes, sidecar.path if sidecar else None)
+    return Confounds(read_cells(path), str(path), sidecar.path if sidecar else None)

@@ -7,6 +7,7 @@ import numpy as np
 
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.errors import counted, listing
+from cord_fmri.inputs.kinds import is_surface
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.signals.nuisance import BLANK, DUMMY, KEPT, MANY_REGIONS, MOVED, OUTLIER, blank
 from cord_fmri.signals.runs import Run
@@ -41,17 +42,19 @@ def quality(session: Session) -> dict[str, Any]:
 
 
 def cleaning_notes(sessions: Sequence[Session], cleaning: Cleaning) -> list[str]:
-    """What the user should know about how these sessions were cleaned."""
+    """Write what the user should know about how these sessions were cleaned."""
     runs = [run for session in sessions if session.part is None for run in session.runs]
     notes = []
     ignored = (*DENOISING_OPTIONS, "min_coverage") if runs[0].scan.extracted else DENOISING_OPTIONS
     changed = [name for name in ignored if getattr(cleaning, name) != getattr(Cleaning, name)]
+    if any(run.nuisance.high_pass for run in runs):
+        changed = [name for name in changed if name != "high_pass"]
     if changed and runs[0].scan.cleaned:
         options = ", ".join(f"--{name.replace('_', '-')}" for name in changed)
         notes.append(f"These series were already cleaned, so {options} had no effect.")
     for run in runs:
         scan, name = run.scan, run.name
-        in_volume = not (scan.extracted or run.path.name.lower().endswith(".dtseries.nii"))
+        in_volume = not (scan.extracted or is_surface(run.path))
         if in_volume and not scan.source.mask:
             notes.append(f"{name} has no brain mask, so all its voxels count as brain.")
         if not scan.cleaned and cleaning.fd_thresh and np.isnan(run.nuisance.displacement).all():
@@ -61,6 +64,7 @@ def cleaning_notes(sessions: Sequence[Session], cleaning: Cleaning) -> list[str]
                 f"{name} had {scan.stated_scrubbed} volumes removed at times that were not "
                 "recorded, so prewhitening treats its rows as consecutive."
             )
+        notes += [f"{name} {remark}." for remark in run.remarks]
         notes += _lost_to_missing_values(run)
     for session in sessions:
         notes += _costly_runs(session)
@@ -103,7 +107,7 @@ def _costly_runs(session: Session) -> list[str]:
 
 
 def mean_autocorrelation(session: Session) -> Floats:
-    """Before and after whitening, from lag 1, over runs by their length."""
+    """Average the runs' autocorrelation from lag 1, before and after whitening, by their length."""
     curves = [
         (run.whitening.autocorrelation_before, run.whitening.autocorrelation_after)
         for run in session.runs
@@ -116,7 +120,7 @@ def _count(runs: list[Run], status: str) -> int:
 
 
 def _displacement(run: Run) -> Floats:
-    """Before censoring, but without dummy volumes and the first, which has none."""
+    """The displacement before censoring, without dummy volumes and the first, which has none."""
     values = run.nuisance.displacement[1:][run.nuisance.status[1:] != DUMMY]
     if np.isnan(values).all() and run.scan.stated_mean_fd is not None:
         return np.full(len(values), run.scan.stated_mean_fd)

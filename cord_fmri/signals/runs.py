@@ -17,7 +17,7 @@ from cord_fmri.signals.cleaned_elsewhere import recorded_nuisance
 from cord_fmri.signals.denoising import TooShortError, denoise, regressor_names
 from cord_fmri.signals.extracted import counts_columns
 from cord_fmri.signals.extraction import RawSeries
-from cord_fmri.signals.nuisance import Nuisance, read_nuisance
+from cord_fmri.signals.nuisance import Nuisance, checked, read_nuisance
 from cord_fmri.signals.regression import Regression
 from cord_fmri.signals.whitening import Whitened, whiten
 
@@ -54,13 +54,18 @@ class Run:
 
     @property
     def name(self) -> str:
-        """For notes: its entities, which no other run has."""
+        """The run's entities, which no other run has, for notes."""
         return stem(without(self.scan.entities, "atlas"))
 
     @property
     def place(self) -> Path:
-        """For messages: its folder, or the name of an array that has none."""
+        """The run's folder, or the name of an array that has none, for messages."""
         return self.path.parent if self.path.parent.name else self.path
+
+    @property
+    def remarks(self) -> list[str]:
+        """The conclusions drawn from the run's numbers, each a sentence without its subject."""
+        return [*self.raw.remarks, *self.nuisance.remarks]
 
     @property
     def kept(self) -> Flags:
@@ -83,7 +88,7 @@ class Run:
 
     @property
     def regressors(self) -> list[str]:
-        """The names of those that we removed."""
+        """The names of the regressors that we removed."""
         return regressor_names(self.scan, self.nuisance)
 
     @property
@@ -98,7 +103,7 @@ class Run:
         return self.whitening.series if whitened else self.denoised
 
     def description(self, whitened: bool) -> dict[str, object]:
-        """What was done to the series, for its sidecar."""
+        """Describe what was done to the series, for its sidecar."""
         whitening = {
             "AutoregressiveOrder": self.whitening.order,
             "SmoothingSeconds": self.whitening.smoothing * self.scan.repetition_time,
@@ -109,7 +114,7 @@ class Run:
         return {"Regressors": self.regressors, **(whitening if whitened else {})}
 
     def halves(self, cleaning: Cleaning) -> list["Run"]:
-        """Each half cleaned apart, or the second would help to fit the first."""
+        """Clean each half apart, or the second would help to fit the first."""
         times = np.flatnonzero(self.nuisance.part(slice(None)).kept)
         middle, halves = int(times[len(times) // 2]), []
         for rows in (slice(middle), slice(middle, None)):
@@ -119,15 +124,22 @@ class Run:
         return halves
 
 
+def checked_run(
+    scan: Scan, raw: RawSeries, cleaning: Cleaning, confounds: pd.DataFrame | None = None
+) -> Run:
+    """Read what is known of a run's volumes, and test its numbers. Nothing is removed yet."""
+    if scan.cleaned:
+        values, nuisance = recorded_nuisance(scan, raw.values, cleaning)
+    else:
+        values, nuisance = raw.values, read_nuisance(scan, raw.values, cleaning, confounds)
+    return Run(scan, replace(raw, values=values), checked(nuisance, scan, values, cleaning))
+
+
 def denoise_run(
     scan: Scan, raw: RawSeries, cleaning: Cleaning, confounds: pd.DataFrame | None = None
 ) -> Run:
-    """Censor and denoise a run. `confounds` takes the place of the scan's own file."""
-    if scan.cleaned:
-        values, nuisance = recorded_nuisance(scan, raw.values, cleaning)
-        return _denoised(Run(scan, replace(raw, values=values), nuisance), cleaning)
-    nuisance = read_nuisance(scan, raw.values, cleaning, confounds)
-    return _denoised(Run(scan, raw, nuisance), cleaning)
+    """Check, censor and denoise a run. `confounds` takes the place of the scan's own file."""
+    return _denoised(checked_run(scan, raw, cleaning, confounds), cleaning)
 
 
 def prewhiten_run(run: Run, cleaning: Cleaning) -> Run:
@@ -141,19 +153,13 @@ def prewhiten_run(run: Run, cleaning: Cleaning) -> Run:
     return replace(run, _whitening=whitening)
 
 
-def clean_run(
-    scan: Scan, raw: RawSeries, cleaning: Cleaning, confounds: pd.DataFrame | None = None
-) -> Run:
-    """Denoise and prewhiten a run."""
-    return prewhiten_run(denoise_run(scan, raw, cleaning, confounds), cleaning)
-
-
 def _denoised(run: Run, cleaning: Cleaning) -> Run:
     values = np.where(run.raw.coverage < cleaning.min_coverage, np.nan, run.raw.values)
     if _count_usable(values) < MIN_ROIS:
         return _lacking_regions(run, values)
     try:
-        series, nuisance, removed = denoise(run.scan, values, run.nuisance, cleaning.low_pass)
+        low_pass = cleaning.low_pass or run.nuisance.low_pass
+        series, nuisance, removed = denoise(run.scan, values, run.nuisance, low_pass)
     except TooShortError as reason:
         return replace(run, skipped=str(reason))
     if _count_usable(series) < MIN_ROIS:
@@ -173,7 +179,7 @@ def _lacking_regions(run: Run, series: Floats) -> Run:
 
 
 def aligned(runs: Sequence[Run]) -> list[Run]:
-    """Series with named columns may differ in their order, or lack some. All others must agree."""
+    """Put runs on one list of regions. Only named columns may differ in order, or be absent."""
     tables = [run.raw.rois[["name", "x", "y", "z"]] for run in runs]
     if all(table.equals(tables[0]) for table in tables):
         return list(runs)
@@ -201,7 +207,7 @@ def _on_regions(run: Run, rois: pd.DataFrame) -> Run:
 
     return replace(
         run,
-        raw=RawSeries(rois, moved(run.raw.values), moved(run.raw.coverage), None),
+        raw=RawSeries(rois, moved(run.raw.values), moved(run.raw.coverage), None, run.raw.remarks),
         denoised=None if run.denoised is None else moved(run.denoised),
         _whitening=run._whitening and replace(run.whitening, series=moved(run.whitening.series)),
     )

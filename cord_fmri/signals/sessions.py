@@ -12,7 +12,7 @@ from cord_fmri.errors import InputError
 from cord_fmri.inputs.names import RUN_KEYS, find_label, session_title, stem, without
 from cord_fmri.inputs.session_names import training_labels
 from cord_fmri.inputs.settings import Cleaning
-from cord_fmri.signals.copies import refuse_copies
+from cord_fmri.signals.copies import without_copies
 from cord_fmri.signals.runs import MIN_ROIS, Run, aligned
 from cord_fmri.signals.sample_size import pooled_size
 
@@ -84,12 +84,11 @@ class Session:
 def arrange(
     runs: Sequence[Run], cleaning: Cleaning, required: Sequence[str], training: Sequence[str] = ()
 ) -> tuple[list[Session], dict[str, str]]:
-    """The sessions in order, then any parts; and the runs and sessions skipped, with the reason.
+    """List the sessions in order, then any parts; and what is skipped, with the reason.
 
     A session in `required` or `training` that proves unusable is an error, not skipped.
     """
-    runs = aligned(runs)
-    refuse_copies([run for run in runs if not run.skipped])
+    runs = without_copies(aligned(runs))
     skipped = {_file_name(run, runs): run.skipped for run in runs if run.skipped}
     by_label: dict[str, list[Run]] = {}
     for run in runs:
@@ -129,7 +128,7 @@ def arrange(
 
 
 def scope(sessions: Sequence[Session]) -> str:
-    """What the score compares: between-session, within-session or none."""
+    """Say what the score compares: between-session, within-session or none."""
     scored = [session for session in sessions if session.scored]
     if len(scored) < 2:
         return "none"
@@ -137,7 +136,7 @@ def scope(sessions: Sequence[Session]) -> str:
 
 
 def _file_name(run: Run, runs: Sequence[Run]) -> str:
-    """With the run's entities, if files in different folders share the name."""
+    """The file's name, with the run's entities if files in different folders share it."""
     is_shared = sum(other.path.name == run.path.name for other in runs) > 1
     return f"{run.path.name} ({run.name})" if is_shared else run.path.name
 

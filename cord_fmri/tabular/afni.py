@@ -6,30 +6,32 @@ from pathlib import Path
 from cord_fmri.errors import InputError, listing
 
 MEAN_HEADING = re.compile(r"(?:NZ)?Mean_(.+)")
-_HEADER = re.compile(r"#?\s*File\s+Sub-brick\s+(.+)")
+# How the plain table starts, or that of -1Dformat, or that of -1DRformat.
+_START = re.compile(r"#?File\tSub-brick|name\t\t\t(NZ)?Mean_")
 
 
-def without_row_titles(lines: list[str], path: Path) -> list[str]:
-    """The lines of a plain table of the means. Any other table's lines come back as they are."""
-    top = next((place for place, line in enumerate(lines[:20]) if _HEADER.fullmatch(line)), None)
+def roistats_means(lines: list[str], path: Path) -> list[str]:
+    """Rewrite the lines as a plain table of the means. Any other table's come back as they are."""
+    top = next((place for place, line in enumerate(lines[:20]) if _START.match(line)), None)
     if top is None:
         return lines
-    names = lines[top].partition("Sub-brick")[2].split()
+    top += "_" not in lines[top] and top + 1 < len(lines)  # -1Dformat's names are on the next line
+    names = [name.strip() for name in lines[top].split("\t")]
     means = [place for place, name in enumerate(names) if name.startswith("Mean_")]
     means = means or [place for place, name in enumerate(names) if MEAN_HEADING.fullmatch(name)]
     if not means:
-        raise InputError(f"{path} has no means, only {listing(names, 3)}. Drop -nomeanout.")
-    plain = [""] * top + ["\t".join(names[place] for place in means)]
-    for number, line in enumerate(lines[top + 1 :], top + 2):
-        # With -1Dformat, file and sub-brick are a comment, and the row starts with two tabs.
-        cells = line.split("\t", 2)[-1].split()
-        if line.startswith("#") or not line.strip():
+        raise InputError(f"{path} has no means, only {listing(names[2:], 3)}. Drop -nomeanout.")
+    plain = [""] * top
+    for number, line in enumerate(lines[top:], top + 1):
+        cells = line.split("\t")
+        if number > top + 1 and (line.startswith("#") or not line.strip()):
             plain.append("")
-        elif len(cells) == len(names):
-            plain.append("\t".join(cells[place] for place in means))
+        elif len(cells) > means[-1] and not "".join(cells[len(names) :]).strip():
+            # -numROI leaves the cells of an absent region blank.
+            plain.append("\t".join(cells[place].strip() or "n/a" for place in means))
         else:
             raise InputError(
-                f"{path}, line {number}, lacks the {len(names)} values that 3dROIstats' header "
-                "names, after a file and a sub-brick that end in tabs. Run 3dROIstats again."
+                f"{path}, line {number}, does not have a cell under each of 3dROIstats' headings. "
+                "Run 3dROIstats again."
             )
     return plain

@@ -1,21 +1,28 @@
-"""Where a table lies in its lines: the separator, what stands above it, and its header."""
+"""The one reader of users' text tables: their separator, title, header and cells."""
 
+import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from cord_fmri.errors import InputError
-from cord_fmri.files.cells import MAX_COLUMNS, filled_rows, unescaped
+from cord_fmri.errors import InputError, counted, listing
+from cord_fmri.files.cells import unescaped
 from cord_fmri.files.numerals import MISSING_CELLS, is_number
+from cord_fmri.files.text import read_lines
+
+MAX_COLUMNS = 100_000
+ROW_NAMES = "(row names)"
+Columns = dict[str, Sequence[str]]
+HeaderTest = Callable[[list[str]], bool]
 
 _SAMPLE_ROWS = 20
-_COMMENT = re.compile(r"\s*#( |#|$)|\"?sep=.\"?\s*$")
+# A comment, an empty row, or the line with which Excel can be told the separator.
+_NO_ROW = re.compile(r"\s*#( |#|$)|[\s,;|\"]*$|\"?sep=.[\"\s,;]*$")
 _FRACTION = re.compile(r"-?\d+\.\d+([eE][-+]?\d+)?")
-_WHOLE = re.compile(r"[0-9]{1,9}(\.0)?")
-_EMPTY_LINE = re.compile(r"[\s,;|\"]*$")
+_WHOLE = re.compile(r"[0-9]{1,99}(\.0)?")
 
 
 @dataclass(frozen=True)
@@ -25,14 +32,93 @@ class Layout:
     start: int  # the index of the line where the values begin
 
 
+def read_cells(path: Path, is_header: HeaderTest | None = None) -> Columns:
+    """Read each column's cells as they were typed. Without a header the columns are "1", "2", ...
+
+    `is_header` knows the header by its names. Without it, a header is text above numbers.
+    """
+    lines = read_lines(path)
+    layout = is_header and known_layout(lines, is_header, path)
+    return split_table(lines, layout or find_layout(lines, bool(is_header) or None, path), path)
+
+
+def known_layout(lines: Sequence[str], is_header: HeaderTest, path: Path) -> Layout | None:
+    """Find the first line whose cells pass `is_header`, and the mark that separates them."""
+    for place, line in enumerate(lines[:_SAMPLE_ROWS]):
+        for mark in [mark for mark in "\t;,|" if mark in line] or "\t ":
+            names = [cell.strip('" ') for cell in line.lstrip("# ").split(mark.strip(" ") or None)]
+            if not (any(names) and is_header(names)):
+                continue
+            ((_, names),) = records([line.lstrip("# ")], mark, path)
+            # A title may hold the same words, but is not as wide as the row below it.
+            below = next(records(lines, mark, path, place + 1), (0, names))[1]
+            if mark != " " or len(below) == len(names):
+                return Layout(mark, _names(names), place + 1)
+    return None
+
+
+def split_table(
+    lines: Sequence[str], layout: Layout, path: Path, row_names: bool = False
+) -> Columns:
+    """Split the lines into columns. `row_names` allows R's, which have no cell in the header."""
+    body = list(records(lines, layout.separator, path, layout.start))
+    rows = [row for _, row in body]
+    names = layout.names
+    if names and row_names and _has_row_names(names, rows):
+        names = ["", *names]
+    width = len(names) if names else Counter(map(extent, rows)).most_common(1)[0][0]
+    # An empty column parts the table from a legend or notes to its right.
+    ends = names and not any("".join(row[width : width + 1]).strip() for row in rows)
+    for line, row in body:
+        if len(row) < width or (extent(row) > width and not ends):
+            cells = counted(max(extent(row), min(len(row), width)), "cell")
+            raise InputError(
+                f"{path}, line {line}, has {cells} where the table has {width} columns. Give each "
+                "row a cell for every column, n/a if need be, and remove any note below the table."
+            )
+    columns = [*zip(*rows, strict=False)][:width] or [()] * width
+    kept = [
+        place
+        for place, cells in enumerate(columns)
+        if (names and names[place]) or any(map(str.strip, cells))
+    ]
+    if names:
+        names = [
+            names[place] or (ROW_NAMES if place == kept[0] else f"column {place + 1}")
+            for place in kept
+        ]
+        refuse_repeated_columns(names, path)
+    return dict(zip(names or numbered(len(kept)), (columns[place] for place in kept), strict=True))
+
+
 def records(
     lines: Sequence[str], separator: str, path: Path, start: int = 0
 ) -> Iterator[tuple[int, list[str]]]:
     """Yield each row that holds something, with the number of the line on which it ends."""
-    texts = ("" if _COMMENT.match(line) else line for line in islice(lines, start, None))
+    texts = ("" if _NO_ROW.match(line) else line for line in islice(lines, start, None))
     if separator == " ":
         texts = (line.replace("\t", " ") for line in texts)
-    return filled_rows(texts, separator, path, start)
+    texts = (line.strip(" ") + "\n" for line in texts)
+    reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        yield from ((start + reader.line_num, row) for row in reader if any(map(str.strip, row)))
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {start + reader.line_num}: {error}. "
+            "Look for a stray or unclosed quotation mark."
+        ) from error
+
+
+def numbered(count: int) -> list[str]:
+    return [str(number + 1) for number in range(count)]
+
+
+def refuse_repeated_columns(names: Sequence[str], path: Path | str) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"{path} has more than one column named {listing(map(repr, repeated))}. "
+            "Give each column its own name."
+        )
 
 
 def extent(row: Sequence[str]) -> int:
@@ -41,6 +127,7 @@ def extent(row: Sequence[str]) -> int:
 
 
 def find_layout(lines: Sequence[str], header: bool | None, path: Path) -> Layout:
+    """Find a table of numbers. `header` says whether it has one; None tells it from the rows."""
     separator = _separator(lines, path)
     sample = [
         (line, [cell.strip() for cell in row])
@@ -70,7 +157,7 @@ def find_layout(lines: Sequence[str], header: bool | None, path: Path) -> Layout
 
 def _separator(lines: Sequence[str], path: Path) -> str:
     """The mark that splits most of the first lines alike; the likelier one on a tie."""
-    filled = (line for line in lines if not (_COMMENT.match(line) or _EMPTY_LINE.match(line)))
+    filled = (line for line in lines if not _NO_ROW.match(line))
     head = [re.sub(r'"[^"]*"', "x", line).strip(" ") for line in islice(filled, _SAMPLE_ROWS)]
     widths = [line.count(mark) for line in head for mark in "\t;,|"]
     widths += [len(line.split(maxsplit=MAX_COLUMNS + 1)) - 1 for line in head[-1:]]
@@ -92,7 +179,7 @@ def _separator(lines: Sequence[str], path: Path) -> str:
 
 
 def _count_titles(rows: list[list[str]], separator: str) -> int:
-    """Titles and notes are rows of text, narrower than the table, above its first row."""
+    """Count the rows of text, narrower than the table, that stand above its first row."""
     width = Counter(map(extent, reversed(rows[-5:]))).most_common(1)[0][0]
     for top, row in enumerate(rows[:-1]):
         filled = [cell for cell in row if cell]
@@ -140,6 +227,16 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
     # Two whole numbers in no order could well be measurements; more are codes.
     telling = len(codes) > 2 or len(numerals) < len(tops) or codes == sorted(codes)
     return in_sequence or (fractional and telling)
+
+
+def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
+    """Whether each row starts with a name of its own, as from R's write.table."""
+    return (
+        all(len(row) == len(names) + 1 for row in rows)
+        and all(row[0].isdecimal() or not is_number(row[0]) for row in rows)
+        and any(row[-1].strip() for row in rows)
+        and len({row[0] for row in rows}) == len(rows)
+    )
 
 
 def _names(cells: Sequence[str]) -> list[str]:

@@ -6,18 +6,21 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.clustering.arrays import Floats
-from cord_fmri.files.cells import refuse_repeated_columns
 from cord_fmri.tabular.arrays import array_table
-from cord_fmri.tabular.reading import ROW_NAMES, numbers
+from cord_fmri.tabular.layout import ROW_NAMES
+from cord_fmri.tabular.reading import numbers
 
 _VOLUMES_TO_TELL, _REGIONS_TO_TELL, _MOST_EXAMINED = 40, 8, 600
 _LEAST_SPREAD = 1e-12
+# BOLD varies by about 1% of its level, and regions' levels by 10%; a global signal stays near 1.
+_BASELINE_SPREAD = 5
 
 
 def looks_transposed(values: Floats) -> bool:
     """Whether time runs along the rows: columns follow each other smoothly, and rows do not.
 
-    Series without autocorrelation give no sign of their direction, and pass either way round.
+    Or each row has a baseline of its own, as regions do. Series with neither autocorrelation nor
+    baselines give no sign of their direction, and pass either way round.
     """
     if not values.size:
         return False
@@ -28,24 +31,22 @@ def looks_transposed(values: Floats) -> bool:
     corner = corner[:, np.fmax.reduce(corner) > np.fmin.reduce(corner)]
     if corner.shape[1] < _VOLUMES_TO_TELL:
         return False
+    if _rows_have_baselines(corner):
+        return True
     standard = _standardised(corner)
     across, down = _smoothness(standard), _smoothness(standard.T)
     # The margin is what variables sorted by cluster reach by chance in so few samples.
     return bool(across > 1.1 + 1.7 / np.sqrt(len(corner)) and across - 1 > 2 * (down - 1))
 
 
-def transposed(table: pd.DataFrame, source: Path | str) -> pd.DataFrame:
+def transposed(table: pd.DataFrame, source: Path | str, labelled: bool = False) -> pd.DataFrame:
     """Make the rows into columns. A first column of names or label numbers becomes the header."""
     first = table.iloc[:, 0]
-    names = None
-    if first.dtype.kind != "f" or first.name == ROW_NAMES or _is_label_column(table):
+    names = []
+    if labelled or first.dtype.kind != "f" or first.name == ROW_NAMES or _is_label_column(table):
         cells = first.map("{:.15g}".format) if first.dtype.kind == "f" else first.fillna("NA")
         names, table = [str(cell) for cell in cells], table.iloc[:, 1:]
-    turned = array_table(numbers(table, table.columns, source).T, source)
-    if names:
-        refuse_repeated_columns(names, source)
-        turned.columns, turned.attrs["header"] = pd.Index(names), True
-    return turned
+    return array_table(numbers(table, table.columns, source).T, source, names)
 
 
 def _is_label_column(table: pd.DataFrame) -> bool:
@@ -55,8 +56,17 @@ def _is_label_column(table: pd.DataFrame) -> bool:
     return whole == [True, False] and table.iloc[:, 0].is_unique
 
 
+def _rows_have_baselines(values: Floats) -> bool:
+    """Whether one row's level differs from the next's by far more than its values vary."""
+    filled = values[:, np.isfinite(values).all(axis=0)]
+    if not filled.size:
+        return False
+    jumps = np.abs(np.diff(filled.mean(axis=1)))
+    return bool(np.median(jumps) > _BASELINE_SPREAD * np.median(filled.std(axis=1)))
+
+
 def _standardised(values: Floats) -> Floats:
-    """Without the level and scale of each row and column, since either may be the regions."""
+    """Remove the level and scale of each row and column, since either may be the regions."""
     present = np.isfinite(values)
     standard = np.where(present, values, 0)
     standard /= np.abs(standard).max()
@@ -69,7 +79,7 @@ def _standardised(values: Floats) -> Floats:
 
 
 def _smoothness(values: Floats) -> float:
-    """How much more a column differs from the fourth after it than from the next; 1 if no more.
+    """Measure how much more a column differs from the fourth after it than from the next.
 
     In time that holds all along. Among variables that are sorted by cluster it holds only near
     the clusters' borders, so the smallest ratio of three quantiles is taken.

@@ -1,23 +1,26 @@
-"""The reader of free-form tables, whose separator, title and header have to be found."""
+"""Tables of numbers, from text whose separator, title and header have to be found."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from cord_fmri.clustering.arrays import Floats
-from cord_fmri.errors import InputError, counted
-from cord_fmri.files.cells import refuse_repeated_columns, require_columns
+from cord_fmri.errors import InputError, counted, suggestion
 from cord_fmri.files.numerals import is_number, typed_columns
 from cord_fmri.files.text import read_lines
-from cord_fmri.files.tsv import not_a_number
-from cord_fmri.tabular.afni import without_row_titles
-from cord_fmri.tabular.layout import Layout, extent, find_layout, records
-
-ROW_NAMES = "(row names)"
+from cord_fmri.tabular.afni import roistats_means
+from cord_fmri.tabular.layout import (
+    Columns,
+    Layout,
+    find_layout,
+    numbered,
+    records,
+    refuse_repeated_columns,
+    split_table,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -31,11 +34,12 @@ def read_table(path: Path | str, header: bool | None = None, gaps: bool = False)
     series, so is a row of empty cells among the values, which is how pandas writes one of NaN.
     """
     path = Path(path)
-    lines = without_row_titles(read_lines(path), path)
+    lines = roistats_means(read_lines(path), path)
     layout = find_layout(lines, header, path)
     frame = _clean_numbers(lines, layout)
     if frame is None:
-        frame = _any_cells(lines, layout, header, path)
+        cells = split_table(lines, layout, path, row_names=not header)
+        frame = pd.DataFrame(dict(zip(cells, typed_columns([*cells.values()], path), strict=True)))
     refuse_repeated_columns(list(frame.columns), path)
     if gaps:
         frame = _with_gaps(frame, lines, layout, path)
@@ -43,21 +47,41 @@ def read_table(path: Path | str, header: bool | None = None, gaps: bool = False)
     return frame
 
 
-def numbers(frame: pd.DataFrame, columns: Iterable[str], path: Path | str) -> Floats:
-    """Some columns of a table that was read from `path`, (rows, columns), NaN where missing."""
+def numbers(table: pd.DataFrame | Columns, columns: Iterable[str], path: Path | str) -> Floats:
+    """Convert some columns of a table from `path` to (rows, columns), NaN where missing."""
     names = list(columns)
-    require_columns(names, list(frame.columns), path)
-    chosen = frame[names]
-    for name, dtype in zip(names, chosen.dtypes, strict=True):
-        if dtype.kind not in "fiu" and len(cells := frame[name].dropna()):
-            row = next((row for row in cells.index if not is_number(str(cells[row]))), None)
-            row = cells.index[0] if row is None else row
-            raise not_a_number(path, name, row, cells[row])
-    values = chosen.to_numpy(dtype=np.float64, copy=True)
+    require_columns(names, list(map(str, table)), path)
+    if isinstance(table, pd.DataFrame) and all(kind.kind in "biuf" for kind in table[names].dtypes):
+        values = table[names].to_numpy(np.float64, copy=True, na_value=np.nan)
+    else:
+        typed = typed_columns([list(map(_text, table[name])) for name in names], Path(path))
+        for name, cells in zip(names, typed, strict=True):
+            if isinstance(cells, list):
+                row = int(np.argmax([cell is not None and not is_number(cell) for cell in cells]))
+                raise _not_a_number(path, name, row, cells[row])
+        values = np.array(typed, dtype=np.float64).T
     if np.isinf(values).any():
         row, column = np.argwhere(np.isinf(values))[0]
-        raise not_a_number(path, names[column], frame.index[row], values[row, column])
+        raise _not_a_number(path, names[column], row, values[row, column])
     return values
+
+
+def require_columns(wanted: Collection[str], names: Sequence[str], path: Path | str) -> None:
+    present = set(names)
+    for name in wanted:
+        if name not in present:
+            raise InputError(f"{path} has no column {name!r}. {suggestion(name, names)}")
+
+
+def _text(cell: object) -> str:
+    return cell if isinstance(cell, str) else "" if pd.isna([cell])[0] else str(cell)
+
+
+def _not_a_number(path: Path | str, column: str, row: int, value: object) -> InputError:
+    return InputError(
+        f"{path}: column {column!r}, data row {row + 1}, holds {str(value)[:40]!r}, which is not "
+        "a finite number. Correct it, or write n/a if it is missing."
+    )
 
 
 def _with_gaps(frame: pd.DataFrame, lines: list[str], layout: Layout, path: Path) -> pd.DataFrame:
@@ -95,55 +119,3 @@ def _clean_numbers(lines: list[str], layout: Layout) -> pd.DataFrame | None:
         return pd.DataFrame(values, columns=layout.names or numbered(values.shape[1]), copy=False)
     except ValueError:
         return None
-
-
-def _any_cells(lines: list[str], layout: Layout, header: bool | None, path: Path) -> pd.DataFrame:
-    names, columns = split_table(lines, layout, header, path)
-    return pd.DataFrame(dict(enumerate(typed_columns(columns, path)))).set_axis(names, axis=1)
-
-
-def split_table(
-    lines: list[str], layout: Layout, header: bool | None, path: Path
-) -> tuple[list[str], list[Sequence[str]]]:
-    """The columns' names, and their cells as text."""
-    body = list(records(lines, layout.separator, path, layout.start))
-    rows = [row for _, row in body]
-    names = layout.names
-    if names and not header and _has_row_names(names, rows):
-        names = ["", *names]
-    width = len(names) if names else Counter(map(extent, rows)).most_common(1)[0][0]
-    for line, row in body:
-        if len(row) < width or extent(row) > width:
-            raise InputError(
-                f"{path}, line {line}, has {max(extent(row), min(len(row), width))} cells where "
-                f"the table has {width} columns. Correct or remove that line."
-            )
-    columns = [*zip(*rows, strict=False)][:width] or [()] * width
-    kept = [
-        place
-        for place, cells in enumerate(columns)
-        if (names and names[place]) or any(map(str.strip, cells))
-    ]
-    if names:
-        names = [
-            names[place] or (ROW_NAMES if place == kept[0] else f"column {place + 1}")
-            for place in kept
-        ]
-    return names or numbered(len(kept)), [columns[place] for place in kept]
-
-
-def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
-    """R's write.table gives each row a name, and the header no cell above those."""
-    return (
-        bool(rows)
-        and all(
-            len(row) == len(names) + 1 and (row[0].isdecimal() or not is_number(row[0]))
-            for row in rows
-        )
-        and any(row[-1].strip() for row in rows)
-        and len({row[0] for row in rows}) == len(rows)
-    )
-
-
-def numbered(count: int) -> list[str]:
-    return [str(number + 1) for number in range(count)]

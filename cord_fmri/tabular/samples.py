@@ -9,8 +9,8 @@ import numpy as np
 
 from cord_fmri.clustering.arrays import Flags, Floats
 from cord_fmri.errors import InputError, listing
-from cord_fmri.files.cells import require_columns
 from cord_fmri.tabular.orientation import looks_transposed
+from cord_fmri.tabular.reading import require_columns
 from cord_fmri.tabular.variables import Variables, is_array_file, read_square, read_variables
 
 MIN_VARIABLES = 3

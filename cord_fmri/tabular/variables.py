@@ -11,9 +11,11 @@ import pandas as pd
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.errors import InputError
 from cord_fmri.files.numerals import is_number
-from cord_fmri.tabular.arrays import read_mat, read_npy
+from cord_fmri.tabular.arrays import array_table, map_npy
+from cord_fmri.tabular.layout import ROW_NAMES
+from cord_fmri.tabular.matlab import read_mat
 from cord_fmri.tabular.orientation import transposed
-from cord_fmri.tabular.reading import ROW_NAMES, numbers, read_table
+from cord_fmri.tabular.reading import numbers, read_table
 
 _IDENTIFIER = re.compile(
     r"(.*[\W_])?id|(subject|participant|patient|sample)_?(id)?|subj?|run|session|date|year|month"
@@ -28,7 +30,6 @@ _DRESSED = re.compile(
 )
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sums?|means?|averages?|medians?|std|sd)\W*", re.I)
 _FEWEST_STEPS = 6
-_ARRAY_READERS = {".npy": read_npy, ".mat": read_mat}
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,14 @@ class Variables:
 
 
 def is_array_file(path: Path | str) -> bool:
-    return Path(path).suffix.lower() in _ARRAY_READERS
+    return Path(path).suffix.lower() in (".npy", ".mat")
 
 
 def read_any_table(path: Path, header: bool | None = None, gaps: bool = True) -> pd.DataFrame:
     """Read a .npy or .mat file, or else text, as `read_table` does."""
-    read_array = _ARRAY_READERS.get(path.suffix.lower())
-    return read_array(path) if read_array else read_table(path, header, gaps)
+    if path.suffix.lower() == ".npy":
+        return array_table(map_npy(path), path)
+    return read_mat(path) if is_array_file(path) else read_table(path, header, gaps)
 
 
 def read_variables(
@@ -121,7 +123,7 @@ def read_square(path: Path, header: bool | None = None) -> Variables:
 
 
 def _doubtful(frame: pd.DataFrame) -> list[bool]:
-    """Which columns need a closer look: all but numbers in uneven steps under a plain name."""
+    """Flag the columns to look at closely: all but numbers in uneven steps under a plain name."""
     start = frame.head(3).select_dtypes(float)
     with np.errstate(all="ignore"):
         steps = np.diff(start.to_numpy(), axis=0)
@@ -157,7 +159,7 @@ def _why_no_variable(name: str, column: "pd.Series[float]") -> str | None:
 
 
 def refuse_summary_row(labels: pd.DataFrame, values: Floats, path: Path | str) -> None:
-    """A spreadsheet's row of totals would pass for a sample, and a far outlier at that."""
+    """Refuse a spreadsheet's row of totals, which would pass for a far outlying sample."""
     if len(values) <= _FEWEST_STEPS or not values.size:
         return
     titled = any(_SUMMARY.fullmatch(str(cell)) for cell in labels.iloc[-1])

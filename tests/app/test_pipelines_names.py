@@ -6,18 +6,19 @@ import re
 import numpy as np
 import pytest
 from dry_runs import add_empty, objection, used
+from scipy.stats import zscore
 from studies import SPACE
 
 from cord_fmri.cli.arguments import parse, to_settings
-from cord_fmri.inputs.plan import Query, plan_subject
-from cord_fmri.inputs.settings import Regions, Selection
+from cord_fmri.inputs.plan import make_plan
+from cord_fmri.inputs.settings import Regions, Selection, Settings
 
 IMAGE = f"{SPACE}_desc-preproc_bold.nii.gz"
 
 
 def analyses(study, atlas=None, **selection):
-    query = Query(study.data, study.data, "01", Selection(**selection), Regions(atlas))
-    plan = plan_subject(query)
+    settings = Settings(study.data, study.out, (), Selection(**selection), Regions(atlas))
+    plan = make_plan(settings, study.data, "01")
     assert not plan.refused
     return plan.analyses
 
@@ -174,15 +175,16 @@ def test_a_cohort_is_part_of_the_space(study, capsys):
     ],
 )
 def test_a_series_without_a_run_number_is_used_unless_it_joins_others(
-    study, caplog, runs, joined, count, warns
+    study, capsys, caplog, runs, joined, count, warns
 ):
-    values = dict(zip("0123", np.random.default_rng(0).normal(size=(4, 20, 6)), strict=True))
-    files = {f"_run-{run}": (values[run], "%.18e") for run in runs}
-    files[""] = np.vstack([values[run] for run in joined or "0"]), "%.12f"
-    for tail, (series, spelling) in files.items():
-        path = add_empty(study, f"sub-01_task-rest{tail}_seg-Toy_stat-mean_timeseries.tsv")
-        np.savetxt(path, series, spelling, "\t", header="\t".join("abcdef"), comments="")
-    assert len(analyses(study)[0].runs) == count
+    """XCP-D drops run and dir from the joined file's name (workflows/bold/concatenation.py)."""
+    values = dict(zip("0123", np.random.default_rng(0).normal(9, 3, (4, 40, 12)), strict=True))
+    for run in runs:
+        study.add_series(f"sub-01_task-rest_run-{run}", values[run])
+    study.add_series("sub-01_task-rest", np.vstack([zscore(values[run]) for run in joined or "0"]))
+    assert study.run("--dry-run") == 0
+    printed = capsys.readouterr().out
+    assert printed.count(", TR") - printed.count("skipped") == count
     assert ("give it a run number" in caplog.text) == warns
 
 

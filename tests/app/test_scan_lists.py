@@ -64,7 +64,7 @@ def test_a_list_reads_alike_however_it_was_saved(study, capsys, content, encodin
         ("subject,tr,path,file\n01,2,a.npy,b.npy", "gives the path twice"),
         ("subject,path,tr\n01,a.npy,0,72", "line 2, has 4 cells"),
         ("subject,tr,path\n01,2,a.npy\n,2,b.npy", "line 3, has no subject"),
-        ("subject,tr,path\n01,2,", "line 2, has no path"),
+        ("subject,tr,path\n01,2,", "no rows with a path"),
         ("subject,tr,path\n\n01,2,x.npy", r"line 3: .*x.npy does not exist"),
         ("subject,tr,path\n01,720,a.npy", "line 2: Its tr is '720'"),
         ("subject,path\n01,a.npy", "line 2: .* column tr or with --tr"),
@@ -102,6 +102,15 @@ def test_no_damage_to_a_list_gives_a_traceback_or_a_name_outside_bids(study, cap
         labels.update(re.findall(r"^ *(?:sub|ses)-(\S*)", printed.out, re.MULTILINE))
     assert labels and all(re.fullmatch("[A-Za-z0-9+]+", label) for label in labels), labels
     assert statuses == {0, 1}
+
+
+@pytest.mark.parametrize("path", ["", "n/a", "-", "Missing"])
+def test_a_row_without_a_path_is_a_missed_scan(study, capsys, path):
+    rows = ["1,pre,2,a.npy", f"1,post,2,{path}", f"2,pre,,{path}", "3,pre,2,b.npy"]
+    listed(study, "\n".join(["subject,session,tr,path", *rows]))
+    printed = shown(study, capsys)
+    assert re.findall(r"^sub-\w+", printed, re.MULTILINE) == ["sub-1", "sub-3"]
+    assert re.findall(r"skipped (\S+):", printed) == ["sub-1_ses-post_task-rest"]
 
 
 def test_one_subjects_rows_do_not_stop_another(study, capsys):

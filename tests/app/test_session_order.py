@@ -36,7 +36,8 @@ def order(study, capsys, *options):
         *("test retest", "pre mid post", "preop postop", "pretest posttest", "drugPre drugPost"),
         *("baseline followup", "Baseline fu2 fu10", "first second third", "retest retest2"),
         *("0001 0002", "1999 2001 2012", "2003 2010", "0119 0219", "0365 0730"),
-        "d0129 d0757 d1128",
+        *("d0129 d0757 d1128", "baseline 3months 12months", "2wk 1mo 1year", "bl m06 m12"),
+        *("screening Baseline week6 month3", "pre post30min post2h", "baseline 6monthFollowup"),
     ],
 )
 def test_names_that_leave_no_doubt_give_the_order(study, capsys, names):
@@ -48,7 +49,7 @@ def test_names_that_leave_no_doubt_give_the_order(study, capsys, names):
 @pytest.mark.parametrize(
     "names",
     [
-        *("2wk 1mo", "6w 6m", "train test", "placebo drug", "R L", "preDrug postPlacebo"),
+        *("baseline day0", "6w 6m", "train test", "placebo drug", "R L", "preDrug postPlacebo"),
         *("pre2 post1", "baseline pre", "31012020 01022020", "v2d1 v1d2", "1p25 1p5", "pre retest"),
         *("1219 0120", "v1219 v0120", "1299 0100", "122019 012020", "2801 0402", "1228 0104"),
     ],

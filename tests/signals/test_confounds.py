@@ -11,7 +11,6 @@ RNG = np.random.default_rng(0)
 X = RNG.standard_normal((150, 12))
 TABLE = pd.DataFrame(RNG.standard_normal((150, 6)) * np.repeat([1e-2, 2e-4], 3), columns=MOTION)
 TABLE.loc[60:, "rot_y"] += 0.02
-IN_DEGREES = np.c_[TABLE.iloc[:, :3], np.degrees(TABLE.iloc[:, 3:])]
 COMPONENTS = pd.DataFrame(RNG.standard_normal((150, 6))).add_prefix("a_comp_cor_0")
 
 
@@ -21,33 +20,6 @@ def test_displacement_is_that_of_a_head_of_50_mm():
     volumes = clean(X, table=table).volumes
     assert volumes["framewise_displacement"][[10, 20]].tolist() == pytest.approx([0.4, 0.6])
     assert volumes["status"][[10, 20]].tolist() == ["kept", "motion"]
-
-
-@pytest.mark.parametrize(
-    ("name", "columns"),
-    [
-        ("rp_arest.txt", TABLE.to_numpy()),
-        ("rest_mcf.par", TABLE.to_numpy()[:, [3, 4, 5, 0, 1, 2]]),
-        ("Movement_Regressors.txt", np.c_[IN_DEGREES, np.gradient(IN_DEGREES, axis=0)]),
-    ],
-)
-def test_each_programs_motion_file_gives_what_fmripreps_table_does(tmp_path, name, columns):
-    np.savetxt(tmp_path / name, columns, fmt="%20.12e")
-    found = clean(X, scan={"confounds": tmp_path / name}, denoise="motion")
-    expected = clean(X, table=TABLE, denoise="motion")
-    pd.testing.assert_frame_equal(found.volumes, expected.volumes)
-    assert np.flatnonzero(~found.kept).tolist() == [60]
-    np.testing.assert_allclose(found.series(False), expected.series(False), atol=1e-8)
-
-
-@pytest.mark.parametrize(
-    ("name", "width", "cause"),
-    [("motion.1D", 6, r"no header.*rp_\*\.txt \(SPM\)"), ("rp_rest.txt", 5, "5 columns, not 6")],
-)
-def test_a_layout_is_never_guessed(tmp_path, name, width, cause):
-    np.savetxt(tmp_path / name, np.zeros((150, width)))
-    with pytest.raises(InputError, match=cause):
-        clean(X, scan={"confounds": tmp_path / name})
 
 
 def test_names_and_patterns_add_to_the_strategy_and_other_columns_are_not_read(tmp_path):

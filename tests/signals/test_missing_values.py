@@ -11,7 +11,7 @@ from cord_fmri.inputs.scans import Scan, Source
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.signals.extracted import series_from_array
 from cord_fmri.signals.quality import cleaning_notes
-from cord_fmri.signals.runs import clean_run
+from cord_fmri.signals.runs import denoise_run, prewhiten_run
 from cord_fmri.signals.sessions import arrange
 
 X = np.random.default_rng(0).standard_normal((100, 60))
@@ -21,7 +21,8 @@ CLEANING = Cleaning("none")
 def cleaned(values, run="1", elsewhere=True):
     source = Source(Stamp(Path(f"/study/r{run}/ts.tsv"), 0, 0, 0))
     scan = Scan({"sub": "01", "run": run}, source, 2.0, cleaned=elsewhere)
-    return clean_run(scan, series_from_array(values, AtlasFiles("custom", "names")), CLEANING)
+    raw = series_from_array(values, AtlasFiles("custom", "names"))
+    return prewhiten_run(denoise_run(scan, raw, CLEANING), CLEANING)
 
 
 def lacking(*places):

@@ -35,28 +35,6 @@ def by_name(raw):
     return pd.DataFrame(raw.values, columns=raw.rois["name"].tolist())[NAMES]
 
 
-def cells(items):
-    array = np.empty((1, len(items)), dtype=object)
-    for place, item in enumerate(items):
-        array[0, place] = item
-    return array
-
-
-def conn(path, **more):
-    names = ["Grey Matter", "White Matter", "CSF", *NAMES, "QC_timeseries"]
-    data = [np.ones((90, width)) for width in (1, 16, 16)]
-    data += [*SERIES.T[:, :, None], np.ones((90, 1))]
-    savemat(path, {"data": cells(data), "names": cells(names), "source": cells(names[:-1]), **more})
-
-
-def roistats(path, row_start, mark=""):
-    header = "".join(f"\tMean_{label}  \tNZcount_{label}" for label in range(10, 250, 10))
-    rows = (
-        row_start.format(t) + "".join(f"\t{x:f}\t7" for x in row) for t, row in enumerate(SERIES)
-    )
-    path.write_text("\n".join([f"{mark}File\tSub-brick{header}", *rows]) + "\n")
-
-
 def ptseries(path):
     surface = BrainModelAxis.from_surface(np.arange(24), 24, "CortexLeft")
     parcels = ParcelsAxis.from_brain_models([(n, surface[i : i + 1]) for i, n in enumerate(NAMES)])
@@ -67,15 +45,12 @@ WRITERS = {
     "named.tsv": lambda path: TABLE.iloc[:, ::-1].to_csv(path, sep="\t", index=False),
     "timed.csv": lambda path: TABLE.assign(time=np.arange(90) * 0.72).to_csv(path),
     "bare.1D": lambda path: np.savetxt(path, SERIES),
-    "roistats.1D": lambda path: roistats(path, "my bold.nii\t{}[?]"),
-    "commented.1D": lambda path: roistats(path, "#bold.nii\t{}[?]\n\t", "#"),
     "array.npy": lambda path: np.save(path, SERIES),
     "only.mat": lambda path: savemat(path, {"ts": SERIES, "tr": 2.0, "note": "x"}),
-    "dpabi.mat": lambda path: savemat(path, {"ROISignals": SERIES, "R": np.eye(24)}),
-    "conn.mat": conn,
+    "named.mat": lambda path: savemat(path, {"ROISignals": SERIES, "R": np.eye(24)}),
     "run.ptseries.nii": ptseries,
     "turned.npy": lambda path: np.save(path, SERIES.T),
-    "turned.netts": lambda path: np.savetxt(path, np.c_[10:250:10, SERIES.T][::-1], "%g"),
+    "turned.txt": lambda path: np.savetxt(path, np.c_[10:250:10, SERIES.T][::-1], "%g"),
     "turned.csv": lambda path: TABLE.T.to_csv(path),
 }
 
@@ -106,9 +81,15 @@ def test_arrays_and_data_frames_follow_the_same_rules(atlas):
             series_from_array(values, atlas, "sessions[1]")
 
 
-def test_a_row_a_region_is_refused_where_no_atlas_settles_it():
-    with pytest.raises(InputError, match="looks transposed"):
-        series_from_array(SERIES.T, NO_ATLAS)
+@pytest.mark.parametrize("sign", ["smoothness", "baselines"])
+def test_a_row_a_region_shows_in_the_numbers(sign):
+    rng = np.random.default_rng(0)
+    raw = rng.uniform(500, 1500, 24) + 5 * rng.standard_normal((90, 24))
+    values = SERIES - SERIES.mean(axis=0) if sign == "smoothness" else raw
+    for given, remarks in ((values, 0), (values.T, 1)):
+        found = series_from_array(given, NO_ATLAS)
+        np.testing.assert_array_equal(found.values, values)
+        assert len(found.remarks) == remarks
 
 
 def test_a_wrong_atlas_with_as_many_regions_as_volumes_does_not_turn_the_table():
@@ -121,11 +102,10 @@ def test_a_wrong_atlas_with_as_many_regions_as_volumes_does_not_turn_the_table()
 def test_matlab_files_that_leave_a_doubt_are_refused_by_name(tmp_path):
     savemat(tmp_path / "two.mat", {"left": SERIES, "right": SERIES})
     savemat(tmp_path / "none.mat", {"study": {"ts": SERIES}})
-    conn(tmp_path / "joined.mat", data_sessions=np.repeat([1, 2], 45))
     (tmp_path / "new.mat").write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + bytes(400))
     (tmp_path / "cut.mat").write_bytes((tmp_path / "two.mat").read_bytes()[:1000])
     causes = {"two": r"left \(90 x 24 double\), right", "none": "no matrix.*study"}
-    causes |= {"joined": "several of CONN's sessions", "new": "7.3.*-v7", "cut": "not a whole"}
+    causes |= {"new": "7.3.*-v7", "cut": "not a whole"}
     for name, cause in causes.items():
         with pytest.raises(InputError, match=f"{name}.mat.*{cause}"):
             read_series(tmp_path / f"{name}.mat", NO_ATLAS)

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from cord_fmri.errors import InputError
-from cord_fmri.tabular.reading import ROW_NAMES, numbers, read_table
+from cord_fmri.tabular.layout import ROW_NAMES
+from cord_fmri.tabular.reading import numbers, read_table
 
 VALUES = [[1.5, -2.25, 3000.5], [0.125, 5.0, -6.5], [7.5, 0.008, 9.75]]
 CSV = "a,b,c\n1.5,-2.25,3000.5\n0.125,5,-6.5\n7.5,8e-3,9.75\n"

@@ -6,7 +6,6 @@ from cord_fmri import InputError
 from cord_fmri.files.cells import read_columns
 from cord_fmri.files.tsv import read_tsv, to_numbers
 from cord_fmri.files.writing import write_table
-from cord_fmri.inputs.participants import read_participants
 
 TEXT = "id\tage\tiq\tgood_runs\tsite\n01\t21.5\t100\t1,2\tNA\n02\tn/a\t-3\tn/a\tZürich\n"
 EXPECTED = pd.DataFrame(
@@ -83,10 +82,3 @@ def test_our_tables_come_back_by_the_shortcut_and_without_it(tmp_path, seed):
     for text in (path.read_text("utf-8"), path.read_text("utf-8").replace("name", '"name"')):
         path.write_text(text, "utf-8")
         pd.testing.assert_frame_equal(read_tsv(path, lambda name: name != "name"), table)
-
-
-def test_a_dash_is_a_level_beside_plus_signs_and_otherwise_missing(saved):
-    path = saved("participant_id,amyloid,age\n1,-,-\n2,?,30\n3,++,89+\n")
-    covariates = read_participants(path, ["1", "2"])
-    assert covariates["amyloid"].fillna("missing").tolist() == ["-", "missing"]
-    assert covariates["age"].fillna(0).tolist() == [0, 30]

@@ -1,0 +1,174 @@
+"""Testing on a user's numbers what a file's name and header would have us assume.
+
+The thresholds lie between what real scans give and what the fault gives; docs/inputs.md has the
+figures, and benchmarks/bench_checks.py measures them. Which way round a table is, is tested in
+`tabular.orientation`, since tables of any kind need it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy import fft
+
+from cord_fmri.clustering.arrays import Floats, Integers, ratio, some_columns, standardise
+from cord_fmri.signals.spectra import fast_length
+
+HEAD_RADIUS_MM = 50
+# Rotations move a real head 0.2 to 0.8 times as far as translations; wrong units, 57 times more.
+ROTATION_SHARES = (0.07, 6.0)
+# Degrees read as radians move even a still head by more than this from volume to volume, in mm.
+STILL_DEGREES_MM = 0.25
+# A step between runs, in standard deviations, and over what other volumes of the file reach.
+LEAST_STEP, STEP_OVER_OTHERS = 0.8, 4.0
+# The share of the variance in a quadratic trend that marks series as not detrended: with the
+# scanner's baseline, and without it, where slow noise must not pass for drift.
+RAW_DRIFT, DRIFT = 0.1, 0.5
+BASELINE = 10  # a mean of this many standard deviations
+FILTERED_BELOW = 0.4  # cycles a volume; thermal noise reaches 0.5
+# How well the correlations must follow an atlas's networks, and how much better in one order.
+SOME_NETWORKS, CLEARLY_BETTER = 0.1, 1.2
+
+_SHORTEST_RUN = 30  # volumes
+_MOST_REGIONS = 64  # enough for a median
+
+
+class Units(NamedTuple):
+    """One reading of six motion parameters. Translations are in mm in all of them."""
+
+    rotations_first: bool
+    degrees: bool
+
+    def __str__(self) -> str:
+        parts = ["translations in mm", f"rotations in {'degrees' if self.degrees else 'radians'}"]
+        return ", then ".join(parts[::-1] if self.rotations_first else parts)
+
+    def converted(self, motion: Floats) -> Floats:
+        """Translations in mm, then rotations in radians."""
+        ordered = np.roll(motion, 3 * self.rotations_first, axis=1)
+        return np.asarray(ordered * np.repeat([1, np.pi / 180 if self.degrees else 1], 3))
+
+
+def displacements(motion: Floats) -> tuple[Floats, Floats]:
+    """How far translations, and rotations, move the head into each volume (Power et al. 2012)."""
+    steps = np.abs(np.diff(motion, axis=0, prepend=motion[:1]))
+    return steps[:, :3].sum(axis=1), HEAD_RADIUS_MM * steps[:, 3:].sum(axis=1)
+
+
+def motion_units(motion: Floats, stated: list[Units]) -> Units | None:
+    """Choose the reading by which a head could have moved: the first `stated`, where it can be.
+
+    Radians show by their size. Degrees look like mm, so only `stated` can give their order.
+    """
+    for units in (*stated, Units(False, False), Units(True, False)):
+        shifted, turned = map(np.median, displacements(units.converted(motion)))
+        if ROTATION_SHARES[0] * shifted < turned < ROTATION_SHARES[1] * shifted:
+            return units
+        if units in stated[:1] and not units.degrees and turned < STILL_DEGREES_MM:
+            return units
+    return stated[0] if stated else None
+
+
+def steps_between_runs(values: Floats) -> Integers:
+    """The volumes at which most regions jump to another level and stay there."""
+    times, series = _filled(values)
+    if len(series) < 2 * _SHORTEST_RUN:
+        return times[:0]
+    sizes = step_sizes(series)
+    least = max(LEAST_STEP, STEP_OVER_OTHERS * np.quantile(sizes, 0.95))
+    return np.asarray(times[np.flatnonzero(sizes > least) + _SHORTEST_RUN])
+
+
+def step_sizes(series: Floats) -> Floats:
+    """The median region's step into each volume, as far as it is both sudden and lasting."""
+    span = _SHORTEST_RUN
+    sums = np.pad(np.cumsum([series, series**2], axis=1), ((0, 0), (1, 0), (0, 0)))
+    means, squares = (sums[:, span:] - sums[:, :-span]) / span
+    variances = squares - means**2
+    spread = np.sqrt(np.maximum(variances[span:] + variances[:-span], 1e-12) / 2)
+    sudden = np.diff(series, axis=0)[span - 1 : len(series) - span]
+    lasting = (means[span:] - means[:-span]) * np.sign(sudden)
+    return np.asarray(np.median(np.minimum(lasting, np.abs(sudden)) / spread, axis=1))
+
+
+def drifts(values: Floats) -> bool:
+    """Whether the series still have the scanner's drift, which any cleaning removes."""
+    sample = some_columns(values[np.isfinite(values).any(axis=1)], _MOST_REGIONS)
+    levels = ratio(sample.mean(axis=0), sample.std(axis=0)) if len(sample) else np.zeros(0)
+    has_baseline = np.sum(levels > BASELINE) > np.sum(levels <= BASELINE)
+    return drift_share(values) > (RAW_DRIFT if has_baseline else DRIFT)
+
+
+def drift_share(values: Floats) -> float:
+    """The share of the median region's variance that lies in a quadratic trend."""
+    times, series = _filled(values)
+    if len(series) < _SHORTEST_RUN:
+        return 0.0
+    trends = np.linalg.qr(np.vander(times / times[-1], 3))[0]
+    return float(np.median(np.sum((trends.T @ series) ** 2, axis=0)) / len(series))
+
+
+def top_frequency(values: Floats) -> float:
+    """Where the spectrum ends, in cycles a volume. Differencing keeps drift from hiding its end."""
+    times, series = _filled(values)
+    if len(series) < 2 * _SHORTEST_RUN:
+        return 0.5
+    changes = np.diff(series, axis=0) * (np.diff(times) == 1)[:, None]
+    tapered = (changes - changes.mean(axis=0)) * np.hanning(len(changes))[:, None]
+    power = np.cumsum(np.sum(np.abs(fft.rfft(tapered, axis=0)) ** 2, axis=1))
+    return float(np.searchsorted(power, 0.99 * power[-1]) / len(changes)) or 0.5
+
+
+def network_fit(values: Floats, networks: "pd.Series[str]") -> float:
+    """How well the columns' correlations follow these networks, itself a correlation."""
+    changes = values[3:] - values[:-3]  # without drift, but with most of the slow signal
+    changes = changes[np.isfinite(changes).any(axis=1)]
+    usable = changes.std(axis=0) > 0 if len(changes) else np.zeros(0, dtype=bool)
+    labels = pd.factorize(networks)[0][np.flatnonzero(usable)]
+    pairs = np.triu_indices(len(labels), 1)
+    together = (labels[:, None] == labels)[pairs]
+    if together.all() or not together.any():
+        return 0.0
+    return float(np.corrcoef(np.corrcoef(changes[:, usable].T)[pairs], together)[0, 1])
+
+
+def agreement(first: Floats, second: Floats) -> float:
+    """The median correlation of two runs' regions from volume to volume, where they line up best.
+
+    A copy may have been rescaled, or cut at either end, or joined to other runs.
+    """
+    ours, theirs = _changes(first), _changes(second)
+    length = fast_length(len(ours) + len(theirs) + 1)
+    spectra = [fft.rfft(np.nan_to_num(changes), length, axis=0) for changes in (ours, theirs)]
+    fits = fft.irfft(np.einsum("fj,fj->f", spectra[0], spectra[1].conj()), length)
+    shift = (int(fits.argmax()) + len(theirs)) % length - len(theirs)
+    ours, theirs = ours[max(shift, 0) :], theirs[max(-shift, 0) :]
+    count = min(len(ours), len(theirs))
+    both = np.isfinite(ours[:count] + theirs[:count])
+    ours, theirs = np.where(both, ours[:count], 0), np.where(both, theirs[:count], 0)
+    spread = np.sqrt(np.sum(ours**2, axis=0) * np.sum(theirs**2, axis=0))
+    # A few volumes can agree by chance.
+    enough = max(10, min(_SHORTEST_RUN, len(first) // 2, len(second) // 2))
+    compared = (spread > 0) & (both.sum(axis=0) >= enough)
+    products = np.sum(ours * theirs, axis=0)[compared]
+    return float(np.median(products / spread[compared])) if len(products) else 0.0
+
+
+def _changes(values: Floats) -> Floats:
+    """Changes from volume to volume, without the drift and the large steps that runs can share."""
+    steps = np.diff(some_columns(values, _MOST_REGIONS), axis=0)
+    seen = np.isfinite(steps).any(axis=1)
+    if not seen.any():
+        return steps
+    steps -= np.median(np.nan_to_num(steps[seen]), axis=0)
+    limit = np.quantile(np.abs(np.nan_to_num(steps[seen])), 0.75, axis=0)
+    return np.asarray(np.clip(ratio(steps, limit), -1, 1))
+
+
+def _filled(values: Floats) -> tuple[Integers, Floats]:
+    """The volumes that are no gaps, and some of the regions that vary in them, standardised."""
+    times = np.flatnonzero(np.isfinite(values).any(axis=1))
+    series = some_columns(values, 4 * _MOST_REGIONS)[times]
+    if not (len(times) and (varies := series.std(axis=0) > 0).any()):
+        return times[:0], series[:0]
+    return times, standardise(some_columns(series[:, varies], _MOST_REGIONS))
