@@ -164,9 +164,10 @@ def _cleaned(values: Singles, kept: Integers, removed: Regression, tr: float) ->
     first, interval = condense(np.zeros((len(kept), 1), np.float32), tr)
     series = np.empty((len(first), len(values)), np.float32)
     for block in _blocks(len(values)):
-        volumes = values[block].T[kept]
+        volumes = np.ascontiguousarray(values[block].T)[kept]
         # Without its baseline, a series keeps its digits in single precision, and a constant is 0.
-        series[:, block] = condense(single.residuals(volumes - volumes[0]), tr)[0]
+        volumes -= volumes[0].copy()
+        series[:, block] = condense(single.residuals(volumes), tr)[0]
     return Vertices(series, interval * len(series))
 
 
