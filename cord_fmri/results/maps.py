@@ -97,7 +97,11 @@ class MapSessionResults(SessionResults):
         'sub-01_ses-1_task-rest_hemi-L_space-fsaverage4_atlas-Yeo17_seg-template_dseg.label.gii'
         """
         seg = self._known(method)
-        for extension, side in ((".label.gii", {"hemi": "L"}), (".dlabel.nii", {}), (".nii.gz", {})):
+        for extension, side in (
+            (".label.gii", {"hemi": "L"}),
+            (".dlabel.nii", {}),
+            (".nii.gz", {}),
+        ):
             if self.snapshot.is_file(self._name("clusters", extension, {"seg": seg, **side})):
                 self._content("clusters", extension, seg=seg, **side)  # refuses a changed file
                 return self.path("clusters", extension, seg=seg, **side)

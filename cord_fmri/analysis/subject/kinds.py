@@ -7,14 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from cord_fmri.analysis.subject import memory, voxelwise
+from cord_fmri.analysis.subject import maps, memory, voxelwise
 from cord_fmri.analysis.subject.files import analysis_files
 from cord_fmri.analysis.subject.fitting import fit_session
+from cord_fmri.analysis.subject.map_files import map_files
 from cord_fmri.analysis.subject.scores import score_regions
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.settings import Cleaning, Fitting
+from cord_fmri.signals.dense import Reading, denoise_dense
 from cord_fmri.signals.raw_cache import raw_series
 from cord_fmri.signals.runs import denoise_run, prewhiten_run
 from cord_fmri.signals.sessions import arrange
@@ -63,7 +65,19 @@ VOXELS = replace(
     size=memory.voxels_size,
     peak_bytes=memory.voxels_bytes,
 )
-_BY_ATLAS = {"voxels": VOXELS}
+MAPS = Kind(
+    "vertices",
+    lambda scan, template, cache: Reading(scan.source, template, cache),
+    denoise_dense,
+    prewhiten_run,  # of the patches alone, for the effective sample size
+    maps.arrange_maps,
+    lambda session, *_: maps.fit_session_map(session),
+    maps.score_maps,
+    map_files,
+    maps.map_size,
+    maps.map_bytes,
+)
+_BY_ATLAS = {"voxels": VOXELS, "map": MAPS}
 
 
 def kind_of(atlas: AtlasFiles | None) -> Kind:

@@ -47,7 +47,9 @@ def map_files(
         samples.append(_described(data, fit))
         notes += _notes(data, fit)
     writer.table("reproducibility", scores["reproducibility"])
-    return record.finished_files(writer, analysis, sessions, samples, [*dict.fromkeys(notes)], skipped)
+    return record.finished_files(
+        writer, analysis, sessions, samples, [*dict.fromkeys(notes)], skipped
+    )
 
 
 def _add_session(writer: Writer, data: MapSession, fit: MapFit, networks: pd.DataFrame) -> None:
@@ -91,7 +93,7 @@ def _described(data: MapSession, fit: MapFit) -> dict[str, Any]:
     entry, found = record.described_session(data.session), fit.found
     quality = {key: value for key, value in entry["Quality"].items() if key not in _UNUSED_QUALITY}
     inside, areas = data.prior.labels >= 0, data.template.geometry.areas
-    quality["mean_coverage"] = np.average(data.series.any(axis=0)[inside], weights=areas[inside])
+    quality["mean_coverage"] = areas[inside & data.series.any(axis=0)].sum() / areas[inside].sum()
     return entry | {
         "Quality": quality,
         "Methods": [] if found.problem else [TEMPLATE],
