@@ -20,7 +20,7 @@ ROTATION_SHARES = (0.07, 6.0)
 # Degrees read as radians move even a still head by more than this from volume to volume, in mm.
 STILL_DEGREES_MM = 0.25
 # A step between runs, in standard deviations, and over what other volumes of the file reach.
-LEAST_STEP, STEP_OVER_OTHERS = 0.8, 4.0
+LEAST_STEP, STEP_OVER_OTHERS = 0.6, 3.0
 # The share of the variance in a quadratic trend that marks series as not detrended: with the
 # scanner's baseline, and without it, where slow noise must not pass for drift.
 RAW_DRIFT, DRIFT = 0.1, 0.5
@@ -70,7 +70,7 @@ def motion_units(motion: Floats, stated: list[Units]) -> Units | None:
 
 
 def steps_between_runs(values: Floats) -> Integers:
-    """The volumes at which most regions jump to another level and stay there."""
+    """Find the volumes at which the regions jump to another level and stay there."""
     times, series = _filled(values)
     if len(series) < 2 * _SHORTEST_RUN:
         return times[:0]
@@ -80,15 +80,16 @@ def steps_between_runs(values: Floats) -> Integers:
 
 
 def step_sizes(series: Floats) -> Floats:
-    """The median region's step into each volume, as far as it is both sudden and lasting."""
+    """The regions' step into each volume, as far as it is both sudden and lasting."""
     span = _SHORTEST_RUN
     sums = np.pad(np.cumsum([series, series**2], axis=1), ((0, 0), (1, 0), (0, 0)))
     means, squares = (sums[:, span:] - sums[:, :-span]) / span
     variances = squares - means**2
     spread = np.sqrt(np.maximum(variances[span:] + variances[:-span], 1e-12) / 2)
-    sudden = np.diff(series, axis=0)[span - 1 : len(series) - span]
-    lasting = (means[span:] - means[:-span]) * np.sign(sudden)
-    return np.asarray(np.median(np.minimum(lasting, np.abs(sudden)) / spread, axis=1))
+    sudden = np.diff(series, axis=0)[span - 1 : len(series) - span] / spread
+    lasting = (means[span:] - means[:-span]) / spread
+    size = np.sqrt(np.mean(lasting**2, axis=1)) + 1e-12
+    return np.asarray(np.minimum(size, np.mean(lasting * sudden, axis=1) / size))
 
 
 def drifts(values: Floats) -> bool:

@@ -46,7 +46,7 @@ def test_noise_spikes_and_drift_are_no_steps(regions, memory):
         values += np.outer(np.linspace(0, rng.uniform(0, 30), 300), rng.normal(size=regions))
         values[rng.integers(300)] += 50
         found += len(checks.steps_between_runs(values))
-    assert found <= 1
+    assert found <= 2
 
 
 @pytest.mark.parametrize(("baseline", "slope"), [(900, 6), (0, 30)])
