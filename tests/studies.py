@@ -1,6 +1,9 @@
 """Tiny studies for tests of the command: twelve spheres in three networks, on an 8 x 8 x 8 grid."""
 
+import copy
 import json
+import shutil
+import zipfile
 from pathlib import Path
 
 import nibabel as nib
@@ -56,6 +59,17 @@ def tables(folder):
     return found
 
 
+def contents(folder):
+    """The bytes of every file outside the cache, and of every member of an archive."""
+    paths = [path for path in folder.rglob("*") if path.is_file() and ".cache" not in path.parts]
+    found = {path.read_bytes() for path in paths}
+    for path in (path for path in paths if path.suffix in (".zip", ".npz")):
+        with zipfile.ZipFile(path) as archive:
+            found |= {archive.read(name) for name in archive.namelist()}
+    assert found
+    return found
+
+
 class Study:
     def __init__(self, folder):
         self.folder, self.data, self.out = folder, folder / "fmriprep", folder / "out"
@@ -64,6 +78,15 @@ class Study:
         table = pd.DataFrame(CENTRES, columns=list("xyz")).assign(name=NAMES)
         write_tsv(self.atlas, table.assign(network=[name[0].upper() for name in NAMES]))
         self.count = 0
+
+    def copy(self, folder):
+        """The input and output in another place, with new times and without hidden files."""
+        plain = {"ignore": shutil.ignore_patterns(".*"), "copy_function": shutil.copy}
+        shutil.copytree(self.folder, folder, symlinks=True, **plain)
+        other = copy.copy(self)
+        for name in ("folder", "data", "out", "atlas"):
+            setattr(other, name, folder / getattr(self, name).relative_to(self.folder))
+        return other
 
     def func(self, stem):
         levels = [part for part in stem.split("_") if part.startswith(("sub-", "ses-"))]
@@ -104,6 +127,7 @@ class Study:
     def arguments(self, *options, level="participant", atlas=True, reports=False, out=None):
         words = [self.data, out or self.out, level, *(["--atlas", self.atlas] if atlas else [])]
         words += [] if reports else ["--no-reports"]
+        words += [] if any(str(word).startswith("--nprocs") for word in options) else ["--nprocs=1"]
         return [str(word) for word in (*words, *options)]
 
     def run(self, *options, **keywords):

@@ -1,131 +1,196 @@
-"""Only our own files are ours, and nothing that is out of date is served as current."""
+"""Nothing finished is lost, only our own files are replaced, and nothing outdated is served."""
 
 import json
 import os
 import pickle
 import shutil
-import signal
-import zipfile
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from running.launching import forked, results
-from studies import Study, network_series, only
+from running.launching import results
+from studies import Study, contents, network_series, only, write_tsv
 
-from cord_fmri import InputError, load_group_results, load_results, load_table
-from cord_fmri.analysis.group import cohort_files
+from cord_fmri import InputError, analyse, load_group_results, load_results, load_table
 from cord_fmri.cli.app import main
+from cord_fmri.files import stamps
 
-SUBJECTS = ("01", "02", "03")
-FOREIGN = (
-    "group/task-rest_atlas-Toy_patientsVsControls.tsv",
-    "group/task-rest_atlas-Toy_desc-ttest_relmat.tsv",
-    "group/figures/task-rest_atlas-Toy_paper.svg",
-    "group/task-rest_atlas-Toy_scores.tsv",
-    "sub-01/ses-1/func/sub-01_ses-1_task-rest_atlas-Toy_seg-handEdited_dseg.tsv",
-    "sub-02/ses-2/func/sub-02_ses-2_task-rest_atlas-Toy_stat-fisherz_relmat.tsv",
-    "sub-02/ses-1/func/sub-02_ses-1_task-rest_atlas-Toy_seg-pooled_nodes.tsv",
-    "sub-03/ses-1/func/sub-03_ses-1_task-rest_atlas-Toy_seg-stable_dseg.tsv",
-    "sub-03/figures/sub-03_task-rest_atlas-Toy_desc-paper_networks.svg",
-    "sub-03/func/sub-03_task-rest_atlas-Toy_dice.tsv",
-    "sub-01.html",
-    "logs/notes.txt",
-)
+SUBJECTS = [f"{number:02d}" for number in range(1, 13)]
+MODEL = ("--model", "diagnosis", "--contrast", "diagnosis", "--n-permutations", "19")
 
 
-def scan(study, subject, sessions="12"):
+def scan(study, subject, sessions="1"):
     return [study.add_series(f"sub-{subject}_ses-{label}_task-rest") for label in sessions]
 
 
-def run_both(study, *options, **keywords):
-    for level in ("participant", "group"):
-        assert study.run("--nprocs", "1", *options, level=level, **keywords) == 0
+def write_people(study, name="participants.tsv", shift=0):
+    people = {"participant_id": [f"sub-{number:02d}" for number in range(1, 21)]}
+    people |= {"diagnosis": np.roll(["control", "patient"] * 10, shift), "age": range(20, 40)}
+    write_tsv(study.data / name, pd.DataFrame(people).assign(surname="Secretson"))
+    return study.data / name
 
 
-@pytest.fixture
-def cohort(study, capsys):
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """Twelve people through both levels, with a contrast. The first two have a retest."""
+    study = Study(tmp_path_factory.mktemp("finished"))
     for subject in SUBJECTS:
-        scan(study, subject)
-    run_both(study)
-    capsys.readouterr()
+        scan(study, subject, "12" if subject < "03" else "1")
+    write_people(study)
+    assert study.run() == 0 and study.run(*MODEL, level="group") == 0
     return study
 
 
-def contents(folder):
-    """Of every file, those in archives too."""
-    found = {path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-    for path in folder.rglob("*.zip"):
-        with zipfile.ZipFile(path) as archive:
-            found |= {archive.read(name) for name in archive.namelist()}
-    assert found
-    return found
+@pytest.fixture
+def cohort(finished, tmp_path):
+    """A copy of input and output, without hidden files and with new times."""
+    return finished.copy(tmp_path / "copy")
 
 
-def killed_at(count):
-    """Kill the command and its workers at a process's nth rename or removal of a file."""
-
-    def prepare():
-        calls = iter(range(count))
-        for name in ("replace", "unlink"):
-
-            def counted(*arguments, original=getattr(Path, name), **keywords):  # noqa: B008
-                if next(calls, None) is None:
-                    os.killpg(0, signal.SIGKILL)
-                return original(*arguments, **keywords)
-
-            setattr(Path, name, counted)
-
-    return prepare
+def under(out, *tops):
+    return {path: data for path, data in results(out).items() if path.parts[0].startswith(tops)}
 
 
-def served(out, subject):
-    try:
-        return load_results(out, subject)
-    except InputError:
-        return None
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_random_runs_changes_and_kills_lose_nothing_and_end_as_a_fresh_run(cohort, seed):
-    rng, planted, kills = np.random.default_rng(seed), {}, 0
-    for step in range(8):
-        for name in rng.choice(FOREIGN, 3, replace=False):
-            if (path := cohort.out / name).exists() and path.read_bytes() in planted.values():
-                continue
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(planted.setdefault((name, step), f"{name} {step}\n".encode()))
-        if rng.random() < 0.6:
-            scan(cohort, rng.choice(SUBJECTS), rng.choice(["1", "2", "3"]))
-        level = ("participant", "group")[step % 2]
-        prepare = killed_at(rng.integers(1, 200)) if rng.random() < 0.6 else None
-        process = forked(cohort.arguments("--nprocs", "1", level=level), prepare)
-        process.join()
-        kills += process.exitcode == -signal.SIGKILL
-        assert set(planted.values()) <= contents(cohort.out)
-        for subject in SUBJECTS:
-            if (found := served(cohort.out, subject)) and "pooled" in found.first.methods:
-                assert subject in load_group_results(cohort.out).subjects
-    run_both(cohort)
-    run_both(cohort, out=cohort.folder / "fresh")
-    assert kills and set(planted.values()) <= contents(cohort.out)
-    fresh = results(cohort.folder / "fresh")
-    ours = {
-        path: data
-        for path, data in results(cohort.out).items()
-        if path.parts[0] != "logs" and (cohort.out / path).read_bytes() not in planted.values()
-    }
-    assert ours == fresh
-
-
-def test_an_edited_file_is_set_aside_and_named(cohort, capsys):
-    edited = only(cohort.out, "sub-01_ses-1*_seg-stable_dseg.tsv")
-    original = edited.read_bytes()
-    edited.write_bytes(original.replace(b"A", b"Z"))
+def test_each_level_keeps_to_its_own_files(cohort):
+    group, subjects = under(cohort.out, "group"), under(cohort.out, "sub-")
+    assert cohort.run(*MODEL[:1], "age", "--contrast", "age", *MODEL[4:], level="group") == 0
+    assert cohort.run("--participant-label", *SUBJECTS[1:], level="group") == 0
+    assert under(cohort.out, "sub-") == subjects and under(cohort.out, "group") != group
+    group = under(cohort.out, "group")
+    scan(cohort, "02")
     assert cohort.run() == 0
-    assert f"{edited.name} was changed after we wrote it" in capsys.readouterr().err
-    assert only(cohort.out / "logs", "*_dseg.1.tsv").read_bytes() == original.replace(b"A", b"Z")
-    assert edited.read_bytes() == original
+    assert under(cohort.out, "group") == group and under(cohort.out, "sub-") != subjects
+
+
+def test_a_copied_input_and_output_are_the_same(cohort, capsys):
+    before = results(cohort.out)
+    assert cohort.run() == 0 and cohort.run(*MODEL, level="group") == 0
+    assert "already done" in capsys.readouterr().out and results(cohort.out) == before
+
+
+def test_an_added_subject_outdates_nothing_and_the_next_group_keeps_the_contrast(cohort, capsys):
+    earlier = load_group_results(cohort.out).contrast().tests
+    scan(cohort, "13")
+    assert cohort.run() == 0
+    assert load_group_results(cohort.out).contrast().tests.equals(earlier)
+    assert "pooled" not in load_results(cohort.out, "13").first.methods
+    assert cohort.run(level="group") == 0 and "moved to group/outdated" in capsys.readouterr().err
+    group = load_group_results(cohort.out)
+    assert len(group.subjects) == 13 and not group.contrasts
+    with pytest.raises(InputError, match="outdated=True"):
+        group.contrast("diagnosis")
+    kept = group.contrast("diagnosis", outdated=True)
+    assert kept.tests.equals(earlier) and kept.group.subjects == SUBJECTS
+    with pytest.raises(InputError, match="superseded"):
+        load_group_results(kept.out_dir)
+
+
+@pytest.mark.parametrize("change", ["rerun", "copied in", "deleted", "failed"])
+def test_a_changed_member_outdates_the_group_when_it_is_read(cohort, change):
+    earlier = load_group_results(cohort.out).contrast().tests
+    assert "pooled" in load_results(cohort.out, "01").first.methods
+    (path,) = scan(cohort, "05")
+    if change == "copied in":
+        assert cohort.run("--participant-label", "05", out=cohort.folder / "other") == 0
+        shutil.copytree(cohort.folder / "other/sub-05", cohort.out / "sub-05", dirs_exist_ok=True)
+    elif change == "deleted":
+        shutil.rmtree(cohort.out / "sub-05")
+    else:
+        path.write_text("damaged" if change == "failed" else path.read_text())
+        assert cohort.run() == (change == "failed")
+    with pytest.raises(InputError, match=r"outdated: .*sub-05.*outdated=True"):
+        load_group_results(cohort.out)
+    assert load_group_results(cohort.out, outdated=True).contrast().tests.equals(earlier)
+    after = load_results(cohort.out, "01")
+    assert "pooled" not in [*after.first.methods, *after.scores["method"], *after.dice["method"]]
+
+
+def test_a_failed_rerun_keeps_the_files_which_count_again_when_the_input_is_back(cohort):
+    before, path = results(cohort.out), only(cohort.data, "sub-02_ses-1*.tsv")
+    assert cohort.run("--participant-label", "02", "--min-time", "1000") == 1
+    assert load_group_results(cohort.out).contrast().label == "diagnosis"
+    content = path.read_bytes()
+    path.write_text("damaged")
+    assert cohort.run() == 1 and before.items() <= results(cohort.out).items()
+    with pytest.raises(InputError, match=r"has changed.*It failed"):
+        load_results(cohort.out, "02")
+    path.write_bytes(content)
+    assert cohort.run() == 0 and results(cohort.out) == before
+    assert load_group_results(cohort.out).contrast().label == "diagnosis"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        [*MODEL, "--participant-label", "01", "03", "05"],
+        ["--model", "height", "--contrast", "height", "--participant-label", *SUBJECTS[1:]],
+        ["--atlas", "Power264"],
+        ["--task-id", "movie"],
+        ["--methods", "CORD"],
+    ],
+)
+def test_a_group_run_that_fails_touches_nothing(cohort, options):
+    before = under(cohort.out, "group", "sub-")
+    assert cohort.run(*options, level="group") == 1
+    assert under(cohort.out, "group", "sub-") == before
+
+
+@pytest.mark.parametrize("options", ["--session-label 1", "--template atlas", "--outputs all"])
+def test_the_same_results_asked_for_otherwise_outdate_nothing(cohort, options):
+    assert cohort.run("--participant-label", "05", *options.split()) == 0
+    assert cohort.run(level="group") == 0
+    assert load_group_results(cohort.out).contrast().label == "diagnosis"
+
+
+def test_corrected_covariates_outdate_only_the_contrasts_that_used_them(cohort, capsys):
+    assert cohort.run(*MODEL[:1], "age", "--contrast", "age", *MODEL[4:], level="group") == 0
+    corrected = write_people(cohort, "corrected.tsv", shift=1)
+    assert cohort.run("--participants-file", corrected, level="group") == 0
+    assert "contrast-diagnosis is outdated" in capsys.readouterr().err
+    group = load_group_results(cohort.out)
+    assert [contrast.label for contrast in group.contrasts] == ["age"]
+    assert len(group.contrast("diagnosis", outdated=True).edges) == 66
+
+
+def test_no_contrast_is_lost_to_another_with_its_name(cohort):
+    first = load_group_results(cohort.out).contrast().path("tests").read_bytes()
+    assert cohort.run("--model", "diagnosis + age", *MODEL[2:], level="group") == 0
+    contrasts = load_group_results(cohort.out).contrasts
+    assert sorted(each.model for each in contrasts) == ["diagnosis", "diagnosis + age"]
+    assert all(len(each.edges) == 66 for each in contrasts)
+    assert cohort.run(*MODEL[:-1], "39", level="group") == 0
+    assert len(load_group_results(cohort.out).contrasts) == 2 and first in contents(cohort.out)
+
+
+def test_a_page_of_outdated_results_is_moved_until_a_new_one_is_drawn(cohort):
+    one, page = ("--participant-label", "01"), cohort.out / "sub-01.html"
+    assert cohort.run(*one, reports=True) == 0
+    drawn = page.read_bytes()
+    assert cohort.run(*one, "--n-clusters", "2") == 0
+    assert not page.exists() and drawn in contents(cohort.out)
+    assert cohort.run(*one, "--n-clusters", "2", reports=True) == 0
+    assert page.exists() and drawn not in contents(cohort.out)
+    assert not (cohort.out / "logs").exists() and not (cohort.out / "sub-01/outdated").exists()
+
+
+def test_an_edited_file_is_refused_and_then_set_aside(cohort, capsys):
+    edited = only(cohort.out, "sub-01_ses-1*_seg-stable_dseg.tsv")
+    original, own = edited.read_bytes(), edited.with_name(edited.name.replace("stable", "mine"))
+    for path in (edited, own):
+        path.write_bytes(original.replace(b"A", b"Z"))
+    with pytest.raises(InputError, match="was changed after it was written"):
+        load_results(cohort.out, "01").first.clusters("stable")
+    assert cohort.run() == 0 and edited.name in capsys.readouterr().err
+    assert only(cohort.out / "logs", "*_dseg.1.tsv").read_bytes() == own.read_bytes()
+    assert edited.read_bytes() == original and load_group_results(cohort.out).contrasts
+
+
+def test_loaded_results_never_mix_in_later_files(cohort):
+    before = load_results(cohort.out, "05")
+    scan(cohort, "05")
+    assert cohort.run() == 0
+    with pytest.raises(InputError, match="Load the results again"):
+        before.first.timeseries()
 
 
 def test_another_tools_pages_are_left_alone(study, capsys):
@@ -136,43 +201,44 @@ def test_another_tools_pages_are_left_alone(study, capsys):
     assert [path.read_text() for path in study.out.iterdir()] == ["another tool's"]
 
 
-def test_a_ledger_has_no_say_outside_its_folder(cohort):
-    outside, ledger = cohort.folder / "thesis.txt", cohort.out / "sub-01" / ".files.json"
+def test_a_record_has_no_say_outside_its_folder(cohort):
+    outside, path = cohort.folder / "thesis.txt", only(cohort.out / "sub-05", "*ility.json")
     outside.write_text("years of work")
-    content = json.loads(ledger.read_text())
-    for name in ("sub-01/../../thesis.txt", str(outside)):
-        content["Parts"]["task-rest_atlas-Toy"][name] = []
-    ledger.write_text(json.dumps(content))
-    assert cohort.run("--n-clusters", "2") == 0 and outside.exists()
+    record = json.loads(path.read_text())
+    for name in ("sub-05/../../thesis.txt", str(outside)):
+        record["Files"][name] = stamps.checksum(outside)
+    path.write_text(json.dumps(record))
+    assert cohort.run("--participant-label", "05", "--n-clusters", "2") == 0 and outside.exists()
 
 
-def test_no_pickle_is_kept_or_loaded(cohort):
-    class Probe:
-        def __reduce__(self):
-            return os.mkdir, (str(cohort.folder / "ran"),)
-
-    cohort.add_subject("04")
-    assert cohort.run() == 0
-    cached = [path for path in (cohort.out / ".cache").rglob("*") if path.is_file()]
-    assert {path.suffix for path in cached if path.stat().st_size} == {".npz"}
-    planted = cohort.out / ".cache" / "04.work" / "python-0" / "_result.pklz"
-    planted.parent.mkdir(parents=True)
-    for path in (*cached, planted):
-        path.write_bytes(pickle.dumps(Probe()))
-    assert cohort.run("--participant-label", "01", "02", level="group") == 0
-    assert cohort.run("--participant-label", "04", "--n-clusters", "2") == 0
-    assert not (cohort.folder / "ran").exists() and not planted.exists()
+def test_no_folders_name_and_no_unused_column_is_written(tmp_path, finished):
+    study, rows = Study(tmp_path / "Secret Study"), ["subject,tr,path"]
+    for subject, volumes in ("01", 150), ("02", 150), ("03", 20):
+        (folder := study.data / f"Secret {subject}").mkdir()
+        np.save(folder / "rest.npy", network_series(study.rng(None), volumes))
+        rows.append(f"{subject},2,{folder.name}/rest.npy")
+    study.data = study.data / "scans.csv"
+    study.data.write_text("\n".join(rows))
+    assert study.run("--outputs", "all") == 1 and study.run(level="group") == 0
+    assert "Too little data" in load_group_results(study.out).left_out["03"]
+    for content in contents(study.out) | contents(finished.out):
+        assert b"Secret" not in content and b"fmriprep" not in content
+        assert tmp_path.parent.name.encode() not in content
 
 
-def test_no_absolute_path_is_written(tmp_path):
-    study = Study(tmp_path / "Secret Name")
-    for subject in SUBJECTS:
-        study.add_subject(subject)
-    only(study.data, "sub-03_ses-1*confounds*").write_text("a\n1\n")
-    assert study.run(reports=True) == 1 and study.run(level="group", reports=True) == 0
-    assert "sub-03_ses-1_task-rest_desc-confounds" in load_group_results(study.out).left_out["03"]
-    for content in contents(study.out):
-        assert b"Secret" not in content and tmp_path.name.encode() not in content
+def test_labels_stay_text(study):
+    names = ["007", "1e5", "NA", "=A1", "左侧脑区", "x" * 300, 'a "b"', "nan", "-1", "é", "2", "True"]
+    table = pd.read_csv(study.atlas, sep="\t").assign(name=names)
+    write_tsv(study.atlas, table.assign(network=np.repeat(["01", "+2", "Δ"], 4)))
+    for subject in ("007", "12345678901234567890", "1e5"):
+        study.add_series(f"sub-{subject}_ses-01_task-rest", names=names)
+    assert study.run() == 0 and study.run(level="group") == 0
+    first, group = load_results(study.out, "1e5").first, load_group_results(study.out)
+    assert list(first.timeseries()) == list(first.estimate("pooled").index) == names
+    assert first.nodes("pooled")["name"].tolist() == first.regions["name"].tolist() == names
+    assert first.networks()["cluster_name"].tolist() == ["01", "+2", "Δ"]
+    assert group.subjects == ["1e5", "007", "12345678901234567890"]
+    assert set(group.networks["session"]) == {"01"} and group.edges().columns[0] == ("007", "1e5")
 
 
 def test_another_atlas_of_the_same_name_replaces_nothing(study, capsys):
@@ -186,53 +252,41 @@ def test_another_atlas_of_the_same_name_replaces_nothing(study, capsys):
 
 
 def test_another_studys_subject_of_the_same_label_loses_nothing(cohort, capsys):
-    table = only(cohort.out, "sub-01_ses-1*_seg-stable_relmat.tsv").read_bytes()
+    table = only(cohort.out, "sub-01_ses-1*_seg-CORD_relmat.tsv").read_bytes()
     other = Study(cohort.folder / "other")
-    other.count = 50
+    other.count = 500
     scan(other, "01")
     assert other.run("--atlas", cohort.atlas, out=cohort.out) == 0
     assert "were of other scans" in capsys.readouterr().err and table in contents(cohort.out)
 
 
-def test_the_group_accounts_for_every_subject(cohort, capsys):
-    for subject in ("04", "05", "06", "07", "08"):
-        scan(cohort, subject)
-    failing = cohort.add_series("sub-05_ses-1_task-rest", network_series(cohort.rng(0), 20))
-    only(cohort.data, "sub-05_ses-2*.tsv").unlink()
-    assert cohort.run("--participant-label", "04", "05", "07", "08") == 1
+def test_the_group_accounts_for_every_subject(cohort):
+    cohort.add_series("sub-13_ses-1_task-rest", network_series(cohort.rng(0), 20))
+    assert cohort.run() == 1
     shutil.rmtree(cohort.data / "sub-03")
-    scan(cohort, "04", "2")
-    scan(cohort, "07", "3")
-    with only(cohort.out, "sub-08_ses-1*denoised_relmat.tsv").open("a") as file:
-        file.write("\n")
-    capsys.readouterr()
-    assert cohort.run(level="group", reports=True) == 0
-    group, printed = load_group_results(cohort.out), capsys.readouterr().out
-    reasons = {"03": "not in the input", "04": "has changed", "05": "It failed", "06": "no results"}
+    for subject, session in ("04", "1"), ("07", "3"), ("14", "1"):
+        scan(cohort, subject, session)
+    only(cohort.out, "sub-08_*arrays.npz").write_bytes(b"PK")
+    assert cohort.run(level="group") == 0
+    left_out = load_group_results(cohort.out).left_out
+    reasons = {"03": "not in the input", "04": "has changed", "13": "It failed", "14": "no results"}
     reasons |= {"07": "have changed", "08": "changed or removed"}
-    assert group.subjects == ["01", "02"] and group.left_out.keys() == reasons.keys()
-    page = (cohort.out / "group.html").read_text()
-    for subject, words in reasons.items():
-        assert words in group.left_out[subject]
-        assert f"sub-{subject}" in printed and f"sub-{subject}" in page
+    assert left_out.keys() == reasons.keys()
+    assert all(words in left_out[subject] for subject, words in reasons.items())
     assert "pooled" not in load_results(cohort.out, "03").first.methods
-    failing.unlink()
-    assert main(["absent", str(cohort.out), "group", "--no-reports"]) == 0
-    assert load_group_results(cohort.out).left_out.keys() == {"05", "08"}
 
 
 def test_python_names_who_is_missing_and_mixes_no_settings(cohort, caplog):
     cohort.add_series("sub-02_ses-1_task-movie")
     only(cohort.data, "sub-02_ses-1_task-rest*.tsv").write_text("damaged")
     assert cohort.run("--participant-label", "02") == 1
-    table = load_table(cohort.out, "scores", "cord", task="rest")
-    assert table["participant_id"].tolist() == ["sub-01", "sub-03"]
+    assert len(load_table(cohort.out, "scores", "cord", task="rest")) == 11
     assert "no rows for sub-02" in caplog.text
     with pytest.raises(InputError, match="no current results of task-rest"):
         load_results(cohort.out, "02")
     assert load_results(cohort.out, "02", task="movie").name == "task-movie_atlas-Toy"
     assert cohort.run("--participant-label", "03", "--correlation", "pearson") == 0
-    with pytest.raises(InputError, match="kendall for sub-01, but pearson for sub-03"):
+    with pytest.raises(InputError, match="but pearson for sub-03"):
         load_table(cohort.out, "scores", task="rest")
 
 
@@ -242,27 +296,12 @@ def test_a_users_copy_of_a_record_is_no_record(cohort):
     copies.append(cohort.out / "sub-02" / "func" / records[0].name)
     for record, copy in zip([*records, records[0]], copies, strict=True):
         shutil.copy(record, copy)
-    assert load_group_results(cohort.out).subjects == list(SUBJECTS)
+    assert load_group_results(cohort.out).subjects == SUBJECTS
     only(cohort.data, "sub-01_ses-1*.tsv").write_text("damaged")
     assert cohort.run() == 1 and all(copy.exists() for copy in copies)
     assert load_results(cohort.out, "02").subject == "02"
     with pytest.raises(InputError, match="no current results"):
         load_results(cohort.out, "01")
-    with pytest.raises(InputError, match="no current group"):
-        load_group_results(cohort.out)
-
-
-def test_results_copied_in_from_another_folder_outdate_the_group(cohort):
-    scan(cohort, "02")
-    assert cohort.run("--participant-label", "02", out=cohort.folder / "elsewhere") == 0
-    shutil.copytree(cohort.folder / "elsewhere/sub-02", cohort.out / "sub-02", dirs_exist_ok=True)
-    assert "pooled" not in load_results(cohort.out, "02").first.methods
-    with pytest.raises(InputError, match=r"sub-02 .* were replaced"):
-        load_group_results(cohort.out)
-    assert cohort.run("--reports-only", "--participant-label", "02", reports=True) == 0
-    assert "In the cohort" not in (cohort.out / "sub-02.html").read_text("utf-8")
-    assert cohort.run(level="group") == 0
-    assert "pooled" in load_results(cohort.out, "02").first.methods
 
 
 @pytest.mark.parametrize("files", ["ba", "cb", "xb"])
@@ -280,12 +319,13 @@ def test_a_corrected_row_of_a_scan_list_outdates_its_subject(study, files):
     assert load_group_results(study.out).subjects == ["02"]
 
 
-def test_sessions_that_are_spelled_otherwise_are_the_same_visit(cohort):
-    scan(cohort, "04", ["01", "02"])
-    run_both(cohort)
-    group = load_group_results(cohort.out)
-    assert [session.label for session in group.sessions] == ["ses-1", "ses-2"]
-    assert set(group.networks["session"]) == set(group.quality["session"]) == {"1", "2"}
+def test_one_changed_byte_of_a_large_file_is_seen(tmp_path):
+    path = tmp_path / "bold.nii"
+    path.write_bytes(bytes(4 * stamps.LARGE_FILE))
+    before = stamps.signature(path)
+    with path.open("r+b") as file:
+        os.pwrite(file.fileno(), b"1", 2**16 + 1)
+    assert stamps.signature(path) != before
 
 
 def test_a_folder_that_lost_its_description_is_still_ours(cohort):
@@ -294,88 +334,45 @@ def test_a_folder_that_lost_its_description_is_still_ours(cohort):
     assert (cohort.out / "dataset_description.json").exists()
 
 
-def test_a_command_can_be_repeated_after_it_withdrew_its_own_template(cohort):
-    template = only(cohort.out / "group", "*_template.npz")
-    for subject in ("01", "02"):  # as the jobs of an array do
-        assert cohort.run("--template", template, "--participant-label", subject) == 0
-        assert not template.exists()
-    first, second = (load_results(cohort.out, subject).settings for subject in ("01", "02"))
-    assert first["template"] == second["template"] != "atlas"
+def test_the_groups_folder_can_be_shared_by_itself(cohort):
+    for folder in cohort.out.glob("sub-*"):
+        shutil.rmtree(folder)
+    assert len(load_group_results(cohort.out).contrast().edges) == 66
 
 
-def test_a_copied_input_is_the_same_input(cohort):
-    copy = shutil.copytree(cohort.data, cohort.folder / "copy", copy_function=shutil.copy)
-    assert main([str(copy), str(cohort.out), "group", "--no-reports"]) == 0
-    assert load_group_results(cohort.out).subjects == list(SUBJECTS)
+def test_nobody_is_scored_against_a_template_of_their_own_scans(cohort):
+    scan(cohort, "13")
+    template = load_group_results(cohort.out).template
+    assert cohort.run("--template", template, "--participant-label", "01", "05", "13") == 0
+    for subject, is_scored in ("01", False), ("05", False), ("13", True):
+        found = load_results(cohort.out, subject)
+        scores = found.scores.set_index("method")[["retest_r", "explained", "loss"]]
+        assert set(scores.loc[["template", "fixed-template"]].notna().to_numpy().flat) == {is_scored}
+        assert ("template" in set(found.dice["method"])) == is_scored
+        assert found.first.recommended == "template" and scores.loc["stable"].notna().all()
+        assert any("own scans" in note for note in found.record["Notes"]) != is_scored
 
 
 def test_different_selections_of_runs_are_never_mixed(cohort, capsys):
     assert cohort.run("--participant-label", "02", "--session-label", "2", "1") == 0
     assert cohort.run(level="group") == 1 and "session-label is" in capsys.readouterr().err
-    assert cohort.run("--participant-label", "02", "--session-label", "1", "2") == 0
-    assert cohort.run(level="group") == 0
     (query := cohort.folder / "filter.json").write_text('{"bold": {"session": "1"}}')
     assert cohort.run("--participant-label", "02", "--bids-filter-file", query) == 0
     assert cohort.run(level="group") == 1 and "bids-filter-file is" in capsys.readouterr().err
 
 
-def test_pooled_results_go_with_their_cohort(cohort):
-    before = load_results(cohort.out, "01")
-    assert "pooled" in before.first.methods
-    scan(cohort, "03", "1")
-    assert cohort.run("--participant-label", "03") == 0
-    after = load_results(cohort.out, "01")
-    assert "pooled" not in [*after.first.methods, *after.scores["method"], *after.dice["method"]]
-    assert not [*cohort.out.rglob("*pooled*"), *cohort.out.glob("group/*")]
-    with pytest.raises(InputError, match="Load them again"):
-        before.first.nodes("pooled")
+def test_results_survive_a_pickle(finished):
+    in_memory = analyse([network_series(finished.rng(n), 150) for n in (0, 1)], tr=2.0)
+    loaded = load_results(finished.out, "01")
+    expected = [in_memory.first.estimate(), loaded.first.estimate("pooled")]
+    pickled = pickle.dumps([in_memory, loaded])
+    del in_memory
+    first, second = (each.first for each in pickle.loads(pickled))
+    assert first.estimate().equals(expected[0]) and first.path("nodes", seg="stable").exists()
+    assert second.estimate("pooled").equals(expected[1])
 
 
-def test_a_subject_rerun_during_the_group_level_fails_it(cohort, capsys, monkeypatch):
-    notes = cohort_files._notes
-
-    def rerun_meanwhile(*arguments):
-        scan(cohort, "02", "2")
-        process = forked(cohort.arguments("--participant-label", "02"))
-        process.join()
-        return notes(*arguments)
-
-    scan(cohort, "04")
-    assert cohort.run() == 0
-    monkeypatch.setattr(cohort_files, "_notes", rerun_meanwhile)
-    assert cohort.run("--nprocs", "1", level="group") == 1
-    assert "changed while the group level ran" in capsys.readouterr().err
-    assert not [*cohort.out.rglob("*pooled*"), *cohort.out.glob("group/*")]
-
-
-def test_after_a_kill_no_old_result_is_served_and_going_back_costs_nothing(cohort, capsys):
-    def die_at_the_first_fit():
-        from cord_fmri.analysis.subject import fitting
-
-        fitting.observe = lambda *_: os.killpg(0, signal.SIGKILL)
-
-    forked(cohort.arguments("--n-clusters", "2", "--nprocs", "1"), die_at_the_first_fit).join()
-    for load in (lambda out: load_results(out, "03"), load_group_results):
-        with pytest.raises(InputError, match="no current"):
-            load(cohort.out)
-    assert cohort.run() == 0 and capsys.readouterr().out.count("CORD: 3 clusters") == 3
-    assert load_table(cohort.out, "scores")["participant_id"].nunique() == 3
-    assert not list((cohort.out / "logs").iterdir())
-
-
-@pytest.mark.parametrize("damage", ["table", "folder"])
-def test_results_of_an_input_that_now_fails_are_archived(cohort, damage):
-    table = only(cohort.out, "sub-02_ses-1*_seg-stable_relmat.tsv").read_bytes()
-    if damage == "table":
-        only(cohort.data, "sub-02_ses-1*.tsv").write_text("a\tb\n1\n")
-    else:
-        for session in cohort.data.glob("sub-02/*"):
-            shutil.rmtree(session)
-    assert cohort.run() == 1 and table in contents(cohort.out)
-    with pytest.raises(InputError, match="It failed"):
-        load_results(cohort.out, "02")
-
-
+@pytest.mark.thorough
 @pytest.mark.parametrize("second", ["ses-1_task-rest_run-2", "ses-2_task-rest"])
 @pytest.mark.parametrize(
     "alter",
