@@ -127,7 +127,7 @@ class Study:
     def arguments(self, *options, level="participant", atlas=True, reports=False, out=None):
         words = [self.data, out or self.out, level, *(["--atlas", self.atlas] if atlas else [])]
         words += [] if reports else ["--no-reports"]
-        words += [] if any(str(word).startswith("--nprocs") for word in options) else ["--nprocs=1"]
+        words += ["--nprocs", "1"]  # unless `options` say otherwise
         return [str(word) for word in (*words, *options)]
 
     def run(self, *options, **keywords):

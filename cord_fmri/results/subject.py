@@ -10,6 +10,7 @@ import pandas as pd
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.inputs.names import analysis_entities, find_label, parse, stem
 from cord_fmri.results.legacy import NEWER_SCORES
+from cord_fmri.results.maps import MapSessionResults
 from cord_fmri.results.pooled import PooledSubject, Pooling
 from cord_fmri.results.reading import ResultFiles, Snapshot, with_columns
 from cord_fmri.results.records import read_record, subject_records
@@ -47,12 +48,11 @@ class Results(ResultFiles):
         """All that was clustered: the sessions, then the runs or halves of a lone session."""
         found: list[SessionResults] = []
         pooled = PooledSubject(self.pooling, self.record, found) if self.pooling else None
+        kind = MapSessionResults if self._is_map else SessionResults
         for entry in self.record["Samples"]:
             whole = None if entry["Runs"] else found[0]
             entities = entry["Entities"]
-            found.append(
-                SessionResults(self.snapshot, entities, entry, self.settings, pooled, whole)
-            )
+            found.append(kind(self.snapshot, entities, entry, self.settings, pooled, whole))
         return found
 
     @property
@@ -77,7 +77,12 @@ class Results(ResultFiles):
 
     @property
     def scores(self) -> pd.DataFrame:
-        """A row for each method or baseline and each retest, with the quality figures."""
+        """A row for each method or baseline and each retest, with the quality figures.
+
+        A map has a row for each retest, with its scores beside the fixed template's.
+        """
+        if self._is_map:
+            return self.table("reproducibility")
         return with_columns(self._with_pooled("reproducibility"), NEWER_SCORES)
 
     @property
@@ -119,6 +124,10 @@ class Results(ResultFiles):
         <SessionResults sub-01, ses-2: CORD, stable, template, pooled>
         """
         return pick_session(self.samples, label)
+
+    @property
+    def _is_map(self) -> bool:
+        return bool(self.record["Settings"].get("atlas_kind") == "map")
 
     def _with_pooled(self, output: str) -> pd.DataFrame:
         """The table's own rows, then the group level's. Formats 1 and 2 have both in the file."""

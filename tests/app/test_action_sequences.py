@@ -125,7 +125,9 @@ class Lab:
             fresh = load_results(self._fresh((subject,)).out, subject)
             np.testing.assert_array_equal(matrix, fresh.first.pearson())
         if not (group := attempt(lambda: load_group_results(out))):
-            assert "pooled" not in getattr(attempt(lambda: load_results(out, "01").first), "methods", ())
+            assert "pooled" not in getattr(
+                attempt(lambda: load_results(out, "01").first), "methods", ()
+            )
             return
         fresh = self._fresh(tuple(group.subjects))
         for contrast in group.contrasts:
@@ -133,7 +135,9 @@ class Lab:
                 continue
             self.kept |= {contrast.path("edges").read_bytes()}
             assert self._group(contrast.model, study=fresh) == 0
-            pd.testing.assert_frame_equal(edges, load_group_results(fresh.out).contrast(contrast.term).edges)
+            pd.testing.assert_frame_equal(
+                edges, load_group_results(fresh.out).contrast(contrast.term).edges
+            )
             self.checked += 1
         if (scores := attempt(lambda: group.scores)) is not None:
             assert fresh.run(level="group") == 0

@@ -227,7 +227,20 @@ def test_no_folders_name_and_no_unused_column_is_written(tmp_path, finished):
 
 
 def test_labels_stay_text(study):
-    names = ["007", "1e5", "NA", "=A1", "左侧脑区", "x" * 300, 'a "b"', "nan", "-1", "é", "2", "True"]
+    names = [
+        "007",
+        "1e5",
+        "NA",
+        "=A1",
+        "左侧脑区",
+        "x" * 300,
+        'a "b"',
+        "nan",
+        "-1",
+        "é",
+        "2",
+        "True",
+    ]
     table = pd.read_csv(study.atlas, sep="\t").assign(name=names)
     write_tsv(study.atlas, table.assign(network=np.repeat(["01", "+2", "Δ"], 4)))
     for subject in ("007", "12345678901234567890", "1e5"):
@@ -347,7 +360,9 @@ def test_nobody_is_scored_against_a_template_of_their_own_scans(cohort):
     for subject, is_scored in ("01", False), ("05", False), ("13", True):
         found = load_results(cohort.out, subject)
         scores = found.scores.set_index("method")[["retest_r", "explained", "loss"]]
-        assert set(scores.loc[["template", "fixed-template"]].notna().to_numpy().flat) == {is_scored}
+        assert set(scores.loc[["template", "fixed-template"]].notna().to_numpy().flat) == {
+            is_scored
+        }
         assert ("template" in set(found.dice["method"])) == is_scored
         assert found.first.recommended == "template" and scores.loc["stable"].notna().all()
         assert any("own scans" in note for note in found.record["Notes"]) != is_scored
