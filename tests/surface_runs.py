@@ -21,10 +21,15 @@ def volume(grid=GRID):
     return Volume(grid, np.flatnonzero(built_in_labels("Yeo7", everywhere)))
 
 
-def planted(geometry=COARSE, seed=0, volumes=120):
+def planted(geometry=COARSE, seed=0, volumes=120, nuisance=True):
     """The true labels, volumes x vertices with the medial wall at 0, and the confounds."""
     truth = planted_map(1, geometry=geometry)
-    scan = simulate_scan(np.random.default_rng(seed), truth, np.eye(17), volumes, 0.2)
+    rng = np.random.default_rng(seed)
+    if not nuisance:
+        values = rng.standard_normal((volumes, 17))[:, truth]
+        values += 2 * rng.standard_normal(values.shape)
+        return truth, (values * (truth >= 0)).astype(np.float32), None
+    scan = simulate_scan(rng, truth, np.eye(17), volumes, 0.2)
     return truth, (scan.regions * (truth >= 0)).astype(np.float32), scan.confounds
 
 
