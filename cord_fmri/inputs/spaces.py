@@ -88,7 +88,7 @@ def one_per_run(
     versions = defaultdict(list)
     for file in files:
         if (space := space_of(file.entities)) in spaces:
-            versions[stem(without(file.entities, *GRID_KEYS))].append(file)
+            versions[stem(without(file.entities, *GRID_KEYS, "hemi", "desc"))].append(file)
         else:
             unused[file.path] = f"its space, {space or 'native'}, is not used"
     spaces_of_runs = [{space_of(file.entities) for file in run} for run in versions.values()]

@@ -11,9 +11,10 @@ import pytest
 from studies import only, tables
 from surface_runs import COARSE, planted, volume, write_bids, write_cifti
 
-from cord_fmri import InputError, load_results, tasks
+from cord_fmri import InputError, load_results
 from cord_fmri.cli.app import main
-from cord_fmri.inputs import streams
+from cord_fmri.inputs import gifti
+from cord_fmri.inputs.gifti import read_pair
 from cord_fmri.inputs.geometry import Surface, built_in_labels, built_in_table
 
 GIFTI = "hemi-L_space-fsaverage4_bold.func.gii"
@@ -135,14 +136,16 @@ def test_a_noisy_retest_gets_no_map_and_the_record_says_why(study, scans, tmp_pa
 
 
 def test_a_map_and_an_atlas_share_one_reading(study, tmp_path, monkeypatch):
-    read, original = [], streams.gifti.read_pair
-    monkeypatch.setattr(streams.gifti, "read_pair", lambda path: read.append(path) or original(path))
-    options = {"map": "Yeo17", "atlas": "Schaefer100x7", "methods": (), "sessions": ("1",)}
-    analyses = tasks.find_analyses(study[0], "01", **options)
-    for analysis in analyses:
-        tasks.submit(tasks.Participant(analysis=analysis, out_dir=tmp_path, cache=tmp_path / "cache"))
-    assert len(analyses) == 2
-    assert len(read) == 1
+    def logged(path):
+        with (tmp_path / "read").open("a") as log:  # the work is done in another process
+            log.write(f"{path.name}\n")
+        return read_pair(path)
+
+    monkeypatch.setattr(gifti, "read_pair", logged)
+    options = ["--atlas", "Schaefer100x7", "--methods", "none", "--session-label", "1"]
+    assert run(study[0], tmp_path / "out", *options) == 0
+    assert (tmp_path / "read").read_text().split() == [f"sub-01_{FIRST}_{GIFTI}"]
+    assert load_results(tmp_path / "out", "01", atlas="Schaefer100x7").first.correlation().size == 1e4
 
 
 @pytest.mark.thorough
