@@ -13,12 +13,11 @@ from cord_fmri.inputs.filters import NoMatchError, select
 from cord_fmri.inputs.folder_scans import FolderScans
 from cord_fmri.inputs.listed_scans import ListedScans
 from cord_fmri.inputs.names import BidsFile
-from cord_fmri.inputs.query import Query
 from cord_fmri.inputs.scans import Scan, output_entities
 from cord_fmri.inputs.session_names import training_labels
-from cord_fmri.inputs.settings import Fitting, Regions, Selection, Settings
+from cord_fmri.inputs.settings import Regions, Selection, Settings
 
-__all__ = ["Analysis", "NoMatchError", "Plan", "Query", "make_plan", "plan_subject"]
+__all__ = ["Analysis", "NoMatchError", "Plan", "make_plan"]
 
 # Each kind of input answers the same questions, which `make_plan` asks in turn.
 _Scans = FolderScans | ListedScans
@@ -62,12 +61,6 @@ class Plan:
     @property
     def bids_dir(self) -> Path:
         return self.settings.bids_dir
-
-
-def plan_subject(query: Query) -> Plan:
-    fitting = Fitting(train_sessions=query.train_sessions)
-    settings = Settings(query.bids_dir, Path(), (), query.selection, query.regions, fitting=fitting)
-    return make_plan(settings, query.root, query.subject)
 
 
 def make_plan(settings: Settings, root: Path, subject: str) -> Plan:

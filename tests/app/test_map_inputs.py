@@ -14,8 +14,8 @@ from surface_runs import COARSE, planted, volume, write_bids, write_cifti
 from cord_fmri import InputError, load_results
 from cord_fmri.cli.app import main
 from cord_fmri.inputs import gifti
-from cord_fmri.inputs.gifti import read_pair
 from cord_fmri.inputs.geometry import Surface, built_in_labels, built_in_table
+from cord_fmri.inputs.gifti import read_pair
 
 GIFTI = "hemi-L_space-fsaverage4_bold.func.gii"
 CIFTI = "space-fsLR_den-91k_bold.dtseries.nii"
@@ -36,7 +36,10 @@ def mapped(data, out, *options, **keywords):
 def assert_recovered(session, truth):
     """The map must put right at least half of what the template has wrong."""
     cortex = truth >= 0
-    wrong = [np.mean(found[cortex] != truth[cortex]) for found in (session.labels(), session.template.labels)]
+    wrong = [
+        np.mean(found[cortex] != truth[cortex])
+        for found in (session.labels(), session.template.labels)
+    ]
     assert wrong[0] < wrong[1] / 2
     assert (session.labels()[~cortex] == -1).all()
 
@@ -74,7 +77,10 @@ def test_planted_borders_are_found_and_fit_the_retest_better_than_the_template(s
 
 def test_the_files_hold_what_python_gives(study):
     first = study[1].first
-    out, name = first.out_dir, "sub-01_ses-1_task-rest_hemi-{}_space-fsaverage4_atlas-Yeo17_seg-template"
+    out, name = (
+        first.out_dir,
+        "sub-01_ses-1_task-rest_hemi-{}_space-fsaverage4_atlas-Yeo17_seg-template",
+    )
     np.testing.assert_array_equal(both_sides(out, f"{name}_dseg.label.gii"), first.labels() + 1)
     confidence = both_sides(out, f"{name}_desc-confidence_probseg.shape.gii")
     np.testing.assert_array_equal(confidence, first.confidence)
@@ -98,7 +104,11 @@ def test_one_scan_as_cifti_and_as_gifti_gives_one_map_whatever_its_retest(study,
     labels = expected.labels()
     np.testing.assert_array_equal(image.get_fdata()[0], np.r_[labels[labels >= 0] + 1, [0] * 8])
     (score,) = results.scores.itertuples()
-    assert (score.scope, score.clustered, score.retest) == ("within-session", "first half", "second half")
+    assert (score.scope, score.clustered, score.retest) == (
+        "within-session",
+        "first half",
+        "second half",
+    )
     assert score.homogeneity > score.homogeneity_fixed
     assert results.clustered.image() is None
 
@@ -145,14 +155,18 @@ def test_a_map_and_an_atlas_share_one_reading(study, tmp_path, monkeypatch):
     options = ["--atlas", "Schaefer100x7", "--methods", "none", "--session-label", "1"]
     assert run(study[0], tmp_path / "out", *options) == 0
     assert (tmp_path / "read").read_text().split() == [f"sub-01_{FIRST}_{GIFTI}"]
-    assert load_results(tmp_path / "out", "01", atlas="Schaefer100x7").first.correlation().size == 1e4
+    assert (
+        load_results(tmp_path / "out", "01", atlas="Schaefer100x7").first.correlation().size == 1e4
+    )
 
 
 @pytest.mark.thorough
 def test_neither_analysis_is_changed_by_the_other(study, tmp_path):
     atlas = ["--atlas", "Schaefer100x7", "--methods", "template"]
     assert run(study[0], tmp_path / "both", *atlas) == 0
-    assert main([str(study[0]), str(tmp_path / "alone"), "participant", "--no-reports", *atlas]) == 0
+    assert (
+        main([str(study[0]), str(tmp_path / "alone"), "participant", "--no-reports", *atlas]) == 0
+    )
     assert tables(tmp_path / "both") == tables(tmp_path / "alone") | tables(study[1].out_dir)
 
 
@@ -165,7 +179,9 @@ def test_a_users_template_keeps_its_numbers_names_and_colours(study, tmp_path):
     first = mapped(study[0], tmp_path / "out", template=template).first
     written = both_sides(tmp_path / "out", "*ses-1*hemi-{}*atlas-Mine_seg-template_dseg.label.gii")
     np.testing.assert_array_equal(written, 3 * (study[1].first.labels() + 1))
-    pd.testing.assert_frame_equal(first.clusters(), table[["index", "name", "color"]], check_dtype=False)
+    pd.testing.assert_frame_equal(
+        first.clusters(), table[["index", "name", "color"]], check_dtype=False
+    )
 
 
 @pytest.mark.thorough
@@ -211,7 +227,9 @@ def test_the_hcps_runs_are_joined_and_scored_against_each_other(tmp_path):
         truth, values, _ = planted(seed=seed, volumes=400, nuisance=False)
         if seed:
             values[:, np.flatnonzero(truth >= 0)[:50]] = 7
-        write_cifti(path := tmp_path / f"rfMRI_REST1_{name}_Atlas_MSMAll_hp2000_clean.dtseries.nii", values)
+        write_cifti(
+            path := tmp_path / f"rfMRI_REST1_{name}_Atlas_MSMAll_hp2000_clean.dtseries.nii", values
+        )
         rows.append(f"01,{name},0.72,{path.name}")
     (tmp_path / "scans.csv").write_text("\n".join(rows))
     results = mapped(tmp_path / "scans.csv", tmp_path / "out", "--denoise", "none")
@@ -277,7 +295,9 @@ def test_nilearn_opens_the_map(study):
 def test_workbench_averages_the_run_within_its_map(scans, tmp_path):
     bold = write_bids(tmp_path / "data", FIRST, CIFTI, *scans[0][1:])
     first, result = mapped(tmp_path / "data", tmp_path / "out").first, tmp_path / "a.ptseries.nii"
-    subprocess.check_call(["wb_command", "-cifti-parcellate", bold, first.image(), "COLUMN", result])
+    subprocess.check_call(
+        ["wb_command", "-cifti-parcellate", bold, first.image(), "COLUMN", result]
+    )
     means = nib.load(result)
     assert list(means.header.get_axis(1).name) == first.named_labels().names
     expected = scans[0][1][:, first.labels() == 0].mean(axis=1)
