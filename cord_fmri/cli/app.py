@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 
 from cord_fmri.cli.arguments import parse, to_settings
 from cord_fmri.errors import counted, listing
@@ -50,6 +51,7 @@ def _participant(settings: Settings, arguments: argparse.Namespace) -> int:
     dataset.check_tasks(root, subjects, settings.selection.tasks)
     dataset.check_sessions(root, settings.selection.sessions + settings.fitting.train_sessions)
     output_folder.check_folders(settings, root)
+    _check_named_files(settings)
     print(f"Reading {counted(len(subjects), 'subject')} from {root}", file=sys.stderr)
     if arguments.dry_run:
         return show_plans(settings, root, subjects)
@@ -64,6 +66,22 @@ def _participant(settings: Settings, arguments: argparse.Namespace) -> int:
     progress = Progress(subjects, settings.running.verbose)
     run_subjects(settings, root, subjects, progress)
     return progress.summarise()
+
+
+def _check_named_files(settings: Settings) -> None:
+    """Refuse a missing atlas or an unreadable template once, and not for each subject."""
+    from cord_fmri.inputs.atlas_files import is_path, resolve_atlas
+    from cord_fmri.results.provenance import template_stamp
+
+    regions = settings.regions
+    if regions.atlas and is_path(regions.atlas):  # a name may be that of the series' own atlas
+        resolve_atlas(replace(regions, map=None))
+    if regions.map:
+        resolve_atlas(regions)
+    if template := template_stamp(settings.fitting):
+        from cord_fmri.results.template_file import check_template
+
+        check_template(template)
 
 
 def _reports(settings: Settings) -> int:

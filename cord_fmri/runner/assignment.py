@@ -1,31 +1,11 @@
 """What a command asks of one subject, and which of it is still to do."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from cord_fmri.inputs.plan import Analysis, NoMatchError, Plan, make_plan
+from cord_fmri.inputs.plan import NoMatchError, Plan, make_plan
 from cord_fmri.inputs.settings import Settings
-from cord_fmri.results import publishing, records
 from cord_fmri.runner.events import Outcome
-from cord_fmri.runner.failures import explained, explanation
-
-
-@dataclass
-class Assignment:
-    plan: Plan
-    pending: list[Analysis]
-    failures: dict[str, str] = field(default_factory=dict)  # by analysis, or under ANY_ANALYSIS
-    left_out: str = ""  # why the selection leaves nothing of this subject
-
-    @contextmanager
-    def failing_alone(self, analysis: Analysis) -> Iterator[None]:
-        """Note a failure of this analysis, and go on to the others."""
-        try:
-            yield
-        except Exception as error:
-            self.failures[analysis.name] = explanation(error)
+from cord_fmri.runner.failures import explained
 
 
 def planned(settings: Settings, root: Path, subject: str) -> Plan | Outcome:
@@ -39,12 +19,3 @@ def planned(settings: Settings, root: Path, subject: str) -> Plan | Outcome:
                 raise
             outcome.left_out = str(reason)
     return outcome
-
-
-def assign(settings: Settings, root: Path, subject: str) -> Assignment:
-    plan = planned(settings, root, subject)
-    if isinstance(plan, Plan):
-        return Assignment(plan, publishing.survey(plan), dict(plan.refused))
-    failures = {records.ANY_ANALYSIS: " ".join(plan.errors)} if plan.errors else {}
-    empty = Plan(settings, root, subject)
-    return Assignment(empty, publishing.survey(empty), failures, plan.left_out)

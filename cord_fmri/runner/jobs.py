@@ -38,7 +38,7 @@ class _Worker:
         self.pipe.close()
 
 
-def run_jobs(jobs: Iterable[Job | Outcome], cpus: int, megabytes: int, listen: Listener) -> None:
+def run_jobs(jobs: Iterable[Job], cpus: int, megabytes: int, listen: Listener) -> None:
     busy: dict[_Worker, Job] = {}
     idle: list[_Worker] = []
 
@@ -71,9 +71,6 @@ def run_jobs(jobs: Iterable[Job | Outcome], cpus: int, megabytes: int, listen: L
 
     try:
         for job in jobs:
-            if isinstance(job, Outcome):
-                listen(job.subject, job)
-                continue
             while busy and not has_room(job):
                 collect()
             busy[worker := idle.pop() if idle else _Worker()] = job

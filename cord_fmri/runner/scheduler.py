@@ -2,24 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from cord_fmri.errors import InputError
-from cord_fmri.inputs.plan import Analysis
+from cord_fmri.inputs.plan import Analysis, NoMatchError, Plan, make_plan
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results import publishing
-from cord_fmri.runner.assignment import Assignment, assign
+from cord_fmri.results.records import ANY_ANALYSIS
 from cord_fmri.runner.events import Listener, Outcome
-from cord_fmri.runner.failures import explained
+from cord_fmri.runner.failures import explained, explanation
 from cord_fmri.runner.jobs import Job, run_jobs
 from cord_fmri.runner.resources import LIBRARIES_MB, allowed_cpus, allowed_megabytes
-from cord_fmri.runner.subject import (
-    process_subject,
-    redraw,
-    summary,
-    tidy_after_death,
-)
+from cord_fmri.runner.subject import failing_alone, process_subject, record_death, redraw, summary
 
 PAGE_MB = 70  # what drawing a page takes beyond LIBRARIES_MB
 
@@ -30,15 +26,22 @@ def budget(settings: Settings) -> tuple[int, int]:
 
 
 def run_subjects(settings: Settings, root: Path, subjects: Sequence[str], listen: Listener) -> None:
-    # Everybody is surveyed first, so that a kill leaves nobody's old results in service.
-    surveyed = [_surveyed(settings, root, subject) for subject in subjects]
+    # Everybody is surveyed first, so that a kill leaves nobody's outdated results in service.
+    work: list[tuple[Plan, list[Analysis]]] = []
+    for subject in subjects:
+        plan, left_out = _planned(settings, root, subject)
+        outcome = Outcome(subject)
+        with explained(outcome.errors):
+            due = publishing.survey(plan)
+            if due or (not left_out and publishing.needs_page(settings, subject)):
+                work.append((plan, due))
+                continue
+            publishing.record_failures(plan, plan.refused)
+            outcome = replace(summary(plan, []), left_out=left_out)
+        listen(subject, outcome)
     cpus, megabytes = budget(settings)
-    share = max(1, cpus // max(1, sum(isinstance(found, Assignment) for found in surveyed)))
-    jobs = (
-        _sized_job(found, share, megabytes) if isinstance(found, Assignment) else found
-        for found in surveyed
-    )
-    run_jobs(jobs, cpus, megabytes, listen)
+    share = max(1, cpus // max(1, len(work)))
+    run_jobs((_sized_job(*each, share, megabytes) for each in work), cpus, megabytes, listen)
 
 
 def redraw_reports(settings: Settings, subjects: Sequence[str], listen: Listener) -> None:
@@ -47,37 +50,29 @@ def redraw_reports(settings: Settings, subjects: Sequence[str], listen: Listener
     run_jobs(jobs, *budget(settings), listen)
 
 
-def _surveyed(settings: Settings, root: Path, subject: str) -> Assignment | Outcome:
-    """The subject's outcome, if there is nothing to compute or to draw."""
-    outcome = Outcome(subject)
-    with explained(outcome.errors):
-        assignment = assign(settings, root, subject)
-        if assignment.pending or publishing.needs_page(settings, subject):
-            return assignment
-        publishing.record_failures(assignment.plan, assignment.failures)
-        return summary(assignment, [])
-    return outcome
+def _planned(settings: Settings, root: Path, subject: str) -> tuple[Plan, str]:
+    """Give a subject's plan, and the reason if the selection leaves the subject out."""
+    try:
+        return make_plan(settings, root, subject), ""
+    except Exception as error:
+        if isinstance(error, NoMatchError) and not settings.subjects:
+            return Plan(settings, root, subject), str(error)
+        return Plan(settings, root, subject, refused={ANY_ANALYSIS: explanation(error)}), ""
 
 
-def _sized_job(assignment: Assignment, cpus: int, allowed: int) -> Job:
+def _sized_job(plan: Plan, due: list[Analysis], cpus: int, allowed: int) -> Job:
     """Size a subject's job, which may have so many CPUs, within the whole command's megabytes."""
     data, tasks = 1, 1
-    for analysis in assignment.pending:
+    for analysis in due:
         from cord_fmri.analysis.subject.memory import fitted_sessions
 
-        with assignment.failing_alone(analysis):
+        with failing_alone(plan, analysis):
             data = max(data, _data_megabytes(analysis, allowed, cpus))
             tasks = max(tasks, len(analysis.runs), fitted_sessions(analysis))
-    fixed = LIBRARIES_MB + (PAGE_MB if assignment.plan.settings.running.reports else 0)
+    fixed = LIBRARIES_MB + (PAGE_MB if plan.settings.running.reports else 0)
     lanes = max(1, min(cpus, tasks, (allowed - fixed) // data))
-    work = partial(process_subject, assignment, lanes, cpus // lanes)
-    return Job(
-        assignment.plan.subject,
-        work,
-        cpus,
-        fixed + lanes * data,
-        partial(tidy_after_death, assignment),
-    )
+    work = partial(process_subject, plan, lanes, cpus // lanes)
+    return Job(plan.subject, work, cpus, fixed + lanes * data, partial(record_death, plan))
 
 
 def _data_megabytes(analysis: Analysis, allowed: int, threads: int) -> int:
@@ -88,9 +83,8 @@ def _data_megabytes(analysis: Analysis, allowed: int, threads: int) -> int:
     size, unit = kind.size(analysis), kind.unit
 
     def megabytes(width: int) -> int:
-        return (
-            LIBRARIES_MB + kind.peak_bytes(analysis, size._replace(width=width), threads) // 2**20
-        )
+        peak = kind.peak_bytes(analysis, size._replace(width=width), threads)
+        return LIBRARIES_MB + peak // 2**20
 
     if (needed := megabytes(size.width)) > allowed:
         most = bisect_right(range(1, size.width), allowed, key=megabytes)

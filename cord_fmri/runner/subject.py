@@ -1,57 +1,68 @@
 """All the work for one subject: doing what is left, and saying how it went."""
 
 import logging
+import shutil
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from cord_fmri.errors import InputError
-from cord_fmri.inputs.plan import Analysis
+from cord_fmri.inputs.plan import Analysis, Plan
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results import publishing, records
-from cord_fmri.results.locks import locked, scratch_folder
+from cord_fmri.results.locks import CACHE, locked
 from cord_fmri.results.output_folder import work_folder
-from cord_fmri.runner.assignment import Assignment
 from cord_fmri.runner.events import Outcome
-from cord_fmri.runner.failures import explained
+from cord_fmri.runner.failures import explained, explanation
 from cord_fmri.runner.headlines import headlines
 
 _log = logging.getLogger(__name__)
 
 
-def process_subject(assignment: Assignment, lanes: int = 1, threads: int = 1) -> Outcome:
-    plan, settings = assignment.plan, assignment.plan.settings
+def process_subject(plan: Plan, lanes: int = 1, threads: int = 1) -> Outcome:
+    """Do what is due, with so many runs or sessions at once, and so many threads for each."""
+    settings = plan.settings
     errors: list[str] = []
-    work: list[Analysis] = []
+    due: list[Analysis] = []
     with explained(errors), locked(settings.out_dir, plan.subject):
         # Asked again under the lock, since another job may have just done this subject.
-        work = [each for each in publishing.survey(plan) if each.name not in assignment.failures]
-        for analysis in work:
-            with assignment.failing_alone(analysis):
+        due = [
+            analysis for analysis in publishing.survey(plan) if analysis.name not in plan.refused
+        ]
+        for analysis in due:
+            with failing_alone(plan, analysis):
                 _analyse(analysis, lanes, threads)
-        publishing.record_failures(plan, assignment.failures)
+        publishing.record_failures(plan, plan.refused)
         if publishing.needs_page(settings, plan.subject):
             _draw_page(settings, plan.subject)
-    outcome = summary(assignment, [analysis.name for analysis in work])
+    outcome = summary(plan, [analysis.name for analysis in due])
     outcome.errors += errors
     return outcome
 
 
-def tidy_after_death(assignment: Assignment, outcome: Outcome) -> None:
-    """Do for a killed process what it would have done after any other failure."""
-    plan, cause = assignment.plan, " ".join(outcome.errors)
+@contextmanager
+def failing_alone(plan: Plan, analysis: Analysis) -> Iterator[None]:
+    """Note a failure of one analysis in its plan, and go on to the others."""
+    try:
+        yield
+    except Exception as error:
+        plan.refused[analysis.name] = explanation(error)
+
+
+def record_death(plan: Plan, outcome: Outcome) -> None:
+    """Record for a killed process what it would have recorded of any other failure."""
+    cause = " ".join(outcome.errors)
     with explained(outcome.errors), locked(plan.settings.out_dir, plan.subject):
-        with scratch_folder(work_folder(plan.settings), plan.subject):
-            pass  # which removes the pickles that it left
         lost = {analysis.name: cause for analysis in publishing.survey(plan)}
-        publishing.record_failures(plan, assignment.failures | lost)
+        publishing.record_failures(plan, lost | plan.refused)
 
 
-def summary(assignment: Assignment, redone: list[str]) -> Outcome:
-    out_dir, subject = assignment.plan.settings.out_dir, assignment.plan.subject
-    errors = list(dict.fromkeys(assignment.failures.values()))
-    outcome = Outcome(subject, errors=errors, left_out=assignment.left_out)
-    asked = {analysis.name for analysis in assignment.plan.analyses}
+def summary(plan: Plan, redone: list[str]) -> Outcome:
+    out_dir, subject = plan.settings.out_dir, plan.subject
+    outcome = Outcome(subject, errors=list(dict.fromkeys(plan.refused.values())))
+    finished = {analysis.name for analysis in plan.analyses} - plan.refused.keys()
     for name, record in records.subject_records(out_dir, subject).items():
-        if name not in assignment.failures and name in asked:
+        if name in finished:
             with explained(outcome.errors):
                 outcome.results += headlines(record, name, name not in redone)
     if outcome.results:
@@ -88,9 +99,12 @@ def _analyse(analysis: Analysis, lanes: int, threads: int) -> None:
     if len(sessions) > 1:
         order = ", ".join(f"ses-{label}" for label in sessions)
         _log.warning(f"{analysis.name}: sessions ordered by {analysis.ordered_by}: {order}")
-    work_dir = work_folder(analysis.settings)
-    cache = work_dir / f"{analysis.subject}.series"
+    cache = work_folder(analysis.settings) / f"{analysis.subject}.series"
     workflow = Participant(analysis=analysis, out_dir=out_dir, cache=cache, threads=threads)
-    with scratch_folder(work_dir, analysis.subject) as folder, held_in_memory():
-        folder.mkdir()
-        submit(workflow, folder, ThreadPoolExecutor(lanes) if lanes > 1 else None)
+    # Pydra's small files go under the subject's lock, so that a rerun can clear a killed job's.
+    (scratch := out_dir / CACHE / f"{analysis.subject}.work").mkdir(exist_ok=True)
+    try:
+        with held_in_memory():
+            submit(workflow, scratch, ThreadPoolExecutor(lanes) if lanes > 1 else None)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -1,6 +1,8 @@
 import os
+import signal
 import sys
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -95,26 +97,41 @@ print(allowed_cpus(), allowed_megabytes())
     assert succeed(sys.executable, "-c", program).split() == ["1", "500"]
 
 
+def count_company(folder, most, plan, *_):
+    running = folder / "running"
+    (running / plan.subject).touch()
+    deadline = time.monotonic() + 60
+    while len(list(running.iterdir())) < most and not any(folder.glob("saw-*")):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    time.sleep(0.1)
+    (folder / f"saw-{len(list(running.iterdir()))}").touch()
+    (running / plan.subject).unlink()
+    return scheduler.Outcome(plan.subject)
+
+
+def die_once(plan, *_):
+    if plan.subject == "2":
+        os.kill(os.getpid(), signal.SIGKILL)
+    return scheduler.Outcome(plan.subject)
+
+
+def test_a_killed_worker_fails_its_own_subject_alone(study, monkeypatch, capsys):
+    monkeypatch.setattr(scheduler, "process_subject", die_once)
+    for subject in "1234":
+        study.add_series(f"sub-{subject}_task-rest")
+    assert study.run("--nprocs", 1, atlas=False) == 1
+    said = capsys.readouterr()
+    assert "3 done, 1 failed: sub-2" in said.out and "was killed" in said.err
+
+
 @pytest.mark.parametrize(
     ("options", "most"),
     [("--nprocs 1", 1), ("--nprocs 3 --mem-mb 9000", 3), ("--nprocs 3 --mem-mb 900", 2)],
 )
 def test_subjects_at_once_follow_the_options(study, monkeypatch, options, most):
-    running = study.folder / "running"
-    running.mkdir()
-
-    def count_company(assignment, *_):
-        (running / assignment.subject).touch()
-        deadline = time.monotonic() + 60
-        while len(list(running.iterdir())) < most and not any(study.folder.glob("saw-*")):
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-        time.sleep(0.1)
-        (study.folder / f"saw-{len(list(running.iterdir()))}").touch()
-        (running / assignment.subject).unlink()
-        return scheduler.Outcome(assignment.subject)
-
-    monkeypatch.setattr(scheduler, "process_subject", count_company)
+    (study.folder / "running").mkdir()
+    monkeypatch.setattr(scheduler, "process_subject", partial(count_company, study.folder, most))
     for subject in "1234":
         study.add_series(f"sub-{subject}_task-rest")
     assert study.run(*options.split(), atlas=False) == 0
@@ -137,7 +154,7 @@ def test_the_group_level_uses_no_more_workers_than_fit(study, monkeypatch, megab
 
     def run_alone(*arguments):
         asked.append(arguments[-1])
-        run_workflow(*arguments[:-1], 1)
+        return run_workflow(*arguments[:-1], 1)
 
     monkeypatch.setattr(workflows, "run_workflow", run_alone)
     assert study.run("--nprocs", "8", "--mem-mb", megabytes, level="group", atlas=False) == 0

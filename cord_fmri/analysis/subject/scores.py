@@ -67,15 +67,6 @@ def retest_table(
     return score_table(rows)
 
 
-def score_sessions(
-    sessions: Sequence[Session], observed: Sequence[Observations], voxels: bool
-) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    from cord_fmri.analysis.subject.voxelwise import score_voxels
-
-    tables = (score_voxels if voxels else score_regions)(sessions, observed)
-    return tables["reproducibility"], tables.get("loss")
-
-
 def method_rows(
     name: str, fit: Clustering, refit: Clustering | None, baselines: Baselines
 ) -> list[TableRow]:
