@@ -50,6 +50,7 @@ def find_analyses(
     subject: str,
     atlas: str | None = None,
     *,
+    map: str | None = None,
     cleaning: Cleaning | None = None,
     fitting: Fitting | None = None,
 ) -> list[Analysis]:
@@ -61,16 +62,17 @@ def find_analyses(
         A folder of derivatives, or a scan list.
     subject : str
         The subject's label.
-    atlas : str, optional
-        As for `--atlas`.
+    atlas, map : str, optional
+        As for `--atlas` and `--map`.
     cleaning : Cleaning, optional
+        The cleaning options for `Participant`. By default the command's.
     fitting : Fitting, optional
-        The options for `Participant`. By default the command's.
+        Its clustering options.
 
     Returns
     -------
     list of Analysis
-        One for each task, with its `name`, its `atlas`, and its scans in order as `runs`.
+        One for each task and kind, with its `name`, its `atlas`, and its scans in order as `runs`.
 
     Examples
     --------
@@ -80,7 +82,7 @@ def find_analyses(
     folder = Path(bids_dir).expanduser().resolve()
     root = locate(folder)
     (label,) = choose_subjects(root, [subject.removeprefix("sub-")])
-    regions = Regions(absolute_atlas(atlas) if atlas else None)
+    regions = Regions(atlas and absolute_atlas(atlas), map=map and absolute_atlas(map))
     settings = Settings(
         folder,
         Path(),

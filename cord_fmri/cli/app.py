@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cord_fmri.cli.arguments import parse, to_settings
 from cord_fmri.errors import counted, listing
-from cord_fmri.inputs.settings import Settings
+from cord_fmri.inputs.settings import Regions, Settings
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -77,7 +77,7 @@ def _check_named_files(settings: Settings) -> None:
     if regions.atlas and is_path(regions.atlas):  # a name may be that of the series' own atlas
         resolve_atlas(replace(regions, map=None))
     if regions.map:
-        resolve_atlas(regions)
+        resolve_atlas(Regions(map=regions.map))
     if template := template_stamp(settings.fitting):
         from cord_fmri.results.template_file import check_template
 

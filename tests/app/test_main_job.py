@@ -16,6 +16,8 @@ import cord_fmri
 from cord_fmri import simulation
 from cord_fmri.cli.app import main
 
+EVERYTHING = ("--outputs", "all")
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
@@ -30,16 +32,17 @@ def matrix(folder, pattern):
     return read_tsv(only(folder, pattern)).set_index("Node").to_numpy()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("method", ["CORD", "stable", "pooled"])
 def test_planted_networks_come_back_under_default_settings(demo, method):
-    paths = list((demo / "out").glob(f"sub-*/ses-*/func/*_seg-{method}_nodes.tsv"))
-    assert len(paths) == 4
-    for nodes in map(read_tsv, paths):
+    people = (cord_fmri.load_results(demo / "out", label) for label in ("01", "02"))
+    for nodes in (session.nodes(method) for person in people for session in person.sessions):
         assert adjusted_rand_score(nodes["cluster"], simulation.planted_networks()) >= 0.95
         known = nodes[nodes["network"] != "Uncertain"]
         assert np.mean(known["cluster_name"] == known["network"]) >= 0.95
 
 
+@pytest.mark.thorough
 def test_the_planted_nuisance_hides_the_networks_unless_it_is_removed(demo, tmp_path):
     options = ["--denoise=none", "--high-pass=0", "--no-reports", "--participant-label=01"]
     assert main([str(demo / "in"), str(tmp_path), "participant", *options]) == 0
@@ -47,6 +50,7 @@ def test_the_planted_nuisance_hides_the_networks_unless_it_is_removed(demo, tmp_
     assert adjusted_rand_score(labels, simulation.planted_networks()) < 0.3
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("unusual", [False, True])
 def test_the_validator_finds_no_error(demo, study, unusual):
     if unusual:
@@ -65,18 +69,16 @@ def test_the_validator_finds_no_error(demo, study, unusual):
     assert report["summary"]["totalFiles"] > 15
 
 
-def test_every_table_has_a_sidecar_that_says_how_to_repeat_it(demo):
-    paths = list((demo / "out").glob("sub-*/**/*.tsv"))
-    assert len(paths) > 50
-    for table in paths:
-        sidecar = json.loads(table.with_suffix(".json").read_text())
-        assert (sidecar["FormatVersion"], sidecar["Settings"]["denoise"]) == (2, "simple")
-        assert sidecar["Sources"]
-        for source in sidecar["Sources"]:
-            _, dataset, path = source.split(":")
-            assert (demo / ("in" if dataset else "out") / path).exists()
+@pytest.mark.thorough
+def test_the_record_says_how_to_repeat_the_analysis(demo):
+    record = json.loads(only(demo / "out" / "sub-01", "*_reproducibility.json").read_text())
+    assert (record["FormatVersion"], record["Settings"]["denoise"]) == (3, "simple")
+    assert record["Sources"]
+    for source in record["Sources"]:
+        assert (demo / "in" / source.removeprefix("bids:source:")).exists()
 
 
+@pytest.mark.thorough
 def test_the_label_image_has_each_cluster_at_its_regions(demo):
     folder = demo / "out" / "sub-01" / "ses-1"
     image = nib.load(only(folder, "*_seg-CORD_dseg.nii.gz"))
@@ -88,7 +90,7 @@ def test_the_label_image_has_each_cluster_at_its_regions(demo):
 
 def test_the_tables_follow_from_each_other(study):
     study.add_subject()
-    assert study.run() == 0
+    assert study.run(*EVERYTHING) == 0
     first, second = (study.out / "sub-01" / f"ses-{label}" for label in "12")
     whitened = read_tsv(only(first, "*_desc-whitened_timeseries.tsv"))
     R1, R2 = (matrix(folder, "*_stat-kendall_relmat.tsv") for folder in (first, second))
@@ -123,12 +125,12 @@ def test_the_tables_follow_from_each_other(study):
 
 def test_the_retest_changes_nothing_that_is_fitted_on_the_first_session(study):
     study.add_subject()
-    assert study.run() == 0
+    assert study.run(*EVERYTHING) == 0
     before, scores = tables(study.out / "sub-01" / "ses-1"), study.scores()
     study.add_run("sub-01_ses-2_task-rest", volumes=110)
     mask = only(study.data / "sub-01" / "ses-2", "*mask.nii.gz")
     nib.Nifti1Image(np.uint8(np.indices((8, 8, 8))[0] < 6), nib.load(mask).affine).to_filename(mask)
-    assert study.run() == 0
+    assert study.run(*EVERYTHING) == 0
     assert tables(study.out / "sub-01" / "ses-1") == before
     assert (scores["n_rois"][0], study.scores()["n_rois"][0]) == (12, 8)
     retest = read_tsv(only(study.out / "sub-01" / "ses-2", "*_stat-kendall_relmat.tsv"))
@@ -137,13 +139,13 @@ def test_the_retest_changes_nothing_that_is_fitted_on_the_first_session(study):
 
 def test_the_second_half_of_a_run_changes_nothing_fitted_on_the_first(study):
     bold = study.add_run("sub-01_task-rest", volumes=200)
-    assert study.run() == 0
+    assert study.run(*EVERYTHING) == 0
     before = {name: content for name, content in tables(study.out).items() if "part1" in name.name}
     image = nib.load(bold)
     data = image.get_fdata(dtype=np.float32)
     data[..., 100:] = data[::-1, ..., 100:] * 3
     nib.Nifti1Image(data, image.affine).to_filename(bold)
-    assert study.run() == 0
+    assert study.run(*EVERYTHING) == 0
     assert before and before.items() <= tables(study.out).items()
     row = study.scores().iloc[0]
     assert (row["scope"], row["retest"], row["volumes_kept"]) == (
@@ -154,13 +156,13 @@ def test_the_second_half_of_a_run_changes_nothing_fitted_on_the_first(study):
     assert "within-session" in study.record()["Description"]
 
 
-def test_a_lone_sessions_runs_are_compared(study, capsys):
+def test_a_lone_sessions_runs_are_compared(study):
     for run in (1, 2, 10):
         study.add_run(f"sub-01_task-rest_run-{run}")
     assert study.run() == 0
     rows = study.scores().query("method == 'CORD'")
     assert rows["retest"].tolist() == ["run-2", "run-10"] and set(rows["clustered"]) == {"run-1"}
-    assert "(within-session)" in capsys.readouterr().out
+    assert set(rows["scope"]) == {"within-session"}
 
 
 def test_a_run_too_short_to_halve_gets_networks_and_no_score(study):
@@ -184,8 +186,9 @@ def test_clustering_options(study, options, counts):
     study.add_subject()
     assert study.run(*options) == 0
     assert tuple(study.scores()["n_clusters"][:2]) == counts
-    statistic = "pearsoncorrelation" if "Pearson" in options else "kendall"
-    assert len(list(study.out.rglob(f"*_stat-{statistic}_relmat.tsv"))) == 2
+    assert study.record()["Settings"]["correlation"] == (
+        "pearson" if "Pearson" in options else "kendall"
+    )
 
 
 @pytest.mark.parametrize(
@@ -204,6 +207,7 @@ def test_wrong_usage_exits_with_2(study, options):
     assert stop.value.code == 2 and not study.out.exists()
 
 
+@pytest.mark.thorough
 def test_the_real_scan_runs(shared_data, tmp_path):
     source = shutil.copytree(shared_data / "auditory", tmp_path / "in")
     assert main([str(source), str(tmp_path / "out"), "participant", "--denoise", "motion"]) == 0
@@ -213,6 +217,7 @@ def test_the_real_scan_runs(shared_data, tmp_path):
     assert (len(following), following.idxmax()) == (258, "ROI065")
 
 
+@pytest.mark.thorough
 def test_the_custom_pipeline_example(study):
     study.add_subject()
     script = Path(__file__).parents[2] / "workflows" / "custom_pipeline.py"

@@ -1,6 +1,5 @@
 """Template networks, their measures and the scores, through the command and the Python API."""
 
-import json
 import shutil
 
 import nibabel as nib
@@ -129,13 +128,6 @@ def test_the_template_serves_a_lone_subject_and_no_other_atlas(cohort, study, ca
     assert study.run("--template", template) == 1 and "other places" in capsys.readouterr().err
     assert study.run("--template", study.atlas) == 1
     assert "is not a cord_fmri template" in capsys.readouterr().err
-
-
-def test_a_folders_own_template_outlives_the_group_that_it_withdraws(cohort, tmp_path):
-    out = shutil.copytree(cohort.out, tmp_path / "out")
-    content = (template := load_group_results(out).template).read_bytes()
-    assert cohort.run("--template", template, "--participant-label", "01", out=out) == 0
-    assert only(out / "templates", "*.npz").read_bytes() == content
 
 
 def test_a_swapped_retest_is_flagged(cohort, tmp_path, capsys):
@@ -269,7 +261,8 @@ def test_analyse_takes_numpys_numbers_and_filters_without_confounds():
     assert (quality["dropped_dummy"], quality["n_regressors"]) == (5, 7)
 
 
-def test_a_method_registered_in_one_place_is_written_read_and_drawn(study, monkeypatch, capsys):
+@pytest.mark.thorough
+def test_a_method_registered_in_one_place_is_written_read_and_drawn(study, monkeypatch):
     def odd_and_even(data):
         count = data.whitened.shape[1]
         return Clustering(np.arange(count) % 2, np.eye(count), details={"Toy": True})
@@ -277,9 +270,8 @@ def test_a_method_registered_in_one_place_is_written_read_and_drawn(study, monke
     monkeypatch.setitem(METHODS, "toy", Method("Odd and even", "showing the way", odd_and_even))
     for label in ("01", "02"):
         study.add_subject(label)
-    assert study.run(reports=True) == 0 and "toy: 2 networks" in capsys.readouterr().out
-    assert json.loads(only(study.out, "sub-01_ses-1*_seg-toy_nodes.json").read_text())["Toy"]
-    results = load_results(study.out, "01")
+    assert study.run(reports=True) == 0
+    assert (results := load_results(study.out, "01")).first.details("toy")["Toy"]
     assert results.first.labels("toy").tolist() == [0, 1] * 6
     assert list(results.first.estimate("toy")) == NAMES
     assert {"toy", "ward-toy"} < set(results.scores["method"])

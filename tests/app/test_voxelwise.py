@@ -28,6 +28,7 @@ def noisy_subject(study, label):
         nib.Nifti1Image(1000 + series.T.reshape(8, 8, 8, -1), AFFINE).to_filename(bold)
 
 
+@pytest.mark.thorough
 def test_voxels_are_parcellated_and_scored(study, options):
     for label in ("01", "02"):
         noisy_subject(study, label)

@@ -145,6 +145,7 @@ def test_too_little_memory_is_refused_before_any_work(study, capsys):
     assert not list(study.out.rglob("*.tsv"))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("megabytes", "workers"), [(500, 1), (90_000, 2)])
 def test_the_group_level_uses_no_more_workers_than_fit(study, monkeypatch, megabytes, workers):
     for subject in range(5):
