@@ -20,6 +20,7 @@ from cohort_data import (
     calibration,
     power_networks,
 )
+from louvain import louvain
 from sklearn.metrics import roc_auc_score
 from template_matching import match_by_dice
 from threadpoolctl import threadpool_limits
@@ -27,16 +28,15 @@ from threadpoolctl import threadpool_limits
 from cord_fmri import load_group_results, load_results
 from cord_fmri.analysis.group.reliability import intraclass_correlation, own_and_strangers
 from cord_fmri.clustering.agreement import match_clusters
-from cord_fmri.clustering.baselines import ward
+from cord_fmri.clustering.baselines import kmeans, ward
 from cord_fmri.clustering.matrices.edges import edges
 from cord_fmri.clustering.matrices.missing import spread_labels, submatrix
-from cord_fmri.clustering.scoring import score
+from cord_fmri.clustering.scoring import baseline_scores, score
 from cord_fmri.clustering.stable import fit_stable
 from cord_fmri.clustering.template import Template, fit_template
 from cord_fmri.clustering.template.networks import profiles
 
 Figures = dict[str, float | str]
-RIVALS = ("ward", "kmeans", "louvain")
 
 
 def networks(people: People, find: Callable[[Scan], np.ndarray]) -> str:
@@ -138,8 +138,8 @@ def scores(folders: Folders, name: str, which: slice) -> pd.DataFrame:
     return pd.concat(tables).groupby("method")[columns].mean().astype(float)
 
 
-def best_blend(people: People, cohort: People) -> float:
-    """The error ratio of raw matrix and others' mean, with the weight that suits these retests."""
+def blends(people: People, cohort: People) -> np.ndarray:
+    """Error ratios as the others' mean replaces the raw matrix, in 50 steps."""
     everybody, ratios = np.array([edges(first.pearson) for first, _ in cohort]), []
     sums, counts = np.nansum(everybody, axis=0), np.isfinite(everybody).sum(axis=0)
     for pair in people:
@@ -147,12 +147,16 @@ def best_blend(people: People, cohort: People) -> float:
         others = np.where(counts > 1, (sums - raw) / np.maximum(counts - 1, 1), raw)
         errors = [np.nansum((raw + w * (others - raw) - retest) ** 2) for w in np.arange(51) / 50]
         ratios.append(np.divide(errors, errors[0]))
-    return np.mean(ratios, axis=0).min()
+    return np.mean(ratios, axis=0)
 
 
 def estimates(folders: Folders, cohort: str) -> Figures:
     people, ratio = folders.people(cohort, EVEN), scores(folders, cohort, EVEN)["error_ratio"]
-    names = ["pooled", "blend", "stable", "others-mean", "scaled", "ledoit-wolf", "CORD", "ward"]
+    blended = blends(people, folders.people(cohort))
+    shrunk = [
+        baseline_scores(first.pearson, retest.pearson, 1, first.series, method="pearson")
+        for first, retest in people
+    ]
     spreads = [
         np.nanstd(edges(first.results.correlation(whitened=True).to_numpy()))
         / np.nanstd(edges(first.pearson))
@@ -160,20 +164,38 @@ def estimates(folders: Folders, cohort: str) -> Figures:
     ]
     return {
         "people": str(len(people)),
-        "best blend": best_blend(people, folders.people(cohort)),
-        **ratio[names],
+        "best blend": blended.min(),
+        "others' mean": blended[-1],
+        **ratio[["pooled", "stable", "CORD", "ward"]],
+        **{n: np.mean([own[n].error_ratio for own in shrunk]) for n in ("scaled", "ledoit-wolf")},
         "spread after whitening": np.mean(spreads),
     }
 
 
+def rival_at_k_of(
+    method: str, rival: Callable[[np.ndarray, int], np.ndarray], people: People
+) -> str:
+    """K / ARI / explained of a baseline that is given the method's matrix and count."""
+    rows = []
+    for pair in people:
+        count, labels = len(set(pair[0].results.labels(method)) - {-1}), []
+        for scan in pair:
+            R = scan.results.correlation(whitened=method == "CORD").to_numpy()
+            labels.append(spread_labels(rival(submatrix(R, scan.usable), count), scan.usable))
+        rows.append(vars(score(pair[0].pearson, pair[0].pearson, pair[1].pearson, *labels)))
+    return k_ari_explained(pd.DataFrame(rows).mean())
+
+
+def k_ari_explained(row: pd.Series) -> str:
+    return f"{row.n_clusters:.0f} / {row.ari:.2f} / {row.explained:.3f}"
+
+
 def at_their_own_k(folders: Folders, cohort: str) -> Figures:
-    table, found = scores(folders, cohort, EVEN), {}
+    table, people, found = scores(folders, cohort, EVEN), folders.people(cohort, EVEN), {}
     for method in ("pooled", "stable", "CORD"):
-        ending = "" if method == "CORD" else f"-{method}"
-        for name in (method, *(rival + ending for rival in RIVALS)):
-            row = table.loc[name]
-            found[name] = f"{row.n_clusters:.0f} / {row.ari:.2f} / {row.explained:.3f}"
-    people = folders.people(cohort, EVEN)
+        found[method] = k_ari_explained(table.loc[method])
+        for rival in (ward, kmeans, louvain):
+            found[f"{method}: {rival.__name__}"] = rival_at_k_of(method, rival, people)
     return found | {f"confidence: {m}": written_confidence(people, m) for m in ("pooled", "stable")}
 
 
