@@ -9,7 +9,9 @@ import pytest
 from studies import Study, write_tsv
 
 from cord_fmri import load_group_results, load_results
+from cord_fmri.cli.app import main
 from cord_fmri.runner import jobs
+from cord_fmri.simulation import write_dataset
 
 
 @cache
@@ -45,6 +47,15 @@ def example_study(tmp_path_factory):
     return study
 
 
+@pytest.fixture(scope="session")
+def example_maps(tmp_path_factory):
+    """The output folder of one subject's maps, from two sessions on fsaverage4."""
+    data, out = tmp_path_factory.mktemp("surfaces"), tmp_path_factory.mktemp("maps")
+    write_dataset(data, subjects=1, volumes=120, surface=True)
+    assert main([str(data), str(out), "participant", "--map", "Yeo17", "--no-reports"]) == 0
+    return out
+
+
 def close_figures():
     from matplotlib import pyplot
 
@@ -58,6 +69,8 @@ def example_names(request, doctest_namespace):
     request.addfinalizer(close_figures)
     doctest_namespace["tmp_path"] = request.getfixturevalue("tmp_path")
     source = "".join(example.source for example in request.node.dtest.examples)
+    if "map_results" in source:
+        doctest_namespace["map_results"] = load_results(request.getfixturevalue("example_maps"), 1)
     if re.search(r"\b(results|group|out_dir|bids_dir)\b(?! =)", source):
         study = request.getfixturevalue("example_study")
         doctest_namespace.update(

@@ -43,6 +43,7 @@ class Kind:
     files: Callable[[Analysis, list[Any], list[Any], Tables, Skipped], dict[str, bytes]]
     size: Callable[[Analysis], memory.Size]  # from headers alone
     peak_bytes: Callable[[Analysis, memory.Size, int], int]  # with so many threads
+    most_at_once: int = 1000  # runs or sessions that are worked on side by side
 
 
 REGIONS = Kind(
@@ -76,6 +77,7 @@ MAPS = Kind(
     map_files,
     maps.map_size,
     maps.map_bytes,
+    most_at_once=2,  # or memory would grow with the CPUs, by a whole run each
 )
 _BY_ATLAS = {"voxels": VOXELS, "map": MAPS}
 

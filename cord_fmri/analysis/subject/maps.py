@@ -63,12 +63,12 @@ def map_size(analysis: Analysis) -> Size:
 
 
 def map_bytes(analysis: Analysis, size: Size, threads: int) -> int:
-    """Add up the runs that are read side by side, all the cleaned rows, and each fit's work."""
+    """Add up one run as it is read, all the cleaned rows, and a fit's work."""
     lengths = [stream_shape(run.source.data.path)[0] for run in analysis.runs]
     steps = [max(1, int(SLOWEST_SECONDS / run.repetition_time)) for run in analysis.runs]
     rows = sum(length // step for length, step in zip(lengths, steps, strict=True))
-    reading = min(threads, len(lengths)) * (max(lengths) * size.width + 4 * size.piece)
-    cleaned = rows * (2 if len(lengths) == 1 else 1) + WORKING_ROWS * threads
+    reading = max(lengths) * size.width + 4 * size.piece
+    cleaned = rows * (2 if len(lengths) == 1 else 1) + WORKING_ROWS
     return 4 * (reading + cleaned * size.width)
 
 
