@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
@@ -10,7 +11,7 @@ from cord_fmri import simulation
 from cord_fmri.clustering.estimators.maps import NetworkMapper
 from cord_fmri.clustering.maps import condense, fit_map, map_prior, measure_map, retest, score_map
 from cord_fmri.clustering.maps.blur import Blur
-from cord_fmri.inputs.geometry import Surface, built_in_labels
+from cord_fmri.inputs.geometry import Surface, Volume, built_in_labels
 
 MESH = simulation.MESH
 TEMPLATE = built_in_labels("Yeo17", MESH) - 1
@@ -169,3 +170,22 @@ def test_the_estimator_takes_labels_or_probabilities():
 def test_the_estimator_names_what_is_wrong(template, series, message):
     with pytest.raises(ValueError, match=message):
         NetworkMapper(template, MESH.neighbours).fit(series)
+
+
+def test_a_signal_that_all_vertices_share_changes_nothing():
+    series = scan(0, signal=0.5)
+    shared = np.random.default_rng(1).standard_normal((len(series), 1))
+    plain, found = fit(series), fit(condense(series + shared * CORTEX, 2)[0])
+    assert right(found.labels, plain.labels) > 0.99
+    assert found.weight == pytest.approx(plain.weight, rel=0.05)
+
+
+def test_smoothed_noise_in_a_volume_gets_no_map():
+    grid = simulation.GRID
+    whole = Volume(grid, np.arange(np.prod(grid.shape)))
+    cortex = Volume(grid, np.flatnonzero(built_in_labels("Yeo17", whole)))
+    prior = map_prior(built_in_labels("Yeo17", cortex) - 1, cortex.neighbours)
+    noise = np.random.default_rng(0).standard_normal((400, *grid.shape[::-1]), "f4")
+    series = gaussian_filter(noise, (0, 1, 1, 1)).reshape(400, -1)[:, cortex.places]
+    found = fit_map(condense(series, 2)[0], prior, cortex.swapped, cortex.points)
+    assert abs(found.resemblance) < 0.05 and "noise" in found.problem

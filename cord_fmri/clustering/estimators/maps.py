@@ -30,6 +30,9 @@ class NetworkMapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         The distance in mm between each two adjacent vertices.
     width : float, default=12
         How far, in mm, a border is expected to lie from the template's.
+    points : array-like of shape (n_vertices, 3), optional
+        The vertices' MNI coordinates, with which a misregistered scan is refused. Give them for
+        voxels, or smoothed noise may pass for networks.
 
     Attributes
     ----------
@@ -60,10 +63,17 @@ class NetworkMapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     [32, 28]
     """
 
-    def __init__(self, template: ArrayLike, neighbours: Any, width: float = WIDTH_MM) -> None:
+    def __init__(
+        self,
+        template: ArrayLike,
+        neighbours: Any,
+        width: float = WIDTH_MM,
+        points: ArrayLike | None = None,
+    ) -> None:
         self.template = template
         self.neighbours = neighbours
         self.width = width
+        self.points = points
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Assign the columns of `X` to the template's networks.
@@ -93,7 +103,10 @@ class NetworkMapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         """
         values = self._checked(X, ensure_min_samples=FEWEST_SAMPLES)
         prior = map_prior(self.template, csr_array(self.neighbours), self.width)
-        found = fit_map(condense(values, SLOWEST_SECONDS)[0], prior)
+        points = None if self.points is None else np.asarray(self.points, dtype=float)
+        if points is not None and points.shape != (len(prior.labels), 3):
+            raise ValueError(f"points must be {len(prior.labels)} by 3, not {points.shape}.")
+        found = fit_map(condense(values, SLOWEST_SECONDS)[0], prior, places=points)
         if found.problem:
             raise ValueError(found.problem)
         self.labels_, self.confidence_ = found.labels, found.confidence

@@ -7,17 +7,18 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
 from scipy.spatial import KDTree
 
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.maps.prior import MapPrior, indicators
-from cord_fmri.clustering.maps.series import UnitSeries, sample_of
+from cord_fmri.clustering.maps.series import PartialSeries, UnitSeries, sample_of
 
 # Smooth noise stays under 0.1, and simulated scans too noisy to be of use reach 0.2.
 LEAST_RESEMBLANCE = 0.15
 # A sound scan fits a mirrored or shifted template worse, simulated or real: by 4% at least.
 MOST_GAIN = 0.02
+NEAR_MM = 15
 STEPS, STEP_MM = 3, 10
 SAMPLED_VERTICES = 1500
 
@@ -28,9 +29,11 @@ def find_problem(
     """The scan's resemblance to the template, and any reason to give it no map."""
     if not unit.covered.any():
         return 0.0, "The scan has no signal in the cortex. Check its space and its mask."
-    resemblance = _resemblance(unit, prior)
+    resemblance = _resemblance(unit, prior, places)
     sample = sample_of(unit.covered, SAMPLED_VERTICES)
-    gain = partial(_gain, UnitSeries(unit.values[:, sample], unit.covered[sample]), prior, sample)
+    gain = partial(
+        _gain, PartialSeries(unit.values[:, sample], unit.covered[sample]), prior, sample
+    )
     # On noise, a template of rounder networks can fit better, but not by a quarter.
     faults = {MOST_GAIN if resemblance >= LEAST_RESEMBLANCE else 0.25: ""}
     if swapped is not None:
@@ -56,20 +59,27 @@ def find_problem(
     return resemblance, None
 
 
-def _resemblance(unit: UnitSeries, prior: MapPrior) -> float:
+def _resemblance(unit: UnitSeries, prior: MapPrior, places: Floats | None) -> float:
     """Cohen's kappa between the template and the networks that the scan alone would choose.
 
     Each network is cut in two, mostly between the hemispheres, and a vertex chooses among the
-    halves on the far side. Smoothing therefore adds next to nothing.
+    halves on the far side. Those near a cut or the midline, which smoothing crosses, do not count.
     """
-    order = reverse_cuthill_mckee(prior.neighbours, symmetric_mode=True)
+    graph = prior.neighbours
+    order = reverse_cuthill_mckee(graph, True) if places is None else places[:, 0].argsort()
     members = indicators(prior.labels, prior.n_networks) * unit.covered
     ranks = np.empty_like(members)
     ranks[:, order] = members[:, order].cumsum(axis=1)
     first = (members * (2 * ranks <= members.sum(axis=1, keepdims=True))).any(axis=0)
     to_first, to_second = (unit.correlations(unit.sums(members * h)) for h in (first, ~first))
-    chosen = prior.blur(np.where(first, to_second, to_first)).argmax(axis=0)[unit.covered]
-    expected = prior.labels[unit.covered]
+    chosen = prior.blur(np.where(first, to_second, to_first)).argmax(axis=0)
+    starts, ends = graph.nonzero()
+    cut = starts[(first[starts] != first[ends]) & (prior.labels[starts] == prior.labels[ends])]
+    judged = unit.covered & np.isinf(dijkstra(graph, indices=cut, min_only=True, limit=NEAR_MM))
+    if places is not None:
+        judged &= np.abs(places[:, 0]) > NEAR_MM
+    judged = judged if judged.any() else unit.covered
+    chosen, expected = chosen[judged], prior.labels[judged]
     chance = (np.bincount(chosen, minlength=prior.n_networks) / len(chosen))[expected].mean()
     return float((np.mean(chosen == expected) - chance) / (1 - chance)) if chance < 1 else 0.0
 
