@@ -25,8 +25,8 @@ from cord_fmri.inputs.geometry import Geometry, Surface, built_in_labels
 from cord_fmri.inputs.images import Grid
 from cord_fmri.inputs.settings import Regions
 from cord_fmri.results.palette import NamedLabels, atlas_networks
-from cord_fmri.signals.confound_files import MOTION_COLUMNS
-from cord_fmri.signals.confounds import HEAD_RADIUS_MM
+from cord_fmri.signals.checks import HEAD_RADIUS_MM
+from cord_fmri.signals.motion import MOTION_COLUMNS
 from cord_fmri.signals.regions import membership
 
 SPACE = "MNI152NLin2009cAsym"

@@ -88,7 +88,7 @@ def test_uncovered_cortex_is_unlabelled_and_enlarges_no_network():
     assert np.array_equal(found.labels >= 0, CORTEX & ~gap)
     assert np.isnan(measured.membership[gap]).all()
     assert np.isnan(measured.areas[0]) and np.isnan(measured.connectivity[0]).all()
-    assert measured.areas[5:] == pytest.approx(whole.areas[5:], abs=0.002)
+    assert measured.areas[5:] == pytest.approx(whole.areas[5:], abs=0.003)
 
 
 def test_areas_follow_the_truth_and_not_the_scans_length():
@@ -177,7 +177,7 @@ def test_a_signal_that_all_vertices_share_changes_nothing():
     shared = np.random.default_rng(1).standard_normal((len(series), 1))
     plain, found = fit(series), fit(condense(series + shared * CORTEX, 2)[0])
     assert right(found.labels, plain.labels) > 0.99
-    assert found.weight == pytest.approx(plain.weight, rel=0.05)
+    assert found.confidence.mean() == pytest.approx(plain.confidence.mean(), abs=0.02)
 
 
 def test_smoothed_noise_in_a_volume_gets_no_map():

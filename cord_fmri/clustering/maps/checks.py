@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.maps.prior import MapPrior, indicators
-from cord_fmri.clustering.maps.series import PartialSeries, UnitSeries, sample_of
+from cord_fmri.clustering.maps.series import UnitSeries, sample_of
 
 # Smooth noise stays under 0.1, and simulated scans too noisy to be of use reach 0.2.
 LEAST_RESEMBLANCE = 0.15
@@ -32,7 +32,7 @@ def find_problem(
     resemblance = _resemblance(unit, prior, places)
     sample = sample_of(unit.covered, SAMPLED_VERTICES)
     gain = partial(
-        _gain, PartialSeries(unit.values[:, sample], unit.covered[sample]), prior, sample
+        _gain, UnitSeries(unit.values[:, sample], unit.covered[sample]), prior, sample
     )
     # On noise, a template of rounder networks can fit better, but not by a quarter.
     faults = {MOST_GAIN if resemblance >= LEAST_RESEMBLANCE else 0.25: ""}

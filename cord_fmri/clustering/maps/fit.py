@@ -13,7 +13,7 @@ from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.maps.blur import Singles
 from cord_fmri.clustering.maps.checks import find_problem
 from cord_fmri.clustering.maps.prior import MapPrior
-from cord_fmri.clustering.maps.series import PartialSeries, unit_rows
+from cord_fmri.clustering.maps.series import UnitSeries, unit_rows
 
 # All four were set on simulated people (benchmarks/map_studies.py), and on no real scan.
 ROUNDS = 4
@@ -53,7 +53,7 @@ def fit_map(
     Two checks need more. `series[:, swapped]` is the scan with its hemispheres exchanged, where -1
     marks no counterpart; and the vertices' `places`, in mm, reveal misregistration.
     """
-    unit = PartialSeries(series, prior.labels >= 0)
+    unit = UnitSeries(series, prior.labels >= 0)
     resemblance, problem = find_problem(unit, prior, swapped, places)
     if problem:
         nowhere = np.zeros(len(prior.labels), dtype=np.float32)
@@ -64,22 +64,24 @@ def fit_map(
     return NetworkMap(labels, confidence * unit.covered, fit.weight, resemblance, None)
 
 
-def fit_posterior(unit: PartialSeries, prior: MapPrior) -> Posterior:
+def fit_posterior(unit: UnitSeries, prior: MapPrior) -> Posterior:
     membership, log_prior = prior.probabilities, np.log(prior.probabilities)
     noise = _sampling_noise(unit, prior)
+    # A signal that the whole cortex shares raises every correlation, but tells no networks apart.
+    shared = float(np.square(unit.sums(np.float32(unit.covered / unit.covered.sum()))).sum())
     for _ in range(ROUNDS):
         signals = unit_rows(unit.sums(membership))
         correlations = unit.correlations(signals)
         strength = float(np.vdot(membership, correlations) / unit.covered.sum())
         expected = (strength * signals @ signals.T) @ membership * unit.covered
         evidence = correlations - SHARED_NOISE * prior.blur(correlations - expected)
-        weight = WEIGHT * strength / noise
+        weight = WEIGHT * max((strength**2 - shared) / (1 - shared), 1e-4) ** 0.5 / noise
         log_odds = log_prior + evidence * (np.float32(weight) * unit.covered)
         membership = _softmax(log_odds)
     return Posterior(membership, log_odds, weight, weight * noise)
 
 
-def _sampling_noise(unit: PartialSeries, prior: MapPrior) -> float:
+def _sampling_noise(unit: UnitSeries, prior: MapPrior) -> float:
     """The standard error of the evidence, from how it differs between the scan's halves.
 
     Unlike a count of volumes, it allows for filtering, smoothing and the repetition time.

@@ -12,7 +12,7 @@ from cord_fmri.clustering.arrays import Flags, Floats, ratio
 from cord_fmri.clustering.maps.blur import Singles
 from cord_fmri.clustering.maps.fit import fit_posterior
 from cord_fmri.clustering.maps.prior import MapPrior, indicators
-from cord_fmri.clustering.maps.series import PartialSeries, UnitSeries, centred
+from cord_fmri.clustering.maps.series import UnitSeries, centred, unit_rows
 
 WINDOW_SECONDS = 120
 # One window to choose the networks, and half as much again to measure them.
@@ -46,7 +46,7 @@ def measure_map(
     starts = np.linspace(0, total - length, -(-total // length)).astype(int)
     shares, sums, pairs = np.zeros_like(prior.probabilities), *np.zeros((2, count, count))
     for start in starts:
-        window = PartialSeries(centred(series[start : start + length]), covered)
+        window = _without_global(series[start : start + length], covered)
         own = fit_posterior(window, prior).membership
         shares += own / len(starts)
         others = (start + length + np.arange(min(length, total - length))) % total
@@ -63,6 +63,14 @@ def measure_map(
         np.where(seen, shares @ weights / weights.sum(), np.nan),
         np.where(np.outer(seen, seen), ratio(sums, pairs), np.nan),
     )
+
+
+def _without_global(rows: Singles, covered: Flags) -> UnitSeries:
+    """Regress out the mean signal, whose strength varies with arousal and would move borders."""
+    rows = centred(rows)
+    mean = unit_rows(UnitSeries(rows, covered).sums(covered[None].astype(np.float32)))
+    rows[:, ~covered] = 0
+    return UnitSeries(rows - mean.T @ (mean @ rows), covered)
 
 
 def contested(mean_membership: Singles) -> Flags:

@@ -54,27 +54,6 @@ class UnitSeries:
         return (unit_rows(signals) @ self.values) * self.scale
 
 
-class PartialSeries(UnitSeries):
-    """Unit series, treated as if the cortex's mean signal had been regressed out.
-
-    A map then depends neither on the strength of that signal nor on whether cleaning removed it.
-    """
-
-    def __init__(self, values: Singles, inside: Flags) -> None:
-        super().__init__(values, inside)
-        self._mean = unit_rows(super().sums(np.ones((1, len(inside)), np.float32)))
-        self.scale /= np.sqrt(np.maximum(1 - super().correlations(self._mean)[0] ** 2, 1e-4))
-
-    def sums(self, weights: Singles) -> Singles:
-        return self._without_mean(super().sums(weights))
-
-    def correlations(self, signals: Singles) -> Singles:
-        return super().correlations(self._without_mean(signals))
-
-    def _without_mean(self, signals: Singles) -> Singles:
-        return signals - signals @ self._mean.T @ self._mean
-
-
 def unit_rows(rows: Singles) -> Singles:
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     return np.asarray(rows / np.where(lengths > 0, lengths, 1), dtype=np.float32)
