@@ -1,7 +1,5 @@
-"""Permutation tests of 264 regions' edges, beside nilearn's permuted_ols and bctpy's nbs_bct."""
+"""Tests of 264 regions' edges, beside nilearn's permuted_ols."""
 
-import contextlib
-import io
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,62 +9,57 @@ import pandas as pd
 from harness import Result, command, seconds
 from threadpoolctl import threadpool_limits
 
+from cord_fmri.analysis.model.bootstrap import Resampling
 from cord_fmri.analysis.model.design import Design, build_design
-from cord_fmri.analysis.model.inference import edge_tests, nbs_threshold
-from cord_fmri.analysis.model.permutation import Shuffling
+from cord_fmri.analysis.model.inference import edge_tests
+from cord_fmri.inputs.settings import Hypothesis
 
-REGIONS, PERMUTATIONS = 264, 5000
-NAMES = [f"r{region}" for region in range(REGIONS)]
+REGIONS, RESAMPLES, PEER_RESAMPLES = 264, 5000, 200
 
 
-def study(people: int) -> tuple[Design, np.ndarray]:
-    """Three sites, with motion and scan lengths to adjust for; edges share a person's offset."""
-    rng = np.random.default_rng(0)
-    covariates = pd.DataFrame(
-        {
-            "diagnosis": np.resize(["control", "patient"], people),
-            "age": rng.uniform(20, 60, people),
-            "site": np.resize(list("ABC"), people),
-        }
-    )
-    figures = {
-        "mean_fd": rng.uniform(0.05, 0.4, people),
-        "minutes_kept": rng.uniform(5, 10, people),
+def study(people: int, sites: int) -> tuple[Design, np.ndarray]:
+    """With motion and scan lengths to adjust for. Edges share a person's offset."""
+    rng, index = np.random.default_rng(0), pd.RangeIndex(people, name="participant_id")
+    covariates = {
+        "diagnosis": np.resize(["control", "patient"], people),
+        "age": rng.uniform(20, 60, people),
+        "site": np.arange(people) * sites // people,
     }
+    scans = {"mean_fd": rng.uniform(0.05, 0.4, people), "minutes_kept": rng.uniform(5, 10, people)}
     design = build_design(
-        "diagnosis + age + site", "diagnosis", covariates, [pd.DataFrame(figures)]
+        Hypothesis("diagnosis + age + site"),
+        "diagnosis",
+        pd.DataFrame(covariates, index).astype(str),
+        pd.DataFrame(scans, index).assign(session=""),
     )
     values = rng.standard_normal((people, REGIONS * (REGIONS - 1) // 2), np.float32)
     values += 0.5 * rng.standard_normal((people, 1), np.float32)
     return design, values
 
 
+def run(design: Design, values: np.ndarray) -> None:
+    names = [f"r{region}" for region in range(REGIONS)]
+    edge_tests(design, design.modelled(values), names, Resampling(RESAMPLES), Hypothesis.nbs_p)
+
+
 def measure(scratch: Path) -> Iterator[Result]:
-    import bct
     from nilearn.mass_univariate import permuted_ols
 
-    design, values = study(120)
-    tested, others = design.matrix.iloc[:, [1]].to_numpy(), design.matrix.iloc[:, 2:].to_numpy()
-    matrices, (first, second) = np.zeros((REGIONS, REGIONS, 120)), np.triu_indices(REGIONS, 1)
-    matrices[first, second] = matrices[second, first] = values.T
+    design, values = study(120, 3)
+    tested, others = design.model.matrix[:, [1]], design.model.matrix[:, 2:]
 
-    def nilearn(count: int) -> None:
-        permuted_ols(tested, values, others, n_perm=count, random_state=0)
-
-    def bctpy(count: int) -> None:
-        with contextlib.redirect_stdout(io.StringIO()):
-            bct.nbs_bct(matrices[..., ::2], matrices[..., 1::2], nbs_threshold(design), count)
+    def nilearn(count: int) -> float:
+        return seconds(lambda: permuted_ols(tested, values, others, n_perm=count), 1)
 
     with threadpool_limits(1):
-        ours = seconds(lambda: edge_tests(design, values, NAMES, Shuffling(PERMUTATIONS)), 1)
-        for name, peer, count in (("permuted_ols", nilearn, 200), ("nbs_bct", bctpy, 4)):
-            once, more = seconds(lambda: peer(2), 1), seconds(lambda: peer(2 + count), 1)  # noqa: B023
-            whole = once + (more - once) * (PERMUTATIONS - 2) / count
-            beside = f"{name}, scaled from {count} permutations"
-            yield Result("5,000 permutations, 120 people, one core", ours, beside, whole)
+        ours = seconds(lambda: run(design, values), 1)
+        once, more = nilearn(2), nilearn(2 + PEER_RESAMPLES)
+    whole = once + (more - once) * (RESAMPLES - 2) / PEER_RESAMPLES
+    beside = f"permuted_ols, scaled from {PEER_RESAMPLES} permutations"
+    yield Result("5,000 resamples, 120 people, one core", ours, beside, whole)
     elapsed, peak, _ = command([sys.executable, __file__])
-    yield Result("5,000 permutations, 1,000 people, one core", elapsed, megabytes=peak)
+    yield Result("5,000 resamples, 1,000 people of 20 sites, one core", elapsed, megabytes=peak)
 
 
 if __name__ == "__main__":
-    edge_tests(*study(1000), NAMES, Shuffling(PERMUTATIONS))
+    run(*study(1000, 20))

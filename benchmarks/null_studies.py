@@ -1,11 +1,11 @@
 """How often the group model finds what is not there, and whether it finds what is.
 
-    python benchmarks/null_studies.py [--studies 200] [--shuffle OUT_DIR PARTICIPANTS]
+    python benchmarks/null_studies.py [--studies 400] [--only WORD] [--abide FOLDER]
 
-Simulated people have networks of their own, autocorrelated series, scans of unequal length, and
-motion that both censors volumes and leaves an artefact. Each study draws its people from one pool,
-patients more often from those with short scans and much motion. With --shuffle, real people's
-diagnoses are shuffled within site instead.
+Each study has new people: Fisher's z of 60 regions in 6 networks. A person departs from the
+population as a whole, in each pair of networks and in each edge; a scan adds noise that falls with
+its length, and an artefact that grows with motion. With --abide, real people's diagnoses are also
+shuffled within site.
 """
 
 import argparse
@@ -16,180 +16,231 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
-from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from cord_fmri import load_group_results
+from cord_fmri.analysis.model.bootstrap import Resampling
 from cord_fmri.analysis.model.design import Design, build_design
-from cord_fmri.analysis.model.inference import edge_tests, measure_tests
-from cord_fmri.analysis.model.outcomes import Outcomes
-from cord_fmri.analysis.model.permutation import Shuffling
-from cord_fmri.analysis.subject.measures import fisher_z, network_measures
-from cord_fmri.clustering.matrices.edges import edges
-from cord_fmri.clustering.template import Template, template_labels
+from cord_fmri.analysis.model.inference import edge_tests, outcome_tests
+from cord_fmri.analysis.subject.measures import Coverage, fisher_z, network_measures
+from cord_fmri.clustering.matrices.edges import edges, from_edges
 from cord_fmri.errors import InputError
-from cord_fmri.inputs.participants import read_participants
+from cord_fmri.inputs.settings import Hypothesis
 
-NETWORKS, TR, PERMUTATIONS, POOL = 7, 2.0, 499, 2000
-ATLAS = np.repeat(np.arange(NETWORKS), [22, 18, 16, 14, 12, 10, 8])
-REGIONS = [f"r{region}" for region in range(len(ATLAS))]
-TEMPLATE = Template(ATLAS)
-PLANTED = 1  # the network that is weaker or smaller in patients
+RESAMPLES, STUDIES_A_DESIGN, NETWORKS = 199, 10, 6
+LABELS = np.arange(60) % NETWORKS
+A, B = np.triu_indices(len(LABELS), 1)
+PAIR = np.minimum(LABELS[A], LABELS[B]) * NETWORKS + np.maximum(LABELS[A], LABELS[B])
+WEAK = np.arange(len(LABELS)) < 8  # regions at the edge of the field of view
+POPULATION = np.where(LABELS[A] == LABELS[B], 0.45, 0.05) * np.where(WEAK[A] | WEAK[B], 0.3, 1)
+INSIDE = PAIR[:, None] == np.arange(NETWORKS) * (NETWORKS + 1)  # edges x networks
+OUTSIDE = (LABELS[A, None] == np.arange(NETWORKS)) ^ (LABELS[B, None] == np.arange(NETWORKS))
+PAIRS = PAIR[:, None] == np.unique(PAIR[~INSIDE.any(axis=1)])
 
 
 @dataclass(frozen=True)
-class People:
-    measures: pd.DataFrame
-    edges: pd.DataFrame
-    quality: pd.DataFrame
+class Scenario:
+    sizes: tuple[int, ...] = (30, 30)  # controls, then patients
+    spread: float = 1.0  # the last group's SD over the others'
+    restless: bool = False  # patients move more and keep less data
+    siblings: bool = False
+    visits: int = 1  # with several, patients whose connectivity is high drop out
+    gaps: bool = False  # patients lack some weak regions, and controls others
+    skewed: bool = False
+    effect: float = 0.0  # on the first network of patients; with visits, by the last
 
 
-def simulate_person(rng: np.random.Generator, effect: str) -> tuple[dict, np.ndarray, dict]:
-    labels = np.where(rng.random(len(ATLAS)) < 0.1, rng.integers(NETWORKS, size=len(ATLAS)), ATLAS)
-    strength = rng.normal(0.75, 0.08, NETWORKS)
-    if effect == "weaker":
-        strength[PLANTED] *= 0.8
-    if effect == "smaller":
-        lost = rng.choice(np.flatnonzero(labels == PLANTED), 4, replace=False)
-        labels[lost] = rng.choice(np.delete(np.arange(NETWORKS), PLANTED), 4)
-    volumes, motion = rng.choice([120, 180, 300, 450]), rng.lognormal(np.log(0.15), 0.5)
-    displacement = motion * rng.lognormal(-0.32, 0.8, volumes)
-    mixing = np.eye(NETWORKS) + rng.normal(0.04, 0.06, (NETWORKS, NETWORKS))
-    sources = rng.normal(size=(volumes, NETWORKS)) @ mixing * strength
-    series = sources[:, labels] + rng.normal(size=(volumes, len(ATLAS)))
-    series = lfilter([0.87], [1, -0.5], series, axis=0)
-    series += np.outer(
-        1.5 * displacement * rng.normal(size=volumes), rng.normal(1, 0.5, len(ATLAS))
+NULL = {
+    "30 and 30": Scenario(),
+    "15 with 1.5 times the SD, and 45": Scenario((45, 15), 1.5),
+    "45 with 1.5 times the SD, and 15": Scenario((15, 45), 1.5),
+    "6 with twice the SD, and 18": Scenario((18, 6), 2),
+    "Groups that differ in motion and scan length": Scenario((45, 15), restless=True),
+    "Pairs of siblings": Scenario(siblings=True),
+    "Three visits, with dropouts whose connectivity is high": Scenario(visits=3),
+    "Groups that lack different regions": Scenario(gaps=True),
+    "Three groups of 20, 20 and 10, with F": Scenario((20, 20, 10), 1.5),
+    "Smallest allowed: 4 and 4": Scenario((4, 4)),
+    "Smallest allowed: 4 with twice the SD, and 30": Scenario((30, 4), 2),
+    "Skewed, 30 and 30": Scenario(skewed=True),
+    "Skewed, 15 with 1.5 times the SD, and 45": Scenario((45, 15), 1.5, skewed=True),
+}
+
+
+def departures(rng: np.random.Generator, count: int, skewed: bool = False) -> np.ndarray:
+    def draw(width: int) -> np.ndarray:  # a gamma of shape 4 has a skewness of 1
+        shape = count, width
+        return (rng.gamma(4, size=shape) - 4) / 2 if skewed else rng.standard_normal(shape)
+
+    return 0.03 * draw(1) + 0.04 * draw(NETWORKS**2)[:, PAIR] + 0.05 * draw(len(A))
+
+
+def design_of(rng: np.random.Generator, scenario: Scenario) -> tuple[Design, pd.DataFrame]:
+    group = np.repeat(np.arange(len(scenario.sizes)), scenario.sizes)
+    people = pd.DataFrame({"group": group, "age": rng.uniform(20, 60, len(group))})
+    people["high"] = (scenario.visits > 1) & (group == 1) & (rng.random(len(group)) < 0.4)
+    scans = people.loc[people.index.repeat(scenario.visits)]
+    scans = scans.assign(visit=scans.groupby(level=0).cumcount()).query("visit == 0 or not high")
+    lean, noise = scenario.restless * scans["group"], rng.standard_normal((2, len(scans)))
+    varies = min(scenario.sizes) > 4  # the smallest designs have no room for covariates
+    scans["mean_fd"] = 0.15 * np.exp(0.4 * noise[0] * varies + 0.5 * lean)
+    scans["minutes_kept"] = 8 * np.exp(0.3 * noise[1] * scenario.restless - 0.5 * lean)
+    scans = scans.assign(session=scans["visit"].astype(str), person=scans.index)
+    scans.index = pd.Index([f"sub-{person}" for person in scans.index], name="participant_id")
+    families = scans["person"] // (1 + scenario.siblings)
+    covariates = scans[["group", "age"]].assign(family_id=families).astype(str)
+    tested = "group:session" if scenario.visits > 1 else "group"
+    model = tested.replace(":", " * ") + " + age" * varies
+    try:
+        return build_design(Hypothesis(model), tested, covariates, scans), scans
+    except InputError as refusal:
+        print(f"Drawn again: {refusal}")
+        return design_of(rng, scenario)
+
+
+def edges_of(rng: np.random.Generator, scenario: Scenario, scans: pd.DataFrame) -> np.ndarray:
+    column = {name: scans[[name]].to_numpy() for name in scans}
+    person, patient = scans["person"], column["group"] == len(scenario.sizes) - 1
+    own = departures(rng, person.max() + 1, scenario.skewed)[person]
+    if scenario.siblings:
+        own = 0.4**0.5 * own + 0.6**0.5 * departures(rng, len(own))[person // 2]
+    own += departures(rng, len(scans), scenario.skewed) * (5 / column["minutes_kept"]) ** 0.5
+    values = POPULATION + own * np.where(patient, scenario.spread, 1) + 0.1 * column["high"]
+    values += column["mean_fd"] * (0.3 + 0.1 * rng.standard_normal((len(scans), 1)))
+    progress = column["visit"] / (scenario.visits - 1) if scenario.visits > 1 else 1
+    values += scenario.effect * patient * progress * INSIDE[:, 0]
+    if scenario.gaps:
+        lacks = np.zeros((len(scans), len(LABELS)), bool)
+        chance = rng.random((len(scans), 1))
+        lacks[:, :3], lacks[:, 3:5] = patient & (chance < 0.7), ~patient & (chance < 0.3)
+        lacks[rng.choice(np.flatnonzero(patient), 2), 7] = True
+        values[lacks[:, A] | lacks[:, B]] = np.nan
+    return values
+
+
+def measures_of(values: np.ndarray, labels: np.ndarray = LABELS) -> np.ndarray:
+    """Each network's within, between and segregation, and each pair's mean."""
+    if labels is LABELS and np.isfinite(values).all():  # the same as below, but all at once
+        within, between, pairs = (part / part.sum(axis=0) for part in (INSIDE, OUTSIDE, PAIRS))
+        positive = np.maximum(values, 0)
+        segregation = 1 - (positive @ between) / (positive @ within)
+        return np.hstack([values @ within, values @ between, segregation, values @ pairs])
+    matrices = np.array([from_edges(np.tanh(row), len(labels)) for row in values])
+    lacks = np.isnan(matrices).sum(axis=1) >= len(labels) - 1
+    matrices[lacks[:, None] | lacks[:, :, None]] = np.nan
+    coverage = Coverage(lacks.mean(axis=0), np.nanmean(matrices, axis=0))
+    found = [
+        network_measures([(coverage.shared(labels), coverage.filled(R))], NETWORKS)
+        for R in matrices
+    ]
+    return np.array([[*m.within, *m.between, *m.segregation, *edges(m.matrix)] for m in found])
+
+
+def true_differences(scenario: Scenario) -> np.ndarray:
+    """Segregation sets negative z to zero, so edges that vary more do lower its mean."""
+    rng, many = np.random.default_rng(1), replace(scenario, sizes=(5, 5))
+    scans = design_of(rng, many)[1].iloc[np.arange(2000) % 10].assign(person=range(2000))
+    seeds = (np.random.default_rng(2) for _ in range(2))
+    wide, narrow = (
+        measures_of(edges_of(next(seeds), replace(many, spread=spread), scans.assign(group=1)))
+        for spread in (scenario.spread, 1)
     )
-    series = series[displacement < max(0.5, np.median(displacement))]
-
-    whole, halves = np.corrcoef(series.T), [np.corrcoef(h.T) for h in np.array_split(series, 2)]
-    fitted = [template_labels(half, TEMPLATE) for half in halves]
-    own = template_labels(whole, TEMPLATE)
-    sizes = [np.sum(own == k) if own.max() >= 0 else np.nan for k in range(NETWORKS)]
-    measures = {("template", "size", str(k), None): size for k, size in enumerate(sizes)}
-    held_out = list(zip(fitted, halves[::-1], strict=True))
-    for method, splits in (("atlas", [(ATLAS, whole)]), ("template", held_out)):
-        found = network_measures(splits, NETWORKS)
-        for k in range(NETWORKS):
-            for name in ("within", "between", "segregation"):
-                measures[method, name, str(k), None] = getattr(found, name)[k]
-            for other in range(k + 1, NETWORKS):
-                measures[method, "pair", str(k), str(other)] = found.matrix[k, other]
-    quality = {"mean_fd": displacement.mean(), "minutes_kept": len(series) * TR / 60}
-    return measures, fisher_z(edges(whole)).astype(np.float32), quality
+    is_segregation = np.arange(wide.shape[1]) // NETWORKS == 2
+    return np.mean(wide - narrow, axis=0) * is_segregation
 
 
-def simulate_people(count: int, effect: str = "none") -> People:
-    rng = np.random.default_rng(list(effect.encode()))
-    measures, values, quality = zip(
-        *(simulate_person(rng, effect) for _ in range(count)), strict=True
-    )
-    names = [f"sub-{effect}{person}" for person in range(count)]
-    table = pd.DataFrame(measures, names)
-    table.columns = pd.MultiIndex.from_tuples(table.columns)
-    return People(table, pd.DataFrame(np.array(values), names), pd.DataFrame(quality, names))
-
-
-def draw(rng: np.random.Generator, people: People, count: int, lean: float) -> pd.Index:
-    """A positive `lean` favours short scans and much motion."""
-    logs = np.log(people.quality)
-    standard = (logs - logs.mean()) / logs.std()
-    weights = expit(lean * (1.5 * -standard["minutes_kept"] + 0.7 * standard["mean_fd"]))
-    return people.quality.sample(count, weights=weights, random_state=rng).index
-
-
-def studies(
-    controls: People, patients: People, sizes: tuple[int, int], count: int
-) -> Iterator[tuple[Design, People]]:
-    tables = zip(vars(controls).values(), vars(patients).values(), strict=True)
-    pool = controls if patients is controls else People(*map(pd.concat, tables))
-    rng = np.random.default_rng(sizes)
-    for _ in range(count):
-        groups = dict.fromkeys(draw(rng, controls, sizes[0], -1), "control")
-        groups |= dict.fromkeys(draw(rng, patients, sizes[1], 1), "patient")
-        covariates = pd.DataFrame({"diagnosis": groups}).assign(
-            age=rng.uniform(20, 60, len(groups))
-        )
-        try:
-            yield build_design("diagnosis + age", "diagnosis", covariates, [pool.quality]), pool
-        except InputError as refusal:
-            print(f"Refused: {refusal}")
-
-
-def findings(design: Design, people: People, regions: list[str], seed: int) -> dict[str, bool]:
-    """Whether each family has a finding at 0.05; each method also as a family of its own."""
-    shuffling = Shuffling(PERMUTATIONS, seed)
-    families = {"networks": people.measures}
-    families |= {name: people.measures[[name]] for name in people.measures.columns.unique(0)}
-    found = {
-        name: measure_tests(design, table, shuffling)["p_fwe"] for name, table in families.items()
-    }
-    table = edge_tests(design, people.edges.loc[design.matrix.index].to_numpy(), regions, shuffling)
-    found |= {f"edges, {name}": table[name] for name in ("p_fwe", "q", "p_nbs")}
-    return {name: bool(values.min() <= 0.05) for name, values in found.items()}
-
-
-def unguarded(design: Design) -> Design:
-    """The same model without motion, the amount of data or blocks."""
-    added = [name for names in design.adjusted_for.values() for name in names]
-    matrix = design.matrix.drop(columns=added, errors="ignore")
-    return replace(design, matrix=matrix, blocks=np.zeros_like(design.blocks))
-
-
-def simulated(count: int) -> None:
-    pool, rates = simulate_people(POOL), {}
-    for sizes in ((30, 30), (60, 20)):
-        drawn = [design for design, _ in studies(pool, pool, sizes, count)]
-        for name, designs in (("", drawn), (", unguarded", map(unguarded, drawn))):
-            found = [findings(design, pool, REGIONS, seed) for seed, design in enumerate(designs)]
-            rates[f"{sizes[0]} and {sizes[1]}{name}"] = pd.DataFrame(found).mean()
-    print(f"Share of {count} null studies with a finding\n{pd.DataFrame(rates).round(3)}\n")
-    for effect, measure in (("weaker", "within"), ("smaller", "size")):
-        hits = []
-        for design, people in studies(pool, simulate_people(POOL // 5, effect), (40, 40), 50):
-            table = measure_tests(design, people.measures, Shuffling(PERMUTATIONS))
-            found = table[table["p_fwe"] <= 0.05]
-            there = found[["cluster_name", "other_name"]].eq(str(PLANTED)).any(axis=1)
-            right = there & (found["measure"] == measure) & (found["estimate"] < 0)
-            # The regions that one network loses make others larger.
-            gained = (effect == "smaller") & (found["measure"] == "size") & (found["estimate"] > 0)
-            hits.append({"found": right.any(), "a wrong finding too": (~there & ~gained).any()})
-        print(
-            f"A {effect} network, in 50 studies of 40 and 40: {pd.DataFrame(hits).mean().to_dict()}"
-        )
-
-
-def shuffled(out_dir: Path, participants: Path, count: int) -> None:
-    """Real people, with diagnosis shuffled within site."""
-    group = load_group_results(out_dir)
-    outcomes, regions = Outcomes.of(group, ()), group.session().regions["name"].tolist()
-    values = pd.DataFrame(outcomes.edges(len(regions)), outcomes.people)
-    people = People(outcomes.measures()[0], values, outcomes.quality[0])
-    covariates, rng = read_participants(participants, group.subjects), np.random.default_rng(0)
-    found = []
+def studies(scenario: Scenario, count: int) -> Iterator[tuple[Design, np.ndarray, int]]:
+    rng = np.random.default_rng(0)
     for seed in range(count):
-        diagnosis = covariates.groupby("site")["diagnosis"].transform(rng.permutation)
-        table = covariates.assign(diagnosis=diagnosis)
-        design = build_design("diagnosis + age + site", "diagnosis", table, outcomes.quality)
-        found.append(findings(design, people, regions, seed))
-    print(f"Share of {count} shuffles with a finding\n{pd.DataFrame(found).mean().to_string()}")
+        if seed % STUDIES_A_DESIGN == 0:
+            design, scans = design_of(rng, scenario)
+        yield design, design.modelled(edges_of(rng, scenario, scans)), seed
+
+
+def measure_tests(design: Design, measures: np.ndarray, seed: int) -> pd.DataFrame:
+    keys = pd.DataFrame({"measure": range(measures.shape[1])})
+    return outcome_tests(design, measures, keys, Resampling(RESAMPLES, seed))
+
+
+def findings(design: Design, values: np.ndarray, measures: np.ndarray, seed: int) -> list[bool]:
+    regions = list(map(str, range(int((2 * values.shape[1]) ** 0.5) + 1)))
+    table = edge_tests(design, values, regions, Resampling(RESAMPLES, seed), Hypothesis.nbs_p)
+    corrected = measure_tests(design, measures, seed)["p_fwe"], table["p_fwe"], table["p_nbs"]
+    return [p.min() <= 0.05 for p in corrected]
+
+
+def null_findings(scenario: Scenario, count: int) -> Iterator[list[bool]]:
+    truth = true_differences(scenario) if scenario.spread != 1 else 0
+    for design, values, seed in studies(scenario, count):
+        last = design.values[design.tested[0]].cat.codes.to_numpy() == len(scenario.sizes) - 1
+        yield findings(design, values, measures_of(values) - last[:, None] * truth, seed)
+
+
+def show(name: str, found: list[list[bool]]) -> None:
+    print(
+        f"| {name} | {' | '.join(f'{rate:.1%}' for rate in np.mean(found, axis=0))} |", flush=True
+    )
+
+
+def power(count: int) -> None:
+    """Beside permutation by Freedman and Lane's method, which release 0.2 used."""
+    from nilearn.mass_univariate import permuted_ols
+
+    found, scenario = [], Scenario(effect=-0.06)
+    for design, values, seed in studies(scenario, count):
+        measures, columns = measures_of(values), design.model.matrix
+        theirs = permuted_ols(
+            columns[:, [1]], measures, columns[:, 2:], n_perm=RESAMPLES, random_state=seed
+        )
+        ours = measure_tests(design, measures, seed)["p_fwe"][0]
+        found.append([ours <= 0.05, 10 ** -theirs["logp_max_t"][0, 0] <= 0.05 + 1e-9])
+    show("Power in 30 and 30: ours, and permutation", found)
+    found, planted = [], [0, 2 * NETWORKS]  # the first network's within and segregation
+    for design, values, seed in studies(replace(scenario, visits=3, effect=-0.12), count):
+        hits = measure_tests(design, measures_of(values), seed).query("p_fwe <= 0.05")["measure"]
+        found.append([hits.isin(planted).any(), not hits.isin(planted).all()])
+    show("A group-by-visit effect: found in its network, and in another measure", found)
+
+
+def abide(folder: Path, count: int) -> None:
+    """Every other region keeps this quick. The networks are clusters of the mean matrix."""
+    from scipy.cluster.hierarchy import fcluster, ward
+
+    table = pd.read_csv(folder / "participants.tsv", sep="\t", dtype=str, index_col=0)
+    series = [np.load(folder / f"{person[4:]}.npy")[:, ::2] for person in table.index]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        matrices = np.array([np.corrcoef(own.T) for own in series])
+    labels = fcluster(ward(np.nanmean(matrices, axis=0)), NETWORKS, "maxclust") - 1
+    values = np.array([fisher_z(edges(R)) for R in matrices])
+    figures = {"session": "", "mean_fd": np.nan, "minutes_kept": [len(own) / 30 for own in series]}
+    scans, measures = pd.DataFrame(figures, table.index), measures_of(values, labels)
+    rng, hypothesis, found = np.random.default_rng(0), Hypothesis("diagnosis + age + site"), []
+    for seed in range(count):
+        shuffled = table.assign(
+            diagnosis=table.groupby("site")["diagnosis"].transform(rng.permutation)
+        )
+        found.append(
+            findings(build_design(hypothesis, "diagnosis", shuffled, scans), values, measures, seed)
+        )
+    show("ABIDE's 120 people, shuffled within site", found)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--studies", type=int, default=200)
-    parser.add_argument("--shuffle", nargs=2, type=Path, metavar=("OUT_DIR", "PARTICIPANTS"))
+    parser.add_argument("--studies", type=int, default=400)
+    parser.add_argument("--only", default="", help="a word of a row's name, or power")
+    parser.add_argument("--abide", type=Path)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
+    print("| Studies with a finding at 0.05 | Measures | Edges | Components |\n|---|--:|--:|--:|")
     with threadpool_limits(1):
-        if arguments.shuffle:
-            shuffled(*arguments.shuffle, arguments.studies)
-        else:
-            simulated(arguments.studies)
+        for name in (name for name in NULL if arguments.only in name):
+            show(name, list(null_findings(NULL[name], arguments.studies)))
+        if arguments.abide:
+            abide(arguments.abide, arguments.studies)
+        if arguments.only in "power":
+            power(arguments.studies)
 
 
 if __name__ == "__main__":

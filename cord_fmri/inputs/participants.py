@@ -1,106 +1,143 @@
-"""The participants file: which row is whose, and which columns are numbers."""
+"""Participants files and sessions.tsv: which row is whose, and of which visit.
+
+Cells stay text. A model makes numbers or levels of the columns that it uses, so no other matters.
+"""
 
 import logging
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from cord_fmri.errors import InputError, counted, listing
-from cord_fmri.files.numerals import MISSING_CELLS, typed_columns
-from cord_fmri.files.tsv import read_tsv
+from cord_fmri.files.cells import unescaped
+from cord_fmri.files.numerals import MISSING_CELLS
+from cord_fmri.files.text import read_lines
 from cord_fmri.inputs.names import column_name, label_key
+from cord_fmri.tabular.layout import find_layout, known_layout, split_table
 
 _log = logging.getLogger(__name__)
 
-ID = "participant_id"
-_ID_COLUMNS = (ID, "participant", "subject", "subject_id", "sub_id")
+ID, SESSION = "participant_id", "session"
+CLASH = "\0"  # parts the cells of two columns that have one name and disagree
+_ID_HEADING = re.compile(
+    r"(src|bids|study)?((participant|subject|subj|sub|patient|person|record)"
+    r"(id|key|code|label|number|no)?|(e|p|pt)?id)"
+)
+_SESSION_HEADING = re.compile(r"(session|ses|visit|timepoint|time|wave|event)(id|label|name)?")
 _DASHES = {"-", "\u2013"}
-_MISSING_COVARIATES = {*map(str.casefold, MISSING_CELLS), *_DASHES, ".", "?", "n.a.", "missing"}
+_MISSING = {*map(str.casefold, MISSING_CELLS), *_DASHES, ".", "?", "n.a.", "missing", "#null!"}
 _POSITIVE_GRADE = re.compile(r"\++|\+/?-|\u00b1")
 
 
 def read_participants(path: Path, subjects: Sequence[str]) -> pd.DataFrame:
-    """The covariates of these subjects (labels without "sub-"), indexed by `participant_id`.
+    """Read the rows of these subjects (labels without "sub-"), by `participant_id` and `session`.
 
-    A column is float if all that it holds for them are numbers, and otherwise text, in which
-    spellings that differ only in case or spacing are made one. A subject without a row has NaN.
+    The session is "" unless the file has several rows for somebody.
     """
-    table = read_tsv(path)
-    headings = {column_name(name): name for name in reversed(table.columns)}
-    if not (heading := next((headings[name] for name in _ID_COLUMNS if name in headings), None)):
-        raise InputError(
-            f"{path} has no column {ID}; its columns are {listing(table.columns)}. Name each "
-            "row's subject under that heading, in the first row of the file."
-        )
-    table = table.dropna(subset=heading).drop_duplicates().set_index(heading)
-    rows = _rows_of(subjects, table.index.tolist(), path)
-    cells = [
-        _without_missing(column, list(rows.values()))
-        for column in table.fillna("").T.to_numpy().tolist()
-    ]
-    columns = {
-        name: pd.Series(_one_spelling(column, name, path), dtype="str").array
-        if isinstance(column, list)
-        else column
-        for name, column in zip(table.columns, typed_columns(cells, path), strict=True)
-    }
-    found = pd.DataFrame(columns, [f"sub-{subject}" for subject in rows])
-    return found.reindex(pd.Index([f"sub-{subject}" for subject in subjects], name=ID))
-
-
-def _rows_of(subjects: Sequence[str], ids: list[str], path: Path) -> dict[str, int]:
-    """Each subject's row: that of their very label, or else the one that can mean only them."""
-    labels = [re.sub(r"(?i)^sub[-_\u2010-\u2015]", "", text) for text in ids]
-    analysed, rivals = set(subjects), Counter(map(label_key, subjects))
-    exact: dict[str, list[int]] = {}
-    loose: dict[Hashable, list[int]] = {}
-    for row, label in enumerate(labels):
-        if label in analysed:
-            exact.setdefault(label, []).append(row)
-        elif rivals[label_key(label)] == 1:
-            loose.setdefault(label_key(label), []).append(row)
-    rows = {}
-    for subject in subjects:
-        candidates = exact.get(subject) or loose.get(label_key(subject), [])
-        if len(candidates) > 1:
-            raise InputError(
-                f"{path} has {len(candidates)} different rows for sub-{subject} "
-                f"({listing(ids[row] for row in candidates)}). Keep one row for each person."
-            )
-        if candidates:
-            rows[subject] = candidates[0]
-    if absent := [f"sub-{subject}" for subject in subjects if subject not in rows]:
-        taken = set(rows.values())
-        spare = [text for row, text in enumerate(ids) if row not in taken]
+    table = _read_cells(path)
+    heading, owners = _id_column(table, subjects, path)
+    if absent := [f"sub-{label}" for label in sorted(set(subjects) - set(owners.dropna()))]:
         message = f"{path} has no {ID} for {counted(len(absent), 'subject')}: {listing(absent)}."
-        if spare:
+        if spare := table[heading][owners.isna()].dropna().tolist():
             message += f" These of its rows match no analysed subject: {listing(spare)}."
-        if not rows:
+        if owners.isna().all():
             raise InputError(f"{message} Spell each {ID} as the subject's folder is named.")
         _log.warning(message)
-    return rows
+    table[heading] = "sub-" + owners
+    table = table[owners.notna()].drop_duplicates()
+    return _by_visit(table.set_index(heading), path, table[heading].duplicated().any())
 
 
-def _without_missing(column: list[str], rows: list[int]) -> list[str]:
-    """These rows' cells, empty where missing. Beside + or ++ in any row, a dash is a level."""
-    is_graded = any(map(_POSITIVE_GRADE.fullmatch, set(column)))
-    missing = _MISSING_COVARIATES - _DASHES if is_graded else _MISSING_COVARIATES
-    return ["" if column[row].casefold() in missing else column[row] for row in rows]
+def read_sessions(path: Path, subject: str) -> pd.DataFrame:
+    """Read one subject's sessions.tsv, in the form that `read_participants` gives."""
+    table = _read_cells(path).drop_duplicates().drop(columns=ID, errors="ignore")
+    return _by_visit(table.set_axis([f"sub-{subject}"] * len(table)), path, True)
 
 
-def _one_spelling(cells: list[str | None], name: str, path: Path) -> list[str | None]:
-    spellings: dict[str, list[str]] = {}
-    for text, _ in Counter(sorted(filter(None, cells))).most_common():
-        spellings.setdefault(_folded(text), []).append(text)
-    for usual, *others in spellings.values():
-        if others:
-            _log.warning(f"{path}, column {name}: read {listing(map(repr, others))} as {usual!r}.")
-    return [spellings[_folded(cell)][0] if cell else None for cell in cells]
+def session_key(label: str) -> str:
+    """Spell a session's label so that ses-01, 1 and 1.0 are equal."""
+    return "".join(map(str, label_key(re.sub(r"(?i)^ses[-_]", "", label))))
 
 
-def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+def _read_cells(path: Path) -> pd.DataFrame:
+    """Cells are None where missing. Columns whose headings differ only in spelling are one."""
+    lines = read_lines(path)
+    layout = known_layout(lines, _is_header, path) or find_layout(lines, True, path)
+    headings = layout.names or []
+    places = replace(layout, names=list(map(str, range(len(headings)))))
+    columns: dict[str, list[str | None]] = {}
+    spellings: dict[str, str] = {}
+    for place, typed in split_table(lines, places, path).items():
+        name = headings[int(place)] or f"column {int(place) + 1}"
+        name = spellings.setdefault(column_name(name), name)
+        cells = _known([unescaped(cell.strip()) for cell in typed])
+        columns[name] = list(map(_merged, columns[name], cells)) if name in columns else cells
+    return pd.DataFrame(columns, dtype=object)
+
+
+def _is_header(cells: list[str]) -> bool:
+    """A title has few cells, and the rows below may say "patient" too."""
+    names = [name for name in map(_bare, cells) if name and name != "patient"]
+    return len(names) > 1 and any(map(_ID_HEADING.fullmatch, names))
+
+
+def _known(cells: list[str]) -> list[str | None]:
+    """Beside + or ++ in any row, a dash is a level, and otherwise missing."""
+    is_graded = any(map(_POSITIVE_GRADE.fullmatch, set(cells)))
+    missing = _MISSING - _DASHES if is_graded else _MISSING
+    return [None if cell.casefold() in missing else cell for cell in cells]
+
+
+def _merged(first: str | None, second: str | None) -> str | None:
+    return CLASH.join(dict.fromkeys(filter(None, (first, second)))) or None
+
+
+def _id_column(table: pd.DataFrame, subjects: Sequence[str], path: Path) -> tuple[str, pd.Series]:
+    """The heading under which most subjects are found, and each row's subject."""
+    headings = [name for name in table.columns if _bare(name) == _bare(ID)] or [
+        name
+        for name in table.columns
+        if _ID_HEADING.fullmatch(_bare(name)) or any(cell.startswith("sub-") for cell in table[name].dropna())
+    ]
+    found = {name: _owners(table[name], subjects) for name in headings}
+    most = max((owners.nunique() for owners in found.values()), default=0)
+    best = [name for name in found if found[name].nunique() == most]
+    if not best or not all(found[name].equals(found[best[0]]) for name in best):
+        raise InputError(
+            f"{path} has no column {ID}; its columns are {listing(best or table.columns)}. Give "
+            "that heading to the one that names each row's subject."
+        )
+    return best[0], found[best[0]]
+
+
+def _owners(ids: pd.Series, subjects: Sequence[str]) -> pd.Series:
+    """Each row's subject: the one of its very label, or else the only one that it can mean."""
+    labels = [re.sub(r"(?i)^sub[-_\u2010-\u2015]", "", text) for text in ids.fillna("")]
+    exact, rivals = set(subjects).intersection(labels), Counter(map(label_key, subjects))
+    loose = {label_key(own): own for own in set(subjects) - exact if rivals[label_key(own)] == 1}
+    owners = [label if label in exact else loose.get(label_key(label)) for label in labels]
+    return pd.Series(owners, ids.index, dtype=object)
+
+
+def _by_visit(table: pd.DataFrame, path: Path, has_visits: bool) -> pd.DataFrame:
+    headings = [name for name in table.columns if _SESSION_HEADING.fullmatch(_bare(name))]
+    sessions = [""] * len(table)
+    if has_visits and headings:
+        heading = min(headings, key=lambda name: not _bare(name).startswith("ses"))
+        sessions = list(map(session_key, table[heading].fillna("")))
+        table = table.drop(columns=heading)
+    table.index = pd.MultiIndex.from_arrays([table.index, sessions], names=[ID, SESSION])
+    for person, session in table.index[table.index.duplicated()]:
+        raise InputError(
+            f"{path} has different rows for {person}{session and f', ses-{session}'}. Keep one "
+            "row for each person, or one for each of their sessions, named under session_id."
+        )
+    return table
+
+
+def _bare(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())

@@ -1,21 +1,27 @@
 """The results of testing one term of a group model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from cord_fmri.errors import InputError, counted, listing
-from cord_fmri.inputs.names import parse, stem, without
-from cord_fmri.results.reading import ResultFiles, Snapshot
-from cord_fmri.results.records import group_record
-from cord_fmri.results.schema import TEXT_COLUMNS
+from cord_fmri.results.reading import ResultFiles
+from cord_fmri.results.schema import ATLAS, COHORT, TEXT_COLUMNS
 
 if TYPE_CHECKING:
     from cord_fmri.results.group import GroupResults
 
 SIGNIFICANT = 0.05  # a corrected p of this or less is reported as an effect
 FEWEST_FOR_ICC = 5  # people with a retest; with fewer it is anywhere from far below 0 to 1
+ANY = "any"  # the `level` of the rows that test all of a term's columns at once
+TEST_KEYS = ["method", "measure", "cluster_name", "other_name"]
+MEASURES = ["size", "area", "within", "between", "segregation"]
+PAIR = "with_"  # and a network's name: the column of `GroupResults.networks` for that pair
+FIXED = (ATLAS, COHORT)  # the methods whose networks have the same regions in everybody
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,17 +53,29 @@ class ContrastResults(ResultFiles):
 
     @property
     def change(self) -> list[str]:
-        """The two sessions whose difference was tested; empty for the first session."""
+        """The two sessions whose difference was tested; empty without ``--change``."""
         return list(self.record["Change"])
 
     @property
+    def visits(self) -> list[str]:
+        """The labels of the sessions that were modelled, in order."""
+        return list(self.record.get("Visits", self.change))
+
+    @property
+    def groups(self) -> list[str]:
+        """The values of `balance`'s `group`, the reference first."""
+        if (sample := self.sample) is None:
+            return list(self.record["Levels"].get(self.term, ()))
+        return sample["level"][sample["variable"] == "people"].tolist()[:-1]
+
+    @property
     def levels(self) -> list[str]:
-        """The levels that were compared with a factor's first; empty for a number."""
+        """The levels that were compared with a factor's reference; empty for a number."""
         return [entry["Level"] for entry in self.record["Comparisons"] if entry["Level"]]
 
     @property
     def left_out(self) -> dict[str, str]:
-        """The group's subjects who are not in the model, with the reason."""
+        """The group's subjects or single sessions that are not in the model, with the reason."""
         return dict(self.record["LeftOut"])
 
     @property
@@ -72,13 +90,61 @@ class ContrastResults(ResultFiles):
 
     @property
     def design(self) -> pd.DataFrame:
-        """The design matrix, indexed by `participant_id`."""
-        return self.table("design").set_index("participant_id").astype(float)
+        """The design matrix, indexed by `participant_id`, and by `session` if people have several."""
+        table = self.table("design")
+        return table.set_index(table.filter(["participant_id", "session"]).columns.tolist()).astype(
+            float
+        )
+
+    @property
+    def means(self) -> pd.DataFrame | None:
+        """Each network measure's adjusted `mean` and its interval, at each tested `level`."""
+        return self._optional("means")
+
+    @property
+    def sample(self) -> pd.DataFrame | None:
+        """The number of people, their covariates, motion and minutes of data, by `level`."""
+        return self._optional("sample")
 
     @property
     def balance(self) -> pd.DataFrame:
-        """Each person's `group` or `value`, `motion`, `minutes` of data and `block`."""
+        """Each modelled scan's `session`, `group` or `value`, `motion` and `minutes` of data."""
         return self.table("balance").set_index("participant_id")
+
+    def values(self, test: Mapping[Any, Any] | pd.Series) -> pd.DataFrame:
+        """Read each person's value of one network measure.
+
+        Parameters
+        ----------
+        test : pandas.Series or dict
+            A row of `tests`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `balance`, with the unadjusted measure, or its change, as `observed`.
+
+        Examples
+        --------
+        >>> contrast = group.contrast("diagnosis")
+        >>> contrast.values(contrast.tests.iloc[0]).columns[-1]
+        'observed'
+        """
+        table = self.balance
+        key = tuple("" if pd.isna(test[name]) else test[name] for name in TEST_KEYS)
+        known = self._measures[key].to_dict() if key in self._measures else {}
+        labels = table["session"].fillna("") if "session" in table else [""] * len(table)
+        visits = [[label] * len(table) for label in self.change] or [list(labels)]
+        *before, after = (
+            pd.Series(map(known.get, zip(table.index, own, strict=True)), table.index, float)
+            for own in visits
+        )
+        return table.assign(observed=after - sum(before))
+
+    @cached_property
+    def _measures(self) -> pd.DataFrame:
+        networks = self.group.networks
+        return pd.DataFrame() if networks is None else measures_by_scan(networks)
 
     def meaning(self, level: str | None = None) -> str:
         """Say what an estimate is.
@@ -117,13 +183,20 @@ def significant(tests: pd.DataFrame) -> pd.DataFrame:
     return tests[tests["p_fwe"] <= SIGNIFICANT].sort_values(["p_fwe", "p"])
 
 
-def all_contrasts(group: "GroupResults") -> list[ContrastResults]:
-    """The contrasts that were tested on the group's present results."""
-    found = []
-    for path in sorted((group.out_dir / "group").glob("*contrast-*_tests.json")):
-        if (file := parse(path)) and stem(without(file.entities, "contrast")) == group.name:
-            snapshot = Snapshot(group.out_dir)
-            snapshot.record(group_record(group.out_dir, group.name))
-            found.append(ContrastResults(snapshot, file.entities, snapshot.record(path), group))
-    group.snapshot.check()
-    return [results for results in found if results.record["Cohort"] == group.record["Cohort"]]
+def measures_by_scan(networks: pd.DataFrame) -> pd.DataFrame:
+    """Rearrange `GroupResults.networks` as a row a scan, and a column a measure by TEST_KEYS."""
+    columns = {}
+    scans = networks.fillna({"session": ""}).set_index(["participant_id", "session"])
+    for method, table in scans.groupby("method", sort=False):
+        by_name = dict(iter(table.groupby("cluster_name", sort=False)))
+        for measure in table.columns.intersection(MEASURES, sort=False):
+            # A fixed network's size is the same in everybody.
+            if measure != "size" or method not in FIXED:
+                columns |= {(method, measure, name, ""): by_name[name][measure] for name in by_name}
+        for name, other in combinations(by_name, 2):
+            if (pair := f"{PAIR}{other}") in table:
+                columns[method, "pair", name, other] = by_name[name][pair]
+    labels = pd.MultiIndex.from_tuples(columns, names=TEST_KEYS)
+    return pd.DataFrame(dict(enumerate(columns.values())), scans.index.unique()).set_axis(
+        labels, axis=1
+    )

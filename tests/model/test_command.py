@@ -9,13 +9,12 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from matplotlib.figure import Figure
+from scipy.stats import false_discovery_control
 from studies import NETWORKS, Study, only, read_tsv, tables, write_tsv
 
 from cord_fmri import InputError, load_group_results, load_results
-from cord_fmri.analysis.group.reliability import intraclass_correlation
-from cord_fmri.report.members import members, network_iccs
+from cord_fmri.analysis.group.reliability import icc_interval
 from cord_fmri.report.plots import effects
-from cord_fmri.report.text.methods_text import methods_section
 from cord_fmri.report.text.model_methods import describe_contrast
 
 PEOPLE = [f"sub-{number:02}" for number in range(1, 15)]
@@ -58,7 +57,9 @@ def labels(study):
 
 
 def covariates_and_motion(group, session):
-    people = group.networks.groupby("participant_id")[["diagnosis", "age"]].first()
+    people = read_tsv(group.out_dir.parent / "fmriprep/participants.tsv").set_index(
+        "participant_id"
+    )
     quality = group.quality.set_index("participant_id")
     return people.assign(mean_fd=quality["mean_fd"][quality["session"] == session])
 
@@ -87,17 +88,58 @@ def test_the_tables_equal_statsmodels_on_the_published_results(tested):
     tests = contrast.tests.fillna({"other_name": ""}).set_index(list(contrast.tests.columns[:4]))
     rows = group.networks.query("method == 'template' and cluster_name == 'C' and session == 'pre'")
     segregation = tests.loc["template", "segregation", "C", ""]
-    assert segregation["icc"] == pytest.approx(rows["segregation_icc"].iloc[0], abs=1e-6)
-    pairs = [first.table("network_matrix", seg="atlas").loc["A", "C"] for first in firsts]
+    # One person lacks a0, so it is in nobody's measures.
+    matrices = [first.correlation().loc["a1":"a3", "c8":] for first in firsts]
+    pairs = [np.arctanh(matrix).to_numpy().mean() for matrix in matrices]
     gappy = np.arctanh([first.correlation().loc["a0", "b5"] for first in firsts])
     for row, values in (
         (segregation, rows["segregation"].to_numpy()),
         (tests.loc["atlas", "pair", "A", "C"], pairs),
         (contrast.edges.set_index(["node_a", "node_b"]).loc["a0", "b5"], gappy),
     ):
-        fit = smf.ols("y ~ diagnosis + age + mean_fd", people.assign(y=values)).fit()
+        fit = smf.ols("y ~ diagnosis + age + mean_fd", people.assign(y=values)).fit(cov_type="HC2")
         expected = [fit.params.iloc[1], fit.tvalues.iloc[1], fit.nobs]
         assert [row["estimate"], row["t"], row["n"]] == pytest.approx(expected, rel=1e-4)
+    row = contrast.tests.query("measure == 'pair' and other_name == 'C'").iloc[0]
+    assert contrast.values(row)["observed"].tolist() == pytest.approx(pairs, abs=1e-5)
+    means = contrast.means.query("measure == 'pair' and other_name == 'C' and method == 'atlas'")
+    fit = smf.ols("y ~ diagnosis + age + mean_fd", people.assign(y=pairs)).fit()
+    adjusted = [fit.predict(people.assign(diagnosis=level)).mean() for level in contrast.groups]
+    assert means.query("cluster_name == 'A'")["mean"].tolist() == pytest.approx(adjusted, abs=1e-5)
+    ages = contrast.sample.query("variable == 'age'").set_index("level")[["n", "mean", "sd"]]
+    expected = people.groupby("diagnosis")["age"].agg(["size", "mean", "std"])
+    np.testing.assert_allclose(ages.loc[expected.index], expected, rtol=1e-5)
+    edges = contrast.edges
+    np.testing.assert_allclose(edges["q"], false_discovery_control(edges["p"]), rtol=1e-4)
+
+
+def test_the_icc_is_net_of_the_models_terms(tested):
+    group = load_group_results(tested.out)
+    rows = group.networks.query("method == 'atlas' and cluster_name == 'B'")
+    within = rows.pivot(index="participant_id", columns="session", values="within").dropna()
+    people = within.join(covariates_and_motion(group, "pre"))
+    fits = [smf.ols(f"{visit} ~ diagnosis + age", people).fit() for visit in ("pre", "post")]
+    first, second = (fit.resid for fit in fits)
+    between, error = (np.sum(values**2) / 2 / 10 for values in (first + second, first - second))
+    visits = 13 * (within["post"] - within["pre"]).mean() ** 2 / 2
+    expected = (between - error) / (between + error + 2 * (visits - error) / 13)
+    row = group.contrast().tests.query("measure == 'within' and cluster_name == 'B'").iloc[0]
+    assert row["icc"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_named_subset_of_all_visits_shows_the_difference_in_change(copy):
+    model = ("--model", "diagnosis * session", "--contrast", "diagnosis:session")
+    named = ("--where", "participant_id != 'sub-01'", "--contrast-name", "my trial")
+    assert run(copy, *model, *named, "--reference", "diagnosis=patient") == 0
+    contrast = load_group_results(copy.out).contrast("mytrial")
+    assert contrast.left_out == {"sub-01": "fails participant_id != 'sub-01'"}
+    assert (contrast.record["N"], len(contrast.design), contrast.groups[0]) == (13, 25, "patient")
+    best = contrast.tests.sort_values("p").iloc[0]
+    assert (best["cluster_name"], best["level"], best["n"]) == ("B", "control:post", 12)
+    assert best["estimate"] < 0 and best["p_fwe"] <= 0.05
+    means = contrast.means.merge(best[["method", "measure", "cluster_name"]].to_frame().T)
+    assert means["mean"].to_numpy() @ [1, -1, -1, 1] == pytest.approx(best["estimate"], abs=1e-5)
+    assert "25 scans of 13 participants" in describe_contrast(contrast)[0]
 
 
 def test_a_change_is_the_second_session_minus_the_first(copy):
@@ -110,42 +152,59 @@ def test_a_change_is_the_second_session_minus_the_first(copy):
     within = rows.pivot(index="participant_id", columns="session", values="within")
     people = covariates_and_motion(group, "post").assign(y=within["post"] - within["pre"])
     people["mean_fd"] -= covariates_and_motion(group, "pre")["mean_fd"]
-    fit = smf.ols("y ~ diagnosis + age + mean_fd", people).fit()
+    fit = smf.ols("y ~ diagnosis + age + mean_fd", people).fit(cov_type="HC2")
     row = contrast.tests.query("measure == 'within' and cluster_name == 'B'").iloc[0]
     assert row["t"] == pytest.approx(fit.tvalues.iloc[1], rel=1e-5)
     assert row["estimate"] > 0
     edge = contrast.edges.set_index(["node_a", "node_b"]).loc["b4", "b5"]
     assert edge["estimate"] == pytest.approx(row["estimate"], abs=0.15)
-    assert "sign flips" in describe_contrast(group.contrast("intercept"))[0]
+    assert contrast.values(row)["observed"].tolist() == pytest.approx(people["y"].dropna().tolist())
+    assert "the change in head motion" in describe_contrast(group.contrast("intercept"))[0]
 
 
+@pytest.mark.thorough
 def test_sessions_that_were_joined_are_not_their_own_retest(study):
-    """The sixth person has no retest at all."""
-    for person in PEOPLE[:6]:
-        for session in "12" if person == "sub-06" else "123":
+    for person in PEOPLE[:9]:
+        for session in "123":
             study.add_series(f"{person}_ses-{session}_task-rest")
-    ages = pd.DataFrame({"participant_id": PEOPLE[:6], "age": [21, 34, 28, 55, 47, 39]})
-    write_tsv(study.data / "participants.tsv", ages)
     assert study.run("--train-sessions", 1, 2, "--random-seed", 3, "--nprocs", 1) == 0
-    model = ("--contrast", "age", "--n-permutations", 19, "--nprocs", 1)
-    assert run(study, *model, "--random-seed", 0) == 0
+    assert run(study, "--contrast", "session", "--n-permutations", 19, "--nprocs", 1) == 0
+    contrast = load_group_results(study.out).contrast()
+    assert (contrast.visits, contrast.record["RandomSeed"]) == (["1", "2", "3"], 3)
+    assert contrast.tests["level"].unique().tolist() == ["2", "3", "any"]
+    ages = pd.DataFrame({"participant_id": PEOPLE[:9], "age": [20, 40, 60] * 3})
+    write_tsv(study.data / "participants.tsv", ages)
+    assert run(study, "--contrast", "age", "--n-permutations", 19, "--nprocs", 1) == 0
     group = load_group_results(study.out)
     rows = group.networks.query("method == 'atlas' and cluster_name == 'A'")
-    within = rows.pivot(index="participant_id", columns="session", values="within")
-    expected = intraclass_correlation(within[["1+2"]].to_numpy(), within[["3"]].to_numpy())
-    tests = group.contrast().tests.query("measure == 'within' and cluster_name == 'A'")
-    assert tests["icc"].iloc[0] == pytest.approx(expected[0], abs=1e-5)
-    assert tests["icc"].iloc[0] == pytest.approx(rows["within_icc"].iloc[0], abs=1e-5)
-    assert group.contrast().record["RandomSeed"] == 0
-    paragraph = methods_section(group.record, group.scores, list(members(group))).blocks[1]
-    assert f"All {17 * 150:,} volumes were kept" in paragraph.text
-
-    assert run(study, *model, "--participant-label", *PEOPLE[1:6]) == 0
-    group = load_group_results(study.out)
-    assert group.contrast().tests["icc"].isna().all() and network_iccs(group) is None
-    assert group.contrast().record["RandomSeed"] == 3
+    within = rows.pivot(index="participant_id", columns="session", values="within")[["1+2", "3"]]
+    slopes = np.polyfit(ages["age"], within, 1)[0]
+    net = within.to_numpy() - np.outer(ages["age"] - 40, slopes)
+    tests = group.contrast("age").tests.query("measure == 'within' and cluster_name == 'A'")
+    assert tests["icc"].iloc[0] == pytest.approx(
+        icc_interval(*net.T[:, :, None], 2)[0][0], abs=1e-4
+    )
 
 
+@pytest.mark.thorough
+def test_regions_that_some_lack_make_no_difference_in_the_measures(study):
+    """Everybody has the same series. Half lack a weak region, and one lacks another."""
+    rng = np.random.default_rng(0)
+    series = rng.normal(size=(200, 3))[:, NETWORKS] * [0.4, *[1.5] * 11] + rng.normal(
+        size=(200, 12)
+    )
+    for person in range(22):
+        own = series + rng.normal(0, 1e-3, series.shape)
+        own[:, [0] * (person % 2) + [5] * (person == 4)] = np.nan
+        study.add_series(f"sub-{person}_task-rest", own)
+    assert study.run("--nprocs", 1) == run(study, "--nprocs", 1) == 0
+    networks = load_group_results(study.out).networks.query("method != 'pooled'")
+    measures = networks.groupby(["method", "cluster_name"])[["size", "within", "segregation"]]
+    assert measures.ngroups == 6
+    assert (measures.max() - measures.min()).to_numpy().max() < 0.01
+
+
+@pytest.mark.thorough
 def test_contrasts_stand_side_by_side_and_recompute_nobody(copy, capsys):
     before = tables(copy.out)
     times = {path: path.stat().st_mtime_ns for path in copy.out.glob("sub-*/**/*.tsv")}
@@ -161,6 +220,7 @@ def test_contrasts_stand_side_by_side_and_recompute_nobody(copy, capsys):
     assert times == {path: path.stat().st_mtime_ns for path in times}
 
 
+@pytest.mark.thorough
 def test_a_contrast_goes_with_its_covariates_or_its_subjects(copy):
     assert run(copy, "--contrast", "age") == 0
     table = read_tsv(path := copy.data / "participants.tsv").assign(iq=range(90, 104))
@@ -168,7 +228,7 @@ def test_a_contrast_goes_with_its_covariates_or_its_subjects(copy):
     write_tsv(path, table)
     assert run(copy) == 0
     assert labels(copy) == ["age"]
-    assert "iq" in load_group_results(copy.out).networks
+    assert "iq" not in load_group_results(copy.out).networks
     assert run(copy, "--participant-label", *PEOPLE[:6]) == 0
     assert not list(copy.out.glob("group/*contrast*"))
 

@@ -4,6 +4,7 @@ import io
 import shutil
 import subprocess
 
+import bct
 import numpy as np
 import pandas as pd
 import pytest
@@ -140,6 +141,30 @@ def test_threads_units_and_untestable_outcomes_change_nothing():
     assert table["n"][49:51].tolist() == [36, 33]
     assert (table["component"] > 0).equals(table["p"] < 0.01)
     assert table["p_nbs"].min() <= 0.05
+
+
+def test_components_are_bctpys_and_their_p_is_close_to_its_permutations():
+    patient, graph = np.arange(30) < 15, EdgeGraph(14)
+    planted = (graph.second < 4) | ((graph.first == 8) & (graph.second == 9))
+    values = np.random.default_rng(0).normal(size=(30, 91)) + 2.2 * np.outer(patient, planted)
+    model = Model(np.column_stack([np.ones(30), patient]), np.arange(30), np.arange(30))
+    (table,) = estimate_effects(model, [[1]], values, Resampling(2000), graph, 0.001)
+    matrices = np.zeros((14, 14, 30))
+    matrices[graph.first, graph.second] = matrices[graph.second, graph.first] = values.T
+    groups = matrices[..., patient], matrices[..., ~patient]
+    p, numbers, _ = bct.nbs_bct(*groups, stats.t.isf(0.0005, 28), k=100, seed=0)
+    theirs, ours = numbers[graph.first, graph.second].astype(int), table["component"].to_numpy()
+    assert len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs)) == 3
+    assert table["p_nbs"][ours > 0].to_numpy() == pytest.approx(p[theirs[ours > 0] - 1], abs=0.07)
+
+
+@pytest.mark.thorough
+def test_a_small_group_that_varies_more_gives_few_false_findings():
+    patient, rng = np.arange(24) < 6, np.random.default_rng(0)
+    model = Model(np.column_stack([np.ones(24), patient]), np.arange(24), np.arange(24))
+    studies = rng.normal(size=(400, 24, 60)) * (1 + patient[:, None])
+    found = [estimate_effects(model, [[1]], values, QUICK)[0]["p_fwe"].min() for values in studies]
+    assert 0.02 < np.mean(np.array(found) <= 0.05) < 0.09
 
 
 def test_means_within_people_differ_by_the_estimate():

@@ -35,7 +35,11 @@ def test_measures_are_means_over_the_known_edges_of_labelled_regions(seed):
         between = mean_z(correlation, inside, ~inside & (labels >= 0))
         assert found.within[network] == pytest.approx(within)
         assert found.between[network] == pytest.approx(between)
-        assert found.segregation[network] == pytest.approx((within - between) / within)
+        positive = np.maximum(correlation, 0)
+        chan = 1 - mean_z(positive, inside, ~inside & (labels >= 0)) / mean_z(
+            positive, inside, inside
+        )
+        assert found.segregation[network] == pytest.approx(chan)
         pairs = [mean_z(correlation, inside, labels == other) for other in range(4)]
         assert found.matrix[network] == pytest.approx(pairs)
     kept = np.setdiff1d(np.arange(30), [0, 1, 5])

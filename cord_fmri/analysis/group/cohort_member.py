@@ -8,7 +8,6 @@ from cord_fmri.analysis.subject.arrays import SessionArrays
 from cord_fmri.analysis.subject.network_files import NetworkTables
 from cord_fmri.clustering.arrays import Integers
 from cord_fmri.results.pooled import PooledFit
-from cord_fmri.results.schema import ATLAS
 from cord_fmri.results.subject import Results
 
 T = TypeVar("T")
@@ -61,7 +60,7 @@ def own_contribution(
     for label, own in arrays.items():
         if label in (found.first, *found.scored[:2]):
             found.labels |= {(method, label): own.labels(method) for method in own.session.methods}
-        for method in (ATLAS, *own.session.methods):
+        for method in own.session.methods:
             if tables := own.networks(method):
                 found.networks[method, label] = tables
     return found

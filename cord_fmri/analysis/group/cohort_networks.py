@@ -10,6 +10,7 @@ from cord_fmri.analysis.group.reliability import icc_interval
 from cord_fmri.analysis.methods import METHODS, by_preference
 from cord_fmri.analysis.subject.network_files import MEASURES, NetworkTables
 from cord_fmri.clustering.arrays import Floats, ratio
+from cord_fmri.results.contrast import FIXED, PAIR
 from cord_fmri.results.label_images import LabelImage
 from cord_fmri.results.writing import Writer
 
@@ -19,10 +20,10 @@ ICC_COLUMNS = [f"{measure}_icc{end}" for measure in MEASURES for end in ("", "_l
 def stage_networks(
     writer: Writer, people: Sequence[Contribution], regions: pd.DataFrame, image: LabelImage | None
 ) -> list[str]:
-    """Returns the fitted methods by which some first session has common networks."""
+    """Add the measures and maps. Returns the fitted methods that have networks in common."""
     common = by_preference([name for name in METHODS if METHODS[name].common])
     mapped, iccs = [], []
-    for method in ("atlas", *common):
+    for method in (*FIXED, *common):
         having = [person for person in people if (method, person.first) in person.networks]
         if not having:
             continue
@@ -31,7 +32,7 @@ def stage_networks(
         if pairs := _retested(people, method):
             own.matrix("network_icc", _matrix_icc(pairs), names)
             iccs.append(_measure_iccs(pairs, method))
-        if method != "atlas":
+        if method not in FIXED:
             _stage_maps(own, having, method, names, regions, image)
             mapped.append(method)
     if (table := _measures_table(people)) is not None:
@@ -42,20 +43,23 @@ def stage_networks(
 
 
 def _measures_table(people: Sequence[Contribution]) -> pd.DataFrame | None:
-    """A row a person, session, method and network."""
-    keys, measures = [], []
+    """A row a person, session, method and network, with a column for each other network."""
+    rows = []
     for person in people:
         order = list(person.visits)
-        for method, label in sorted(person.networks, key=lambda key: order.index(key[1])):
-            tables = person.networks[method, label]
-            session = person.participant_id, person.visits[label] or None, method
-            keys += [(*session, *network) for network in enumerate(tables.names, 1)]
-            measures.append(tables.measures)
-    if not keys:
-        return None
-    columns = ["participant_id", "session", "method", "cluster", "cluster_name"]
-    values = pd.DataFrame(np.vstack(measures), columns=list(MEASURES))
-    return pd.DataFrame(keys, columns=columns).join(values)
+        for method, label in sorted(
+            person.networks, key=lambda key: (order.index(key[1]), key[0] not in FIXED)
+        ):
+            names, measures, matrix = person.networks[method, label]
+            scan = {
+                "participant_id": person.participant_id,
+                "session": person.visits[label] or None,
+            }
+            columns = [*MEASURES, *(PAIR + name for name in names)]
+            for place, values in enumerate(np.hstack([measures, matrix]).tolist()):
+                network = {"method": method, "cluster": place + 1, "cluster_name": names[place]}
+                rows.append(scan | network | dict(zip(columns, values, strict=True)))
+    return pd.DataFrame(rows) if rows else None
 
 
 def _retested(
@@ -73,7 +77,7 @@ def _matrix_icc(pairs: list[tuple[NetworkTables, NetworkTables]]) -> Floats:
 def _measure_iccs(pairs: list[tuple[NetworkTables, NetworkTables]], method: str) -> pd.DataFrame:
     values = np.array([[first.measures, retest.measures] for first, retest in pairs])
     figures = np.stack(icc_interval(values[:, 0], values[:, 1]), axis=-1)
-    if method == "atlas":  # its sizes agree by construction
+    if method in FIXED:  # its sizes agree by construction
         figures[:, MEASURES.index("size")] = np.nan
     table = pd.DataFrame(figures.reshape(len(figures), -1), columns=ICC_COLUMNS)
     return table.assign(method=method, cluster=np.arange(len(table)) + 1)
@@ -91,6 +95,7 @@ def _stage_maps(
     counts = np.column_stack([np.sum(labels == network, axis=0) for network in range(len(names))])
     total = counts.sum(axis=1)
     shares = ratio(counts, total[:, None])
+    writer = writer.described(LabelMap=names)
     writer.matrix("probability", shares, names, regions["name"].tolist())
     if image and image.extension == ".nii.gz":
         writer.file("probability", image.encoded_maps(shares), image.extension)

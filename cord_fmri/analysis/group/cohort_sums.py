@@ -56,6 +56,11 @@ class SessionSums:
     def n_subjects(self) -> int:
         return int(self.cohort.n_subjects + self.cohort.n_left_out)
 
+    @property
+    def having(self) -> Floats:
+        """For each region, the number of scans that have it."""
+        return np.diagonal(self._sums[2])
+
     def add(self, session: SessionResults, example: ExampleSession) -> None:
         self.example = self.example.better(example)
         pearson = whitened = session.pearson()

@@ -9,6 +9,7 @@ import pandas as pd
 from cord_fmri.analysis.group.cohort import Member, Study
 from cord_fmri.analysis.group.cohort_member import Contribution, own_contribution
 from cord_fmri.analysis.group.cohort_sums import CohortSums
+from cord_fmri.analysis.group.shared_measures import SharedMeasures
 from cord_fmri.analysis.methods import POOLED
 from cord_fmri.analysis.subject.arrays import SessionArrays
 from cord_fmri.analysis.subject.measures import network_measures
@@ -28,11 +29,13 @@ class PooledBatch:
 
 def pool_subjects(study: Study, members: Sequence[Member], sums: CohortSums | None) -> PooledBatch:
     """Gather each member's part in the group's tables. Voxelwise results have no `sums`."""
-    people, rows = [], []
+    people, rows, shared = [], [], sums and SharedMeasures(sums)
     for member in members:
         results = study.results(member)
         arrays = {own.label: SessionArrays(own) for own in results.samples} if sums else {}
         person = own_contribution(results, member, arrays)
+        if shared:
+            person.networks |= shared.of({label: arrays[label] for label in person.visits})
         scores: list[TableRow] = results.scores.to_dict("records")  # type: ignore[assignment]
         if sums and study.has_networks:
             # Only first sessions are in the cohort, so no retest shapes anybody's fit.

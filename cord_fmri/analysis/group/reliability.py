@@ -71,15 +71,18 @@ def intraclass_correlation(first: Floats, second: Floats) -> Floats:
     return _agreement(*_mean_squares(first, second))
 
 
-def icc_interval(first: Floats, second: Floats) -> tuple[Floats, Floats, Floats]:
-    """ICC(2,1) of each column, and the two ends of its 95% interval (Shrout and Fleiss 1979)."""
-    people, sessions, error, n = _mean_squares(first, second)
+def icc_interval(first: Floats, second: Floats, fitted: int = 1) -> tuple[Floats, Floats, Floats]:
+    """ICC(2,1) of each column, and the two ends of its 95% interval (Shrout and Fleiss 1979).
+
+    `fitted` counts the regressors, the mean among them, that the values are net of.
+    """
+    people, sessions, error, n = _mean_squares(first, second, fitted)
     icc = _agreement(people, sessions, error, n)
     # Satterthwaite's degrees of freedom for the mix of the sessions' and the error's mean squares.
     of_sessions, of_error = 2 * icc * sessions, (n * (1 + icc) - 2 * icc) * error
-    df = ratio((of_sessions + of_error) ** 2, of_sessions**2 + ratio(of_error**2, n - 1))
-    low = _agreement(ratio(people, fdtri(n - 1, df, 0.975)), sessions, error, n)
-    high = _agreement(ratio(people, fdtri(n - 1, df, 0.025)), sessions, error, n)
+    df = ratio((of_sessions + of_error) ** 2, of_sessions**2 + ratio(of_error**2, n - fitted))
+    low = _agreement(ratio(people, fdtri(n - fitted, df, 0.975)), sessions, error, n)
+    high = _agreement(ratio(people, fdtri(n - fitted, df, 0.025)), sessions, error, n)
     return icc, np.where(icc == 1, 1, low), np.where(icc == 1, 1, high)
 
 
@@ -141,14 +144,16 @@ def _equal_pairs(codes: Integers) -> Integers:
     return np.asarray(np.sum(places - np.maximum.accumulate(places * new, axis=1), axis=1))
 
 
-def _mean_squares(first: Floats, second: Floats) -> tuple[Floats, Floats, Floats, Integers]:
+def _mean_squares(
+    first: Floats, second: Floats, fitted: int = 1
+) -> tuple[Floats, Floats, Floats, Integers]:
     """The two-way ANOVA's mean squares of people, sessions and error, and the number of people."""
     both = first + second
     known = np.isfinite(both)
     n = known.sum(axis=0)
     sums = _centred(both, known, n)[0]
     (changes, change) = _centred(second - first, known, n)
-    people, error = (ratio(_products(values, values) / 2, n - 1) for values in (sums, changes))
+    people, error = (ratio(_products(values, values) / 2, n - fitted) for values in (sums, changes))
     return people, n * change**2 / 2, error, n
 
 

@@ -1,36 +1,45 @@
 """The reasons for refusing a contrast: too few people, or an effect that has another name."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import fdtrc
 
-from cord_fmri.analysis.model.nuisance import NuisanceCovariate
-from cord_fmri.analysis.model.regression import basis, without
-from cord_fmri.analysis.model.terms import Comparison
-from cord_fmri.analysis.model.variables import close_level
-from cord_fmri.errors import InputError, listing
-
-_log = logging.getLogger(__name__)
+from cord_fmri.analysis.model.effects import LEAST_DF
+from cord_fmri.analysis.model.nuisance import Nuisance
+from cord_fmri.analysis.model.sandwich import Model, basis, tested_sandwich, without
+from cord_fmri.clustering.arrays import Floats
+from cord_fmri.errors import InputError, counted, listing
 
 LEAST_IN_GROUP = 3
 MOST_EXPLAINED = 0.9  # of a contrast by a nuisance: a variance inflation factor of ten
-_ALL_EXPLAINED = 1 - 1e-8
-_REMEDY = "Compare people who are alike in this, by choosing them with --participant-label."
+ALL_EXPLAINED = 1 - 1e-8
+_UNBALANCED_P = 0.05
 
 
 def refuse_small_groups(name: str, groups: pd.Series) -> None:
     for level in groups.cat.categories:
-        people = groups.index[groups == level]
-        if len(people) < LEAST_IN_GROUP:
-            meant = close_level(level, groups.cat.categories)
+        if len(people := groups.index[groups == level].unique()) < LEAST_IN_GROUP:
             raise InputError(
                 f"{name} is {level!r} only for {listing(people)}, and a group needs "
-                f"{LEAST_IN_GROUP} people. "
-                + (f"Did you mean {meant!r}? " if meant else "")
-                + "Correct it in the participants file, or write n/a to leave them out."
+                f"{LEAST_IN_GROUP} people. Correct it, or leave them out with --where."
+            )
+
+
+def refuse_small_design(model: Model, names: Sequence[str], tested: Sequence[str]) -> None:
+    for name in tested:
+        sandwich = tested_sandwich(model, [names.index(name)])
+        if (df := sandwich.df if sandwich else 0) < LEAST_DF:
+            people, clusters = model.people.max() + 1, model.clusters.max() + 1
+            related = f" of {clusters} families" if clusters < people else ""
+            within = ", which varies by visit and is estimated within people," * model.within
+            raise InputError(
+                f"Too few people decide {name}{within} to test it: {counted(people, 'subject')}"
+                f"{related} give it {np.floor(10 * df) / 10} degrees of freedom, and false findings "
+                f"stay at 5% only from {LEAST_DF}. Add people to the smallest group, take terms out "
+                "of --model, or take the log of a covariate that has extreme values."
             )
 
 
@@ -39,10 +48,10 @@ class Rivals:
     """Checks of the tested columns against what else could explain their effect."""
 
     contrast: str
-    matrix: pd.DataFrame
-    comparisons: Sequence[Comparison]
+    tested: pd.DataFrame
+    centred: Callable[[Floats], Floats]  # within people, if the test is
 
-    def refuse_nuisance(self, nuisance: NuisanceCovariate, groups: pd.Series | None) -> None:
+    def refuse_nuisance(self, nuisance: Nuisance, groups: pd.Series | None) -> None:
         if nuisance.columns.empty:
             return
         if groups is not None:
@@ -50,55 +59,50 @@ class Rivals:
             for level in levels:
                 if ranges := _separate_ranges(nuisance.values, groups, (reference, level)):
                     raise self._refusal(nuisance.words, f"the groups do not overlap ({ranges})")
-        self._refuse_if_explained(nuisance.words, self._alone, nuisance.columns)
+        self.refuse_if_explained(nuisance.words, nuisance.columns)
 
-    def refuse_site(self, name: str, codes: pd.Series, in_model: bool) -> None:
-        self._refuse_if_explained(name, self._alone, pd.get_dummies(codes))
-        if not in_model:
-            _log.warning(
-                f"--model leaves out {name}. p_fwe and p_nbs compare people within each {name}, "
-                f"but the estimates, p and q include its differences. Add + {name}."
-            )
+    def go_with(self, columns: pd.DataFrame) -> bool:
+        """Whether some tested column is balanced over `columns` worse than chance would have it."""
+        for name in self.tested.columns:
+            (before, spare), (after, left) = self._unexplained(name, columns, None)
+            if spare > left and before > after:
+                ratio = (before - after) / (spare - left) / (after / left)
+                if fdtrc(spare - left, left, ratio) < _UNBALANCED_P:
+                    return True
+        return False
 
-    def refuse_together(self, added: Sequence[str], terms: dict[str, list[str]]) -> None:
-        """`added` names the automatic columns, and `terms` has those of the user's other terms."""
-        for name, columns in terms.items():
-            self._refuse_if_explained(name, self._alone, self.matrix[columns], _ALL_EXPLAINED)
-        own = self.matrix.drop(columns=added)
-        self._refuse_if_explained(
-            "the model's other terms together", self._alone, own, _ALL_EXPLAINED
-        )
-        if added:
-            self._refuse_if_explained("motion and the amount of data", own, self.matrix[added])
-
-    @property
-    def _alone(self) -> pd.DataFrame:
-        """The intercept, which comes first, and the contrast's own columns."""
-        names = [self.matrix.columns[0], *(comparison.column for comparison in self.comparisons)]
-        return self.matrix[list(dict.fromkeys(names))]
-
-    def _refuse_if_explained(
-        self, rival: str, given: pd.DataFrame, columns: pd.DataFrame, most: float = MOST_EXPLAINED
+    def refuse_if_explained(
+        self,
+        rival: str,
+        columns: pd.DataFrame,
+        most: float = MOST_EXPLAINED,
+        given: pd.DataFrame | None = None,
     ) -> None:
         """By the partial R squared, adjusted so that many columns do not explain it by chance."""
-        for comparison in self.comparisons:
-            tested = self.matrix[comparison.column].to_numpy(float)
-            before, extra = (
-                table.drop(columns=comparison.column, errors="ignore").to_numpy(float)
-                for table in (given, columns)
-            )
-            left_before, left_after = (
-                np.sum(without(known, tested) ** 2) / max(len(tested) - known.shape[1], 1)
-                for known in (basis(before), basis(np.hstack([before, extra])))
-            )
-            if left_after <= (1 - most) * left_before + 1e-16 * np.mean(tested**2):
-                share = 1 - left_after / left_before if left_after < left_before else 1
-                raise self._refusal(rival, f"that explains {share:.0%} of {comparison.column}")
+        for name in self.tested.columns:
+            before, after = (total / df for total, df in self._unexplained(name, columns, given))
+            if after <= (1 - most) * before + 1e-16 * np.mean(self.tested[name] ** 2):
+                share = 1 - after / before if after < before else 1
+                raise self._refusal(rival, f"that explains {share:.0%} of {name}")
+
+    def _unexplained(
+        self, name: str, columns: pd.DataFrame, given: pd.DataFrame | None
+    ) -> list[tuple[float, int]]:
+        """A column's sum of squares and its df, before and after `columns` have explained it."""
+        given = self.tested.assign(intercept=1.0) if given is None else given
+        tested, before, extra = (
+            self.centred(table.to_numpy(float)).round(12)
+            for table in (self.tested[[name]], given.drop(columns=name), columns)
+        )
+        return [
+            (float(np.sum(without(known, tested) ** 2)), max(len(tested) - known.shape[1], 1))
+            for known in (basis(before), basis(np.hstack([before, extra])))
+        ]
 
     def _refusal(self, rival: str, reason: str) -> InputError:
         return InputError(
             f"--contrast {self.contrast} cannot be told apart from {rival}: {reason}, so any "
-            f"effect could be either's. {_REMEDY}"
+            "effect could be either's. Compare people who are alike in this, chosen with --where."
         )
 
 

@@ -1,35 +1,30 @@
-"""Testing contrasts on a group's published results, and publishing what they show."""
+"""Testing contrasts on a group's results, and publishing what they show."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from functools import cache
 from typing import Any
 
 import pandas as pd
 
+from cord_fmri.analysis.model import people
+from cord_fmri.analysis.model.bootstrap import Resampling
 from cord_fmri.analysis.model.covariates import Covariates
 from cord_fmri.analysis.model.design import Design, build_design
-from cord_fmri.analysis.model.inference import (
-    NBS_P,
-    TEST_KEYS,
-    edge_tests,
-    measure_tests,
-    nbs_threshold,
-)
+from cord_fmri.analysis.model.formula import term_name
+from cord_fmri.analysis.model.inference import adjusted_means, edge_tests, outcome_tests
 from cord_fmri.analysis.model.outcomes import Outcomes
-from cord_fmri.analysis.model.permutation import Shuffling
+from cord_fmri.analysis.model.terms import is_factor
 from cord_fmri.errors import InputError
 from cord_fmri.files.code_stamp import code_stamp
 from cord_fmri.files.stamps import digest
-from cord_fmri.inputs.participants import ID
+from cord_fmri.inputs.names import as_label
 from cord_fmri.inputs.settings import Hypothesis
-from cord_fmri.results.contrast import ContrastResults
+from cord_fmri.results.contrast import TEST_KEYS, ContrastResults
 from cord_fmri.results.contrast_publishing import contrast_label, is_published, publish_contrast
 from cord_fmri.results.group import GroupResults
 
-# For each person and edge: everybody's values, the model's people's, and their residuals.
-_BYTES_A_VALUE = 3 * 4
-_BYTES_A_ROW = 1500  # of the table of edges, while it is written
+_BYTES_A_VALUE = 2 * 4 + 1  # for each scan and edge: everybody's, the model's, and which are known
+_BYTES_A_ROW = 1800  # of the table of edges, while it is written
+_BYTES_A_HIT = 100  # for each edge that passes --nbs-p in a resample
 
 
 def run_hypothesis(
@@ -39,80 +34,92 @@ def run_hypothesis(
     threads: int,
     megabytes: int,
 ) -> Iterator[ContrastResults]:
-    """Each contrast's results. Every contrast is checked before any is tested."""
+    """Test each contrast that is not published already. All are checked before any is tested."""
     if not hypothesis.model:
         return
-    outcomes = Outcomes.of(group, hypothesis.change)
-    table = covariates.table.loc[outcomes.people]
-    source = str(covariates.path or "--model")
+    outcomes = Outcomes(group)
+    source = str(
+        covariates.path or "The input has no participants.tsv (see --participants-file), so it"
+    )
+    table = covariates.of(outcomes.scans.index.tolist(), outcomes.own_labels())
     designs = [
-        build_design(hypothesis.model, contrast, table, outcomes.quality, source)
+        build_design(hypothesis, contrast, table, outcomes.scans, source)
         for contrast in hypothesis.contrast
     ]
-    _require_memory(outcomes, designs, megabytes)
+    _require_memory(outcomes, designs, hypothesis, megabytes)
     asked = hypothesis.random_seed
     seed = group.settings["random_seed"] if asked is None else asked
-    shuffling = Shuffling(hypothesis.n_permutations, seed, threads)
-    yield from _run_designs(outcomes, designs, covariates, shuffling)
-
-
-def _run_designs(
-    outcomes: Outcomes,
-    designs: Sequence[Design],
-    covariates: Covariates,
-    shuffling: Shuffling,
-) -> Iterator[ContrastResults]:
-    """Test each design, unless the very same test is published already."""
-    group = outcomes.group
-    regions = group.session().regions["name"].tolist()
-    measures = cache(outcomes.measures)
-    edges = cache(lambda: outcomes.edges(len(regions)))
+    resampling = Resampling(hypothesis.n_permutations, seed, threads)
     for design in designs:
-        label = contrast_label(design.contrast, outcomes.change)
-        record = _record(design, outcomes) | covariates.record(design.covariates)
-        record |= {"Permutations": shuffling.count, "RandomSeed": shuffling.seed}
-        key = digest(record, group.record["Cohort"], code_stamp("analysis.model.contrasts"))
+        record = _record(design, hypothesis, covariates) | {"RandomSeed": seed}
+        label = contrast_label(record["Contrast"], record["Change"])
+        if name := as_label(hypothesis.contrast_name or ""):
+            label = name + (label[0].upper() + label[1:] if designs[1:] else "")
+        key = digest(record, group.record["Cohort"], code_stamp())
         if not is_published(group, label, key):
-            values, icc = measures()
-            rows = outcomes.people.get_indexer(design.matrix.index)
-            tables = {
-                "tests": measure_tests(design, values, shuffling).join(icc, list(TEST_KEYS)),
-                "edges": edge_tests(design, edges()[rows], regions, shuffling),
-                "design": _by_person(design.matrix),
-                "balance": _by_person(design.people.assign(block=design.blocks + 1)),
-            }
+            tables = _tables(design, outcomes, resampling, hypothesis.nbs_p)
             publish_contrast(group, label, tables, record, key)
         yield group.contrast(label)
 
 
-def _record(design: Design, outcomes: Outcomes) -> dict[str, Any]:
+def _tables(
+    design: Design, outcomes: Outcomes, resampling: Resampling, nbs_p: float
+) -> dict[str, pd.DataFrame]:
+    regions = outcomes.group.session().regions["name"].tolist()
+    keys = outcomes.measures.columns.to_frame(index=False)
+    values = design.modelled(outcomes.measures.to_numpy(float))
+    tests = outcome_tests(design, values, keys, resampling)
     return {
-        "Contrast": design.contrast,
-        "Terms": design.terms,
-        "Change": outcomes.change,
-        "Comparisons": [
-            {name.capitalize(): value for name, value in asdict(comparison).items()}
-            for comparison in design.comparisons
-        ],
-        "N": len(design.matrix),
-        "Levels": design.levels,
-        "LeftOut": dict(sorted((outcomes.left_out | design.left_out).items())),
-        "AdjustedFor": design.adjusted_for,
-        "Blocks": int(design.blocks.max()) + 1,
-        "ComponentThreshold": {"p": NBS_P, "t": round(nbs_threshold(design), 6)},
+        "tests": tests.join(outcomes.reliability(design), TEST_KEYS),
+        "edges": edge_tests(design, design.modelled(outcomes.edges), regions, resampling, nbs_p),
+        "means": adjusted_means(design, values, keys),
+        "sample": people.sample_table(design),
+        "design": people.design_table(design),
+        "balance": people.balance_table(design),
     }
 
 
-def _by_person(table: pd.DataFrame) -> pd.DataFrame:
-    return table.rename_axis(ID).reset_index()
+def _record(design: Design, hypothesis: Hypothesis, covariates: Covariates) -> dict[str, Any]:
+    factors = {part.name: values for part, values in design.values.items() if is_factor(values)}
+    motion = design.motion.sessions[0]
+    return {
+        "Contrast": term_name(design.tested),
+        "Terms": list(map(term_name, design.terms)),
+        "Change": design.sample.visits if hypothesis.change else [],
+        "Visits": design.sample.visits,
+        "WithinPeople": design.model.within or bool(hypothesis.change),
+        "Where": hypothesis.where,
+        "Comparisons": [
+            {name.capitalize(): value for name, value in vars(comparison).items() if name != "unit"}
+            for comparison in design.comparisons
+        ],
+        "Reference": {name: values.cat.categories[0] for name, values in factors.items()},
+        "N": design.matrix.index.nunique(),
+        "Scans": sum(map(len, design.sample.rows)),
+        "Levels": {name: people.people_by_level(values) for name, values in factors.items()},
+        "LeftOut": design.sample.left_out,
+        "Family": design.family,
+        "Families": int(design.model.clusters.max()) + 1,
+        "Motion": motion.name if motion.notna().any() else None,
+        "AdjustedFor": design.adjusted_for,
+        "SitesNotModelled": design.other_sites,
+        "ParticipantsFile": covariates.path and covariates.path.name,
+        "Covariates": covariates.digests(design.covariates),
+        "Permutations": hypothesis.n_permutations,
+        "ComponentThreshold": {"p": hypothesis.nbs_p},
+    }
 
 
-def _require_memory(outcomes: Outcomes, designs: Sequence[Design], megabytes: int) -> None:
-    people, regions = len(outcomes.people), len(outcomes.group.session().regions)
-    comparisons = max(len(design.comparisons) for design in designs)
-    per_edge = people * _BYTES_A_VALUE + comparisons * _BYTES_A_ROW
+def _require_memory(
+    outcomes: Outcomes, designs: Sequence[Design], hypothesis: Hypothesis, megabytes: int
+) -> None:
+    scans, regions = len(outcomes.scans), len(outcomes.group.session().regions)
+    tests = max(len(design.comparisons) + (len(design.comparisons) > 1) for design in designs)
+    hits = hypothesis.n_permutations * hypothesis.nbs_p
+    per_edge = scans * _BYTES_A_VALUE + tests * _BYTES_A_ROW + hits * _BYTES_A_HIT
     if (needed := regions * (regions - 1) / 2 * per_edge / 2**20) > megabytes:
         raise InputError(
-            f"Testing the edges of {regions:,} regions in {people:,} people needs {needed:,.0f} "
-            f"MB, and {megabytes:,} MB are allowed. Raise --mem-mb, or use a coarser atlas."
+            f"Testing the edges of {regions:,} regions in {scans:,} scans needs {needed:,.0f} "
+            f"MB, and {megabytes:,} MB are allowed. Raise --mem-mb, lower --nbs-p or "
+            "--n-permutations, or use a coarser atlas."
         )

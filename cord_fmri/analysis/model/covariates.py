@@ -1,79 +1,72 @@
-"""The participants' covariates: beside the cohort's network measures, and behind its contrasts."""
+"""Each scan's covariates, from the participants file and the subjects' sessions.tsv."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from cord_fmri.analysis.group.cohort_networks import ICC_COLUMNS
-from cord_fmri.analysis.subject.network_files import MEASURES
-from cord_fmri.files.json_files import json_bytes, read_json
+from cord_fmri.analysis.model.variables import level_key
+from cord_fmri.errors import listing
 from cord_fmri.files.stamps import digest
-from cord_fmri.files.writing import table_bytes
-from cord_fmri.inputs.participants import read_participants
-from cord_fmri.results.contrast_publishing import withdraw_contrast
+from cord_fmri.inputs.names import column_name
+from cord_fmri.inputs.participants import ID, read_participants, read_sessions, session_key
+from cord_fmri.results.contrast_publishing import retire_contrast
 from cord_fmri.results.group import GroupResults
-from cord_fmri.results.group_publishing import group_lock
-from cord_fmri.results.ledger import Ledger
-from cord_fmri.results.schema import TEXT_COLUMNS
-
-_log = logging.getLogger(__name__)
-
-_OWN = ("participant_id", "session", "method", "cluster", "cluster_name", *MEASURES, *ICC_COLUMNS)
 
 
 @dataclass(frozen=True)
 class Covariates:
-    """The participants file's rows for a group; without a file, a table with no columns."""
-
     path: Path | None
-    table: pd.DataFrame
+    columns: dict[str, pd.Series]  # the known cells, by person and session; "" is any session
 
     @classmethod
-    def read(cls, path: Path | None, subjects: Sequence[str]) -> "Covariates":
-        if path is None:
-            return cls(None, pd.DataFrame(index=[f"sub-{subject}" for subject in subjects]))
-        return cls(path, read_participants(path, subjects))
+    def read(
+        cls, path: Path | None, subjects: Sequence[str], datasets: Sequence[Path] = ()
+    ) -> "Covariates":
+        """A column of the `datasets`' sessions.tsv replaces its namesake for those who have it."""
+        tables = [read_participants(path, subjects)] if path else []
+        for root in reversed(datasets):
+            files = {label: root / f"sub-{label}/sub-{label}_sessions.tsv" for label in subjects}
+            if own := [
+                read_sessions(file, label) for label, file in files.items() if file.exists()
+            ]:
+                tables.append(pd.concat(own))
+        columns: dict[str, pd.Series] = {}
+        spellings: dict[str, str] = {}
+        for heading, cells in (column for table in tables for column in table.items()):
+            name = spellings.setdefault(column_name(str(heading)), str(heading))
+            cells = cells.dropna()
+            if name in columns:
+                replaced = columns[name].index.isin(cells.index.unique(ID), ID)
+                cells = pd.concat([columns[name][~replaced], cells])
+            columns[name] = cells
+        return cls(path, columns)
 
-    def record(self, columns: Iterable[str]) -> dict[str, Any]:
-        """What a contrast's record says of the columns that it used, to show if they change."""
-        used = {name: digest(self.table[name].tolist()) for name in columns if name in self.table}
-        return {"ParticipantsFile": self.path and self.path.name, "Covariates": used}
+    def of(self, people: Sequence[str], sessions: Sequence[str]) -> pd.DataFrame:
+        """A row of text for each scan. What never varies within anybody holds at all visits."""
+        keys = [session_key(label.partition("+")[0]) for label in sessions]
+        table, scans = {}, list(zip(people, keys, strict=True))
+        for name, cells in self.columns.items():
+            known = cells.to_dict()
+            fixed = {person: cell for (person, _), cell in known.items()}
+            if len({(person, level_key(cell)) for (person, _), cell in known.items()}) > len(fixed):
+                fixed = {person: cell for (person, session), cell in known.items() if not session}
+            table[name] = [known.get(scan) or fixed.get(scan[0]) for scan in scans]
+        return pd.DataFrame(table, pd.Index(people, name=ID), dtype=object)
+
+    def digests(self, names: Iterable[str]) -> dict[str, str]:
+        """What a contrast records of those of these columns that are here, to show any change."""
+        return {
+            name: digest(sorted(self.columns[name].map(level_key).items()))
+            for name in names
+            if name in self.columns
+        }
 
 
 def apply_covariates(group: GroupResults, covariates: Covariates) -> None:
-    """A step apart from the group level's work, so that a new covariate recomputes nobody."""
-    with group_lock(group.out_dir):
-        for contrast in group.contrasts:
-            then = contrast.record
-            now = covariates.record(contrast.record["Covariates"])
-            same_file = then["ParticipantsFile"] == now["ParticipantsFile"]
-            if same_file and then["Covariates"] != now["Covariates"]:
-                withdraw_contrast(group, contrast.label)
-                _log.warning(
-                    f"{now['ParticipantsFile']} has changed since contrast-{contrast.label} was "
-                    f'tested with --model "{contrast.model}", so those results were removed.'
-                )
-        if (networks := group.networks) is not None:
-            _join(group, networks, covariates.table)
-
-
-def _join(group: GroupResults, table: pd.DataFrame, covariates: pd.DataFrame) -> None:
-    if covariates.empty and set(table.columns) <= set(_OWN):
-        return
-    covariates = covariates.rename(columns={name: f"{name}_covariate" for name in _OWN})
-    joined = table[[name for name in _OWN if name in table]].join(covariates, on="participant_id")
-    text = [name for name in covariates if not pd.api.types.is_numeric_dtype(covariates[name])]
-    sidecar = group.path("networks", ".json")
-    about = read_json(sidecar) | {
-        "TextColumns": [name for name in text if name not in TEXT_COLUMNS]
-    }
-    ledger = Ledger(group.out_dir, "group")
-    for path, content in (
-        (sidecar, json_bytes(about)),
-        (group.path("networks"), table_bytes(joined)),
-    ):
-        ledger.rewrite(path.relative_to(group.out_dir).as_posix(), content)
+    """Set aside as outdated each contrast that was tested with other values of these columns."""
+    for contrast in group.contrasts:
+        then = contrast.record["Covariates"]
+        if changed := [name for name, now in covariates.digests(then).items() if now != then[name]]:
+            retire_contrast(contrast, f"The values of {listing(changed)} have changed.")

@@ -1,193 +1,247 @@
-"""The design matrix of one contrast: who is in it, its columns, and who may swap places."""
+"""The design of one contrast: who is in it, its columns, and which of its rows belong together."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.model.confounding import LEAST_IN_GROUP, Rivals, refuse_small_groups
+from cord_fmri.analysis.model import confounding
+from cord_fmri.analysis.model.effects import Measurements
 from cord_fmri.analysis.model.formula import INTERCEPT, Term, Variable, term_name
 from cord_fmri.analysis.model.nuisance import (
     MEAN_FD,
     MINUTES_KEPT,
-    NuisanceCovariate,
+    Nuisance,
     amount_of_data,
-    exchangeable_blocks,
     head_motion,
+    motion_columns,
     over_sessions,
     sites,
-    spelling_in,
 )
-from cord_fmri.analysis.model.regression import LEAST_DF, Regressors, basis
+from cord_fmri.analysis.model.sample import Sample, choose_sample, families
+from cord_fmri.analysis.model.sandwich import Model, basis
 from cord_fmri.analysis.model.terms import Comparison, coded, is_factor, model_terms, tested_term
-from cord_fmri.analysis.model.variables import values_of
-from cord_fmri.clustering.arrays import Integers
-from cord_fmri.errors import InputError, counted, listing
+from cord_fmri.analysis.model.variables import values_of, with_reference
+from cord_fmri.errors import InputError, suggestion
+from cord_fmri.inputs.names import column_name
+from cord_fmri.inputs.participants import ID, SESSION
+from cord_fmri.inputs.settings import Hypothesis
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Design:
-    contrast: str
-    terms: list[str]  # those of the formula
-    matrix: pd.DataFrame  # people x columns
+    """A row is a scan, or with --change a person. Tables are indexed by `participant_id`."""
+
+    tested: Term
+    terms: list[Term]
+    values: dict[Variable, pd.Series]  # of the formula's variables
+    matrix: pd.DataFrame
+    model: Model
     comparisons: list[Comparison]  # the tested columns
-    adjusted_for: dict[str, list[str]]  # the columns for motion and for the amount of data
-    blocks: Integers
-    people: pd.DataFrame  # the contrast's `group` or `value`, `motion` and `minutes`
-    levels: dict[str, dict[str, int]]  # how many people each factor has at each level
-    left_out: dict[str, str]  # with the reason
+    sample: Sample
+    sessions: pd.Series  # each row's; for a change, the earlier
+    motion: Nuisance
+    amount: Nuisance
+    adjusted_for: dict[str, list[str]]  # what was added unasked, with its columns
+    family: str | None  # the column that tells who is related
+    other_sites: list[str]  # columns of sites that the model lacks
     covariates: list[str]  # the columns of the participants file that it depends on
 
-    def regressors(self, comparison: Comparison) -> Regressors:
-        column = self.matrix.columns.tolist().index(comparison.column)
-        return Regressors.split(self.matrix.to_numpy(float), column, self.blocks)
+    @property
+    def factors(self) -> list[Variable]:
+        """The tested term's factors."""
+        return [variable for variable in self.tested if is_factor(self.values[variable])]
+
+    @property
+    def added(self) -> list[str]:
+        """The columns that the formula does not have."""
+        formula = [name for term in self.terms for name in _names(term, self.values)]
+        return self.matrix.columns.drop([INTERCEPT, *formula]).tolist()
+
+    def modelled(self, values: Measurements) -> Measurements:
+        """From scans x outcomes to the design's rows x outcomes."""
+        return over_sessions([values[rows] for rows in self.sample.rows])
+
+    def cells(self) -> dict[tuple[str, ...], pd.Series]:
+        """For each mix of the tested factors' levels: the mean row, if everybody had that mix."""
+        cells = {}
+        for levels in product(*(self.values[factor].cat.categories for factor in self.factors)):
+            at = dict(zip(self.factors, levels, strict=True))
+            means = _formula_matrix(self.terms, self.values, self.matrix.index, at).mean()
+            cells[levels] = means.reindex(self.matrix.columns, fill_value=0)
+        return cells if self.factors or not self.tested else {}
 
 
 def build_design(
-    model: str,
+    hypothesis: Hypothesis,
     contrast: str,
     covariates: pd.DataFrame,
-    quality: Sequence[pd.DataFrame],
+    scans: pd.DataFrame,
     source: str = "The participants file",
 ) -> Design:
-    """Lay out the model for those people of `covariates` who have all that it needs.
+    """Lay out the model for the scans that have all that it needs, or refuse it with the cause.
 
-    `quality` has `mean_fd` and `minutes_kept` by person: one table, or two for a change between
-    sessions. `source` names the covariates' file in messages.
+    Both tables have a row a scan, indexed by person. `covariates` holds text, and `source` names
+    its file. `scans` has `session` ("" without a label), `mean_fd` and `minutes_kept`.
     """
-    figures = [MEAN_FD, MINUTES_KEPT]
-    quality = [table.reindex(covariates.index, columns=figures).astype(float) for table in quality]
-    usable = covariates.copy()
-    for name in figures:
-        if spelling_in(name, covariates.columns) is None:
-            usable[name] = over_sessions([table[name] for table in quality])
-    terms = model_terms(model, usable.columns, source)
-    tested = tested_term(contrast, terms, is_change=len(quality) == 2)
-    values, left_out = _complete_values(terms, usable, source)
-    covariates = covariates.drop(list(left_out))
-    quality = [table.drop(list(left_out)) for table in quality]
+    table = _with_own_columns(covariates, scans)
+    terms = model_terms(hypothesis.model or "1", table.columns, source)
+    tested = tested_term(contrast, terms, is_change=bool(hypothesis.change))
+    variables = list(dict.fromkeys(variable for term in terms for variable in term))
+    named = list(dict.fromkeys(variable.column for variable in variables))
+    sample = choose_sample(hypothesis, named, table, scans, source)
+    stated, own, chosen = (
+        [whole.iloc[rows] for rows in sample.rows] for whole in (covariates, scans, table)
+    )
+    table = chosen[0].assign(
+        **{
+            name: over_sessions([part[name] for part in chosen])
+            for name in chosen[0].select_dtypes(float)
+        }
+    )
+    values = _values(variables, table, sample, dict(hypothesis.reference), source)
     for variable in tested:
         if is_factor(values[variable]):
-            refuse_small_groups(variable.name, values[variable])
+            confounding.refuse_small_groups(variable.name, values[variable])
 
-    intercept = {Comparison(INTERCEPT): pd.Series(1.0, covariates.index)}
-    by_term = {(): intercept, **{term: coded(term, values) for term in terms}}
-    columns = {key.column: column for term in by_term.values() for key, column in term.items()}
-    comparisons = list(by_term[tested])
-    # The tested column, unless an interaction is tested. It is not also adjusted for.
+    formula = _formula_matrix(terms, values, table.index)
+    comparisons = list(coded(tested, values)) if tested else [Comparison(INTERCEPT)]
+    columns = formula[[comparison.column for comparison in comparisons]]
+    family, clusters = families(hypothesis.family, stated[0], source)
+    within = bool(columns.groupby(level=ID).nunique().to_numpy().max() > 1)
+    model = Model(formula.to_numpy(), pd.factorize(table.index)[0], clusters, within)
+
+    # The tested variable is not also adjusted for, unless an interaction is tested.
     alone = [variable.column for variable in tested if len(tested) == 1]
-    named = {variable.column for variable in values}
-    motion = head_motion(quality, covariates, named, alone, source)
-    amount = amount_of_data(quality, alone)
-    from_file = {variable.name for variable in values if variable.column in covariates}
-    matrix = _with_nuisance(pd.DataFrame(columns), [motion, amount], comparisons, from_file)
-    _refuse_too_few(matrix)
-
-    people = _contrast_values(tested, values, covariates.index)
-    site_codes = sites(covariates, alone)
-    rivals = Rivals(term_name(tested), matrix, comparisons)
-    if tested:
-        for name in site_codes.columns:
-            rivals.refuse_site(name, site_codes[name], name in named)
+    motion, amount = head_motion(own, stated, named, alone, source), amount_of_data(own, alone)
+    rivals = confounding.Rivals(term_name(tested), columns, model.centred)
+    additions, other_sites = {part.words: part.columns for part in (motion, amount)}, []
+    for name, members in sites(stated[0], alone).items() if tested else ():
+        rivals.refuse_if_explained(name, members)
+        if name not in named and rivals.go_with(members):
+            additions[name] = members
+        elif name not in named and not within:
+            other_sites.append(name)
+            _log.warning(f"--model leaves out {name}, whose differences add noise. Add + {name}.")
+    groups = values[tested[0]] if alone and is_factor(values[tested[0]]) else None
     for nuisance in (motion, amount):
-        rivals.refuse_nuisance(nuisance, people.get("group") if alone else None)
-    others = [term for term in terms if term != tested]
-    rivals.refuse_together(
-        added=[name for name in matrix.columns if name not in columns],
-        terms={term_name(term): [key.column for key in by_term[term]] for term in others},
-    )
+        rivals.refuse_nuisance(nuisance, groups)
+    matrix = _with_added(formula, additions, columns.columns, model)
+    model = replace(model, matrix=matrix.to_numpy(float))
+    _refuse_confounded(rivals, {term_name(term): _names(term, values) for term in terms}, matrix)
+    confounding.refuse_small_design(model, matrix.columns.tolist(), columns.columns.tolist())
 
-    # The noise of a change is that of both sessions.
-    minutes = 1 / np.sum([1 / table[MINUTES_KEPT] for table in quality], axis=0)
-    if MINUTES_KEPT in alone:  # people must swap places across the very thing that is tested
-        minutes = np.zeros_like(minutes)
-    adjusting = [nuisance for nuisance in (motion, amount) if not nuisance.columns.empty]
-    factors = {variable.name: column for variable, column in values.items() if is_factor(column)}
-    used = {*named, *site_codes, motion.values.name}
+    adjusted = {
+        words: list(added.columns.intersection(matrix.columns))
+        for words, added in additions.items()
+    }
+    used = {*named, *sample.columns, *additions, family, motion.sessions[0].name}
     return Design(
-        contrast=term_name(tested),
-        terms=[term_name(term) for term in terms],
-        matrix=matrix,
-        comparisons=comparisons,
-        adjusted_for={nuisance.words: nuisance.columns.columns.tolist() for nuisance in adjusting},
-        blocks=exchangeable_blocks(site_codes.to_numpy(np.int64), minutes),
-        people=people.assign(motion=motion.values, minutes=amount.values),
-        levels={name: _counts(column) for name, column in factors.items()},
-        left_out=left_out,
-        covariates=[name for name in covariates.columns if name in used],
+        *(
+            tested,
+            terms,
+            values,
+            matrix,
+            model,
+            comparisons,
+            sample,
+            own[0][SESSION],
+            motion,
+            amount,
+        ),
+        {words: names for words, names in adjusted.items() if names},
+        *(family, other_sites, [name for name in covariates.columns if name in used]),
     )
 
 
-def _complete_values(
-    terms: Sequence[Term], covariates: pd.DataFrame, source: str
-) -> tuple[dict[Variable, pd.Series], dict[str, str]]:
-    """Each variable's values for the people who have them all, and what the others lack."""
-    variables = list(dict.fromkeys(variable for term in terms for variable in term))
-    gaps = covariates[list(dict.fromkeys(variable.column for variable in variables))].isna()
-    incomplete = gaps.any(axis=1)
-    left_out = {
-        str(person): f"no {listing(row.index[row])}" for person, row in gaps[incomplete].iterrows()
-    }
-    lacking = "; ".join(
-        f"{name}: {listing(gaps.index[gap], 30)}" for name, gap in gaps.items() if gap.any()
+def _with_own_columns(covariates: pd.DataFrame, scans: pd.DataFrame) -> pd.DataFrame:
+    """Add what a formula or a condition may name besides the file's columns."""
+    known = scans[MEAN_FD].notna().any()
+    motion = (
+        scans[MEAN_FD]
+        if known
+        else next((covariates[name] for name in motion_columns(covariates)), scans[MEAN_FD])
     )
-    if (kept := len(covariates) - len(left_out)) <= LEAST_IN_GROUP:
-        raise InputError(
-            f"The model has {counted(kept, 'subject')}, too few to test."
-            + (f" {source} has no value for {lacking}." if lacking else "")
-        )
-    if left_out:
-        _log.warning(f"{counted(len(left_out), 'subject')} left out, with no value for {lacking}.")
-    complete = covariates[~incomplete]
-    values = {
-        variable: values_of(variable, complete[variable.column], source) for variable in variables
-    }
-    return values, left_out
+    own = {MEAN_FD: scans[MEAN_FD], MINUTES_KEPT: scans[MINUTES_KEPT], "motion": motion}
+    taken = set(map(column_name, covariates.columns))
+    table = covariates.assign(**{name: own[name] for name in own if name not in taken})
+    labels = {ID: scans.index.to_numpy(object)}
+    if SESSION not in taken or scans.index.has_duplicates:
+        table = table.loc[:, table.columns.map(column_name) != SESSION]
+        labels[SESSION] = scans[SESSION].mask(scans[SESSION] == "").to_numpy(object)
+    return table.assign(**labels)
 
 
-def _with_nuisance(
-    matrix: pd.DataFrame,
-    nuisances: Sequence[NuisanceCovariate],
-    comparisons: Sequence[Comparison],
-    from_file: Collection[str],
+def _values(
+    variables: Sequence[Variable],
+    table: pd.DataFrame,
+    sample: Sample,
+    references: Mapping[str, str],
+    source: str,
+) -> dict[Variable, pd.Series]:
+    wanted, values = {column_name(name): level for name, level in references.items()}, {}
+    for variable in variables:
+        cells, level = table[variable.column], wanted.get(column_name(variable.column))
+        if variable.column == SESSION and set(cells) == set(sample.visits) and sample.visits[1:]:
+            level = (level or sample.visits[0]).removeprefix("ses-")
+            values[variable] = cells.astype(pd.CategoricalDtype(sample.visits))
+        else:
+            coded_as = Variable(variable.column, "factor") if level else variable
+            values[variable] = values_of(coded_as, cells, source)
+        if is_factor(values[variable]):
+            values[variable] = with_reference(values[variable], level)
+    known = {column_name(variable.column) for variable in variables}
+    for name in wanted.keys() - known:
+        raise InputError(f"--reference: {name} is not in --model. {suggestion(name, known)}")
+    return values
+
+
+def _formula_matrix(
+    terms: Sequence[Term],
+    values: Mapping[Variable, pd.Series],
+    rows: pd.Index,
+    at: Mapping[Variable, str] | None = None,
 ) -> pd.DataFrame:
-    """Add each column that the untested ones do not imply, as a site may imply its scan length.
+    columns = {
+        key.column: column for term in terms for key, column in coded(term, values, at).items()
+    }
+    return pd.DataFrame({INTERCEPT: np.ones(len(rows))} | columns, rows)
 
-    None replaces a column of its name that the formula took from the participants file.
-    """
+
+def _names(term: Term, values: Mapping[Variable, pd.Series]) -> list[str]:
+    return [comparison.column for comparison in coded(term, values)]
+
+
+def _with_added(
+    matrix: pd.DataFrame,
+    additions: Mapping[str, pd.DataFrame],
+    tested: pd.Index,
+    model: Model,
+) -> pd.DataFrame:
+    """Add each column that the untested ones do not imply, as a site may imply its scan length."""
 
     def rank(table: pd.DataFrame) -> int:
-        untested = table.drop(columns=[comparison.column for comparison in comparisons])
-        return int(basis(untested.to_numpy(float)).shape[1])
+        untested = replace(model, matrix=table.drop(columns=tested).to_numpy(float))
+        return int(basis(untested.regressors).shape[1])
 
-    for nuisance in nuisances:
-        for name in (name for name in nuisance.columns if name not in from_file):
-            extended = matrix.assign(**{str(name): nuisance.columns[name]})
-            if name in matrix or rank(extended) > rank(matrix):
-                matrix = extended
+    for name, column in (item for added in additions.values() for item in added.items()):
+        if name not in matrix and rank(more := matrix.assign(**{str(name): column})) > rank(matrix):
+            matrix = more
     return matrix
 
 
-def _refuse_too_few(matrix: pd.DataFrame) -> None:
-    needed = basis(matrix.to_numpy(float)).shape[1] + LEAST_DF
-    if len(matrix) < needed:
-        raise InputError(
-            f"The model has {len(matrix)} subjects, and needs at least {needed} for its columns "
-            f"({listing(matrix.columns)}). Add subjects, or take terms out of --model."
-        )
-
-
-def _contrast_values(
-    tested: Term, values: Mapping[Variable, pd.Series], people: pd.Index
-) -> pd.DataFrame:
-    """What to set motion and the amount of data against: the contrast's factor, or its number."""
-    kinds = {"group" if is_factor(values[part]) else "value": values[part] for part in tested[::-1]}
-    return pd.DataFrame(kinds, people)
-
-
-def _counts(factor: pd.Series) -> dict[str, int]:
-    return {level: int((factor == level).sum()) for level in factor.cat.categories}
+def _refuse_confounded(
+    rivals: confounding.Rivals, terms: Mapping[str, list[str]], matrix: pd.DataFrame
+) -> None:
+    others = {name: matrix[columns] for name, columns in terms.items() if name != rivals.contrast}
+    formula = matrix[[INTERCEPT, *(column for columns in terms.values() for column in columns)]]
+    others["the model's other terms together"] = formula.drop(columns=rivals.tested.columns)
+    for name, columns in others.items():
+        rivals.refuse_if_explained(name, columns, confounding.ALL_EXPLAINED)
+    added = matrix.drop(columns=formula.columns)
+    rivals.refuse_if_explained(f"{', '.join(added.columns)} together", added, given=formula)

@@ -93,7 +93,8 @@ def estimate_means(model: Model, cells: Floats, values: Measurements) -> list[pd
     """
     found = np.full((len(cells), values.shape[1], 3), np.nan)
     for rows, outcomes in _patterns(values):
-        among, known = replace(model, within=False).among(rows), values[np.ix_(rows, outcomes)]
+        among = replace(model, within=False).among(rows)
+        known = values[np.ix_(rows, outcomes)].astype(float)
         lengths = np.maximum(np.linalg.norm(among.matrix, axis=0), NEGLIGIBLE)
         weights = np.linalg.pinv(_weighted(among, among.matrix / lengths, model.within), NEGLIGIBLE)
         weights = _weighted(among, (cells / lengths @ weights).T, model.within)

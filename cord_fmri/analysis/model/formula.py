@@ -17,7 +17,6 @@ _FORMS = {
 _NAME_BY_FORM = {
     "plain": "{}",
     "factor": "{}",
-    "number": "{}",
     "log": "log({})",
     "square": "I({}**2)",
 }

@@ -1,82 +1,77 @@
-"""A contrast's two tables: the tests of the network measures, and those of the edges."""
+"""A contrast's tables of tests and of adjusted means."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
+from cord_fmri.analysis.model.bootstrap import Resampling
 from cord_fmri.analysis.model.components import EdgeGraph
 from cord_fmri.analysis.model.design import Design
-from cord_fmri.analysis.model.formula import INTERCEPT
-from cord_fmri.analysis.model.permutation import ComponentRule, Shuffling, corrected_p, null_maxima
-from cord_fmri.analysis.model.regression import Measurements, regress, squared_score
-from cord_fmri.clustering.arrays import Floats
+from cord_fmri.analysis.model.effects import Measurements, estimate_effects, estimate_means
+from cord_fmri.analysis.model.formula import Variable
+from cord_fmri.inputs.participants import SESSION
+from cord_fmri.results.contrast import ANY
 
-NBS_P = 0.001  # an edge joins a component below this two-sided p
-TEST_KEYS = ("method", "measure", "cluster_name", "other_name")
-_DETAILS = ("ci_low", "ci_high", "n", "level", "reference")
+_FIRST = ["estimate", "t", "p", "p_fwe", "component", "p_nbs"]
+_DETAILS = ["ci_low", "ci_high", "n", "level", "reference", "se", "df", "d", "F"]
+_MEANS = ["level", "group", SESSION, "mean", "se", "ci_low", "ci_high", "n"]
 
 
-def measure_tests(design: Design, measures: pd.DataFrame, shuffling: Shuffling) -> pd.DataFrame:
-    """Test people x measures, whose columns are labelled by TEST_KEYS, as one family."""
-    values = measures.reindex(design.matrix.index).to_numpy(float)
-    keys = measures.columns.to_frame(index=False, name=TEST_KEYS)
-    tables, _ = _family(design, values, keys, shuffling)
-    table = pd.concat(tables, ignore_index=True)
-    return table[[*TEST_KEYS, "estimate", "t", "p", "p_fwe", *_DETAILS]]
+def outcome_tests(
+    design: Design,
+    values: Measurements,
+    keys: pd.DataFrame,
+    resampling: Resampling,
+    graph: EdgeGraph | None = None,
+    edge_p: float = 0.0,
+) -> pd.DataFrame:
+    """Test the design's rows x outcomes as one family. `keys` has a row naming each outcome."""
+    names = design.matrix.columns.tolist()
+    columns = [names.index(comparison.column) for comparison in design.comparisons]
+    tests = [[column] for column in columns] + [columns] * (len(columns) > 1)
+    tables = estimate_effects(design.model, tests, values, resampling, graph, edge_p)
+    numbered = 0
+    for table, comparison in zip(tables, [*design.comparisons, None], strict=False):
+        table["level"] = comparison.level if comparison else ANY
+        table["reference"] = comparison and comparison.reference
+        table["d"] *= comparison.unit if comparison else 1
+        if graph:
+            own = table["component"]
+            table["component"] = (numbered + own).astype("Int64").where(own > 0)
+            numbered += own.max()
+    shown = [name for name in _FIRST + _DETAILS if name in tables[0]]
+    return pd.concat([keys.join(table[shown]) for table in tables], ignore_index=True)
 
 
 def edge_tests(
-    design: Design, values: Measurements, regions: Sequence[str], shuffling: Shuffling
+    design: Design, values: Measurements, regions: Sequence[str], resampling: Resampling, p: float
 ) -> pd.DataFrame:
-    """Test the design's people x edges, which run along the rows above a matrix's diagonal."""
+    """Test edges that run along the rows above a matrix's diagonal. Below `p` they are joined."""
     from scipy.stats import false_discovery_control  # slow to import
 
     graph, names = EdgeGraph(len(regions)), np.array(regions, dtype=object)
     keys = pd.DataFrame({"node_a": names[graph.first], "node_b": names[graph.second]})
-    df = np.array(design.regressors(design.comparisons[0]).df, dtype=float)
-    rule = ComponentRule(float(squared_score(np.array(nbs_threshold(design)), df)), graph.largest)
-    tables, null_sizes = _family(design, values, keys, shuffling, rule)
-    numbered = 0
-    for table in tables:
-        components = graph.components(table["score"].to_numpy() > rule.threshold)
-        sizes = np.where(components > 0, np.bincount(components)[components], np.nan)
-        table["component"] = pd.Series(numbered + components, dtype="Int64").where(components > 0)
-        # Sizes are whole numbers: half an edge less makes a tie count as reached.
-        table["p_nbs"] = corrected_p(sizes - 0.5, null_sizes)
-        numbered += components.max()
-    table = pd.concat(tables, ignore_index=True)
+    table = outcome_tests(design, values, keys, resampling, graph, p)
     known = table["p"].dropna()
-    table["q"] = pd.Series(false_discovery_control(known), known.index)
-    columns = ["estimate", "t", "p", "q", "p_fwe", "component", "p_nbs", *_DETAILS]
-    return table[["node_a", "node_b", *columns]]
+    table.insert(5, "q", pd.Series(false_discovery_control(known), known.index))
+    return table
 
 
-def nbs_threshold(design: Design) -> float:
-    """The |t| above which an edge joins a component."""
-    return float(stdtrit(design.regressors(design.comparisons[0]).df, 1 - NBS_P / 2))
-
-
-def _family(
-    design: Design,
-    values: Measurements,
-    keys: pd.DataFrame,
-    shuffling: Shuffling,
-    rule: ComponentRule | None = None,
-) -> tuple[list[pd.DataFrame], Floats]:
-    """A table for each comparison, corrected over them all; and the null's largest components."""
-    shuffling = replace(shuffling, flip_signs=design.contrast == INTERCEPT)
-    tables, maxima = [], np.zeros((2, shuffling.count))
-    for comparison in design.comparisons:
-        regressors = design.regressors(comparison)
-        fit = regress(regressors, values)
-        maxima = np.maximum(maxima, null_maxima(regressors, fit, shuffling, rule))
-        low, high = fit.estimate - fit.margin, fit.estimate + fit.margin
-        table = keys.assign(estimate=fit.estimate, t=fit.t, p=fit.p, score=fit.score)
-        table = table.assign(ci_low=low, ci_high=high, n=fit.n.astype(int))
-        tables.append(table.assign(level=comparison.level, reference=comparison.reference))
-    for table in tables:
-        table["p_fwe"] = np.maximum(corrected_p(table["score"].to_numpy(), maxima[0]), table["p"])
-    return tables, maxima[1]
+def adjusted_means(design: Design, values: Measurements, keys: pd.DataFrame) -> pd.DataFrame:
+    """Fit each outcome at each mix of the tested factors' levels, all else being as it is."""
+    cells, tables = design.cells(), []
+    rows = np.reshape([*cells.values()], (len(cells), design.matrix.shape[1]))
+    for levels, means in zip(cells, estimate_means(design.model, rows, values), strict=True):
+        at = dict(zip(design.factors, levels, strict=True))
+        there = np.ones(len(values), bool)
+        for factor, level in at.items():
+            there &= (design.values[factor] == level).to_numpy()
+        known = pd.DataFrame(np.isfinite(values[there])).groupby(design.model.people[there]).any()
+        visit = at.pop(Variable(SESSION), None)
+        names = {"level": ":".join(levels), "group": ":".join(at.values()), SESSION: visit}
+        named = keys.assign(**{name: text or None for name, text in names.items()})
+        tables.append(named.join(means).assign(n=known.sum()))
+    return (
+        pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=[*keys, *_MEANS])
+    )

@@ -1,39 +1,43 @@
-"""What every model allows for unasked: head motion, the amount of data, and who is how noisy."""
+"""What every model allows for unasked: head motion, the amount of data, and unbalanced sites."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from cord_fmri.analysis.model.formula import Variable
 from cord_fmri.analysis.model.variables import (
     SITE_WORDS,
     is_mostly_numbers,
+    level_key,
     names_one_of,
-    values_of,
+    numbers,
+    refuse_codes_for_missing,
 )
-from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.inputs.names import column_name
 
 MEAN_FD, MINUTES_KEPT = "mean_fd", "minutes_kept"  # our own figures for a session
 _MOTION_WORDS = {"motion", "fd", "meanfd", "displacement"}
 _QUALIFIERS = {"func", "head", "mean", "avg", "average", "framewise", "mm", "power", "jenkinson"}
 _SAME_AMOUNT = 1.02  # the longest over the shortest, up to which scans count as equally long
-# From this ratio, and with this many people, the effect of the amount is given a second term.
-_CURVED_AMOUNT, _PEOPLE_FOR_CURVE = 1.5, 30
-_BLOCK_SPAN, _BLOCK_PEOPLE = 1.25, 8
-_Values = TypeVar("_Values", pd.Series, Floats)
+# From this ratio, and with this many scans, the effect of the amount is given a second term.
+_CURVED_AMOUNT, _SCANS_FOR_CURVE = 1.5, 30
+_Values = TypeVar("_Values", pd.Series, NDArray[Any])
 
 
 @dataclass(frozen=True)
-class NuisanceCovariate:
-    """A figure for each person, and the columns that adjust for it: none if it does not vary."""
+class Nuisance:
+    """A figure for each scan, and the columns that adjust for it: none if it does not vary."""
 
     words: str
-    values: pd.Series
+    sessions: list[pd.Series]  # one, or the two of a change
     columns: pd.DataFrame
+
+    @property
+    def values(self) -> pd.Series:
+        return over_sessions(self.sessions)
 
 
 def over_sessions(values: Sequence[_Values]) -> _Values:
@@ -41,90 +45,92 @@ def over_sessions(values: Sequence[_Values]) -> _Values:
     return values[0] if len(values) == 1 else values[1] - values[0]
 
 
-def spelling_in(figure: str, columns: Iterable[str]) -> str | None:
-    """The column that has the name of one of our own figures, as `Mean FD` has."""
-    return next((name for name in columns if column_name(name) == figure), None)
+def motion_columns(covariates: pd.DataFrame) -> list[str]:
+    """The columns such as `motion` or `func_mean_fd` that hold numbers."""
+    return [
+        name
+        for name in covariates.columns
+        if _is_motion(name) and is_mostly_numbers(covariates[name])
+    ]
 
 
 def head_motion(
-    quality: Sequence[pd.DataFrame],
-    covariates: pd.DataFrame,
+    scans: Sequence[pd.DataFrame],
+    covariates: Sequence[pd.DataFrame],
     named: Collection[str],
     tested: Collection[str],
     source: str,
-) -> NuisanceCovariate:
-    """Our own mean displacement, or the participants file's where that is known for more people.
+) -> Nuisance:
+    """Our own mean displacement, or the participants file's where that is known for more scans.
 
-    A `mean_fd` of the file that the formula has `named` replaces ours, except for a change: one
-    figure a person cannot adjust for that.
+    A `mean_fd` of the file that the formula has `named` replaces ours. Where people have several
+    visits, a figure for each visit comes before one figure a person.
     """
-    own = over_sessions([session[MEAN_FD] for session in quality]).rename(MEAN_FD)
-    varies = pd.concat([session[MEAN_FD] for session in quality]).nunique() > 1
-    known = own.count() if varies else 0
-    candidates = [name for name in covariates.columns if _is_motion(name)]
-    if namesake := spelling_in(MEAN_FD, (name for name in candidates if name in named)):
-        if len(quality) == 2:
-            own = own.rename(f"change({MEAN_FD})")
-            candidates = [] if known else [namesake]
-        elif is_mostly_numbers(covariates[namesake]):
-            known, candidates = 0, [namesake]
-    values = own
-    for name in candidates:
-        stated = covariates[name].dropna()
-        if len(stated) > known and stated.nunique() > 1 and is_mostly_numbers(stated):
-            values = values_of(Variable(name, "number"), stated, source).reindex(covariates.index)
-            known = len(stated)
-    columns = {}
-    if known and not any(map(_is_motion, tested)):
-        # Our own may be a change, of which 0 is the value to adjust to.
-        columns[str(values.name)] = values if values is own else values - values.mean()
-    return NuisanceCovariate("head motion", values, _filled(columns, covariates.index))
+    own = [table[MEAN_FD] for table in scans]
+    stated = [
+        [numbers(table[name], source) for table in covariates]
+        for name in motion_columns(covariates[0])
+    ]
+
+    def merit(sessions: list[pd.Series]) -> tuple[bool, bool, bool, int]:
+        values = pd.concat(sessions)
+        asked = (
+            sessions is not own
+            and values.name in named
+            and column_name(str(values.name)) == MEAN_FD
+        )
+        return values.nunique() > 1, _varies_by_visit(values), asked, values.count()
+
+    sessions = max([own, *stated], key=merit)
+    known, by_visit = merit(sessions)[:2]
+    name, values, words = str(sessions[0].name), sessions[0], "head motion"
+    if sessions is not own:
+        refuse_codes_for_missing(pd.concat(sessions).dropna(), source)
+    elif any(column_name(column) == MEAN_FD for column in named if column in covariates[0]):
+        name = f"own({name})"
+    if len(sessions) == 2 and by_visit:  # not centred, since no change is the value to adjust to
+        name, values, words = (
+            f"change({sessions[0].name})",
+            over_sessions(sessions),
+            f"the change in {words}",
+        )
+    else:
+        sessions, values = sessions[:1], values - values.mean()
+    columns = {name: values} if known and not any(map(_is_motion, tested)) else {}
+    return Nuisance(words, sessions, _filled(columns, values.index))
 
 
-def amount_of_data(quality: Sequence[pd.DataFrame], tested: Collection[str]) -> NuisanceCovariate:
+def amount_of_data(scans: Sequence[pd.DataFrame], tested: Collection[str]) -> Nuisance:
     """Noise and its biases fall as 1 / time; how well networks are found levels off more slowly."""
-    minutes = [session[MINUTES_KEPT] for session in quality]
+    minutes = [table[MINUTES_KEPT] for table in scans]
     span = pd.concat(minutes).max() / pd.concat(minutes).min()
-    columns = {}
+    forms = {}
     if span > _SAME_AMOUNT and MINUTES_KEPT not in tested:
-        columns[f"1/{MINUTES_KEPT}"] = over_sessions([1 / session for session in minutes])
-        if span > _CURVED_AMOUNT and len(minutes[0]) >= _PEOPLE_FOR_CURVE:
-            columns[f"log({MINUTES_KEPT})"] = over_sessions(
-                [session.map(np.log) for session in minutes]
-            )
-    index = minutes[0].index
-    return NuisanceCovariate("the amount of data", over_sessions(minutes), _filled(columns, index))
-
-
-def sites(covariates: pd.DataFrame, tested: Collection[str]) -> pd.DataFrame:
-    """The columns that tell sites or scanners apart, as codes, unless they are under test."""
-    codes = {
-        name: pd.factorize(column, use_na_sentinel=False)[0]
-        for name, column in covariates.items()
-        if names_one_of(str(name), SITE_WORDS)
-        and name not in tested
-        and 1 < column.nunique() <= len(column) / 2
+        forms[f"1/{MINUTES_KEPT}"] = [1 / session for session in minutes]
+        if span > _CURVED_AMOUNT and len(minutes[0]) >= _SCANS_FOR_CURVE:
+            forms[f"log({MINUTES_KEPT})"] = [session.map(np.log) for session in minutes]
+    columns = {
+        name: over_sessions(form) if form[1:] else form[0] - form[0].mean()
+        for name, form in forms.items()
     }
-    return pd.DataFrame(codes, covariates.index)
+    words = "the change in the amount of data" if minutes[1:] else "the amount of data"
+    return Nuisance(words, minutes, _filled(columns, minutes[0].index))
 
 
-def exchangeable_blocks(site_codes: Integers, minutes: Floats) -> Integers:
-    """Number the sets of people who may swap places: those of one site with like amounts of data.
+def sites(covariates: pd.DataFrame, tested: Collection[str]) -> dict[str, pd.DataFrame]:
+    """Centred indicators of each column that tells sites or scanners apart, unless it is tested."""
+    found = {}
+    for name in covariates.columns:
+        if names_one_of(name, SITE_WORDS) and name not in tested:
+            site = covariates[name].fillna("n/a").map(level_key)
+            if 1 < site.nunique() <= len(site) / 2:
+                members = pd.get_dummies(site, drop_first=True, dtype=float)
+                found[name] = (members - members.mean()).add_prefix(f"{name}[").add_suffix("]")
+    return found
 
-    Shorter scans are noisier. Were they swapped with longer ones, a small group with short scans
-    would look significant far too often. `site_codes` has a row for each person.
-    """
-    blocks, block = np.empty(len(minutes), np.int64), -1
-    for site in np.unique(site_codes, axis=0):
-        people = np.flatnonzero((site_codes == site).all(axis=1))
-        people = people[np.argsort(minutes[people], kind="stable")]
-        amounts, first, block = minutes[people], 0, block + 1
-        for place, person in enumerate(people):
-            enough = min(place - first, len(people) - place) >= _BLOCK_PEOPLE
-            if enough and amounts[place] > max(_BLOCK_SPAN * amounts[first], amounts[place - 1]):
-                first, block = place, block + 1
-            blocks[person] = block
-    return blocks
+
+def _varies_by_visit(values: pd.Series) -> bool:
+    return bool(values.groupby(level=0).nunique().max() > 1)
 
 
 def _is_motion(column: str) -> bool:

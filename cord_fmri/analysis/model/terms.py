@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.analysis.model.formula import INTERCEPT, Term, Variable, parse_formula, term_name
-from cord_fmri.analysis.model.variables import resolve
+from cord_fmri.analysis.model.variables import find_column
+from cord_fmri.clustering.arrays import Floats
 from cord_fmri.errors import InputError, suggestion
 from cord_fmri.inputs.names import column_name
+from cord_fmri.inputs.participants import SESSION
 
 MOST_COLUMNS = 200
 
@@ -24,13 +26,14 @@ class Comparison:
     level: str | None = None
     reference: str | None = None
     meaning: str = "the mean change"  # what its estimate is, in words
+    unit: float = 1.0  # the SD of its numbers, by which an effect is standardised
 
 
 def model_terms(model: str, columns: Iterable[str], source: str) -> list[Term]:
     """The formula's terms under the columns' own spellings."""
     known = list(columns)
     terms = [
-        tuple(resolve(variable, known, source) for variable in term)
+        tuple(_resolved(variable, known, source) for variable in term)
         for term in parse_formula(model)
     ]
     present = {_key(term) for term in terms}
@@ -65,10 +68,15 @@ def tested_term(contrast: str, terms: list[Term], is_change: bool) -> Term:
     raise InputError(f"--contrast {contrast} is no term of --model. {suggestion(contrast, known)}")
 
 
-def coded(term: Term, values: Mapping[Variable, pd.Series]) -> dict[Comparison, pd.Series]:
-    """A term's columns. They are centred before they are multiplied, so that beside an interaction
-    a term keeps its meaning: its effect in these people, not that at age 0 or at the first site."""
-    parts = [_centred_columns(variable, values[variable]) for variable in term]
+def coded(
+    term: Term, values: Mapping[Variable, pd.Series], at: Mapping[Variable, str] | None = None
+) -> dict[Comparison, Floats]:
+    """Make a term's columns; with `at`, as if everybody had those levels.
+
+    They are centred before they are multiplied, so that beside an interaction a term keeps its
+    meaning: its effect in these people, not that at age 0 or at the first site.
+    """
+    parts = [_centred_columns(part, values[part], (at or {}).get(part)) for part in term]
     if prod(map(len, parts)) > MOST_COLUMNS:
         raise InputError(f"{term_name(term)} has over {MOST_COLUMNS} columns. Simplify --model.")
     columns = {}
@@ -81,8 +89,9 @@ def coded(term: Term, values: Mapping[Variable, pd.Series]) -> dict[Comparison, 
             " by ".join(f"({part.meaning})" for part in comparisons)
             if len(comparisons) > 1
             else comparisons[0].meaning,
+            prod(part.unit for part in comparisons),
         )
-        columns[combined] = pd.Series(np.prod(factors, axis=0), factors[0].index)
+        columns[combined] = np.prod(factors, axis=0)
     return columns
 
 
@@ -90,16 +99,25 @@ def is_factor(values: pd.Series) -> bool:
     return isinstance(values.dtype, pd.CategoricalDtype)
 
 
-def _centred_columns(variable: Variable, values: pd.Series) -> dict[Comparison, pd.Series]:
+def _resolved(variable: Variable, columns: Iterable[str], source: str) -> Variable:
+    column = find_column(variable.column, columns, source)
+    is_visit = (column, variable.form) == (SESSION, "factor")  # it is one anyway
+    return Variable(column, "plain" if is_visit else variable.form)
+
+
+def _centred_columns(
+    variable: Variable, values: pd.Series, at: str | None
+) -> dict[Comparison, Floats]:
     if not is_factor(values):
-        slope = Comparison(variable.name, meaning=f"per unit of {variable.name}")
-        return {slope: values - values.mean()}
+        slope = Comparison(variable.name, meaning=f"per unit of {variable.name}", unit=values.std())
+        return {slope: (values - values.mean()).to_numpy()}
     reference, *levels = values.cat.categories
     columns = {}
     for level in levels:
         name, meaning = f"{variable.name}[{level}]", f"{level} minus {reference}"
-        members = (values == level).astype(float)
-        columns[Comparison(name, level, reference, meaning)] = members - members.mean()
+        members = (values == level).to_numpy(float)
+        assumed = members if at is None else np.full(len(values), level == at)
+        columns[Comparison(name, level, reference, meaning)] = assumed - members.mean()
     return columns
 
 

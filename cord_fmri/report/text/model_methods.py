@@ -1,13 +1,13 @@
 """The methods paragraph of a contrast, and the works that it cites."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from cord_fmri.analysis.methods import METHODS
-from cord_fmri.analysis.subject.measures import LEAST_WITHIN
+from cord_fmri.analysis.subject.measures import MOST_LACKING
 from cord_fmri.errors import counted
 from cord_fmri.report.text.references import cited_in
-from cord_fmri.report.text.words import joined, networks_of, phrase, span
-from cord_fmri.results.contrast import ContrastResults, meanings
+from cord_fmri.report.text.words import joined, span, whose_networks
+from cord_fmri.results.contrast import FIXED, ContrastResults, meanings
 
 
 def describe_contrast(contrast: ContrastResults) -> tuple[str, list[str]]:
@@ -17,48 +17,65 @@ def describe_contrast(contrast: ContrastResults) -> tuple[str, list[str]]:
 
 
 def adjustments(contrast: ContrastResults) -> Iterator[str]:
-    """What was added to the formula unasked."""
-    if adjusted := contrast.record["AdjustedFor"]:
-        parts = (f"{name} ({', '.join(columns)})" for name, columns in adjusted.items())
-        change = "the change in " if contrast.change else ""
-        yield f"The model was adjusted for {change}{joined(parts)}."
+    """Say what the model allowed for unasked, and what it did not."""
+    record = contrast.record
+    if adjusted := record["AdjustedFor"]:
+        parts = (
+            name if columns[0].startswith(f"{name}[") else f"{name} ({', '.join(columns)})"
+            for name, columns in adjusted.items()
+        )
+        yield f"The model was adjusted for {joined(parts)}."
     if contrast.balance["motion"].isna().all():
         yield "Head motion was not known, and so not adjusted for."
+    if sites := record.get("SitesNotModelled"):
+        yield f"The model did not include {joined(sites)}."
+    if family := record.get("Family"):
+        yield f"Relatives were allowed for, as {record['Families']:,} families named by {family}."
 
 
 def _measures(contrast: ContrastResults) -> Iterator[str]:
     yield "Connectivity was Fisher's z of Pearson's correlation of the denoised series."
     if methods := contrast.tests["method"].unique().tolist():
         yield (
-            f"For {joined(_whose(method) for method in methods)}, it was averaged within each "
-            "network, between it and all others, and between each two, with negative values kept. "
-            "Segregation was within minus between, divided by within (Chan et al., 2014) or by "
-            f"{LEAST_WITHIN} where that was larger."
+            f"For {joined(map(whose_networks, methods))}, it was averaged within each network, between it "
+            "and all others, and between each two, with negative values kept."
         )
-    if set(methods) - {"atlas"}:
+        yield (
+            "Segregation was within minus between, divided by within"
+            + (
+                " or by 0.05 where that was larger."
+                if _is_permuted(contrast)
+                else ", with negative values set to zero (Chan et al., 2014). Regions that over "
+                f"{MOST_LACKING:.0%} of scans lacked were left out of everybody's measures, and "
+                "the cohort's mean stood in for other gaps."
+            )
+        )
+    if set(methods) - set(FIXED):
         yield (
             "A person's own networks were found in each half of the session and measured in the "
             "other; their sizes were those of the whole session."
         )
 
 
-def _whose(method: str) -> str:
-    return f"each person's {networks_of(method)}" if method in METHODS else phrase(method)
-
-
 def _model(contrast: ContrastResults) -> Iterator[str]:
-    record = contrast.record
-    outcome = "Each measure and edge of the first session"
+    record, visits = contrast.record, contrast.visits
+    outcome = "Each measure and edge"
     if contrast.change:
-        outcome = "The change in each measure and edge from session " + " to ".join(contrast.change)
+        outcome = "The change in each measure and edge from session " + " to ".join(visits)
+    elif visits:
+        outcome += f" of session{'s' * (len(visits) > 1)} {joined(visits)}"
     terms = f"the terms {joined(record['Terms'])}" if record["Terms"] else "an intercept"
+    within = ", estimated within people" * (len(visits) > 1 and record.get("WithinPeople", False))
     yield (
         f"{outcome} was fitted by least squares in {_participants(contrast)}, with {terms}. The "
-        f"tested term was {contrast.term} ({meanings(contrast)})."
+        f"tested term was {contrast.term} ({meanings(contrast)}){within}."
     )
     yield from adjustments(contrast)
-    if left_out := contrast.left_out:
-        yield f"The model left out {counted(len(left_out), 'participant')} with missing data."
+    if where := record.get("Where"):
+        yield f"Scans had to meet the condition {where}."
+    if reasons := Counter(why for who, why in contrast.left_out.items() if "_ses-" not in who):
+        counts = "; ".join(f"{why}: {count:,}" for why, count in reasons.most_common())
+        yield f"The model left out {counted(reasons.total(), 'participant')} ({counts})."
 
 
 def _participants(contrast: ContrastResults) -> str:
@@ -66,26 +83,32 @@ def _participants(contrast: ContrastResults) -> str:
     tables, total = (contrast.tests, contrast.edges), contrast.record["N"]
     sizes = {size for table in tables for size in table["n"][table["p"].notna()].unique()}
     each = f" ({span(sizes, ',.0f')} for each test)" if sizes - {total} else ""
-    return counted(total, "participant") + each
+    scans = contrast.record.get("Scans", total)
+    return f"{scans:,} scans of " * (scans > total) + counted(total, "participant") + each
 
 
 def _inference(contrast: ContrastResults) -> Iterator[str]:
-    record, blocks = contrast.record, contrast.record["Blocks"]
-    shuffles = "sign flips" if contrast.term == "intercept" else "permutations"
+    record = contrast.record
+    resamples = "permutations (Freedman and Lane, 1983)"
+    if not _is_permuted(contrast):
+        resamples = "resamples of a wild bootstrap (Guillaume et al., 2014)"
+        yield (
+            "Standard errors were bias-reduced sandwich estimates (CR2; Bell and McCaffrey, 2002), "
+            f"clustered by {'family' if record['Family'] else 'person'}, with Satterthwaite's "
+            "degrees of freedom."
+        )
+        if contrast.levels[1:]:
+            yield "The term was also tested as a whole by F (Pustejovsky and Tipton, 2018)."
     yield (
         f"Two-sided p values were corrected by the largest statistic in {record['Permutations']:,} "
-        f"{shuffles} of the residuals (Freedman and Lane, 1983; Winkler et al., 2014), over "
-        f"{contrast.tests['p'].count():,} tests of network measures as one family and "
-        f"{contrast.edges['p'].count():,} tests of edges as another."
+        f"{resamples}, over {contrast.tests['p'].count():,} tests of network measures as one "
+        f"family and {contrast.edges['p'].count():,} tests of edges as another. Edges were also "
+        "tested at a false discovery rate (Benjamini and Hochberg, 1995), and by the network-based "
+        "statistic (Zalesky et al., 2010) on the number of connected edges with two-sided p < "
+        f"{record['ComponentThreshold']['p']}."
     )
-    if blocks > 1:
-        within = ", and permutations stayed within them" if shuffles == "permutations" else ""
-        yield (
-            f"Participants formed {blocks} blocks by site or amount of data. Standard errors "
-            f"allowed each block its own variance{within}."
-        )
-    yield (
-        "Edges were also tested at a false discovery rate (Benjamini and Hochberg, 1995), and by "
-        "the network-based statistic (Zalesky et al., 2010) on the number of connected edges with "
-        f"two-sided p < {record['ComponentThreshold']['p']}."
-    )
+
+
+def _is_permuted(contrast: ContrastResults) -> bool:
+    """Whether release 0.2 tested it."""
+    return "Blocks" in contrast.record
