@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score
-from studies import NAMES, NETWORKS, Study, network_series, only, read_tsv, tables
+from studies import NAMES, NETWORKS, Study, network_series, tables
 
 from cord_fmri import InputError, load_group_results, load_results
 
@@ -143,7 +143,8 @@ def test_reliability_equals_naive_versions(cohort):
 
 def test_no_second_session_touches_anyones_first(study):
     def first_sessions():
-        return {name: text for name, text in tables(study.out).items() if "ses-1" in name.name}
+        firsts = [load_results(study.out, label).first for label in ("01", "02", "03")]
+        return np.array([[first.estimate(name) for name in first.methods] for first in firsts])
 
     for label in ("01", "02", "03"):
         add_person(study, label)
@@ -152,11 +153,10 @@ def test_no_second_session_touches_anyones_first(study):
     for label in ("01", "02", "03"):
         add_person(study, label, sessions="2", lacks=[4], seed=1)
     run_both(study)
-    assert any("pooled" in name.name for name in before) and first_sessions() == before
+    assert before.shape[1] == 4 and np.array_equal(first_sessions(), before)
     add_person(study, "02", sessions="1", seed=2)
     run_both(study)
-    changed = [name for name, text in first_sessions().items() if text != before[name]]
-    assert {"pooled" in name.name for name in changed if "sub-01" in name.name} == {True}
+    assert (first_sessions() == before)[0].all(axis=(1, 2)).tolist() == [True, True, True, False]
 
 
 def test_a_rerun_changes_nothing_and_a_smaller_cohort_leaves_nothing_stale(study, capsys):
@@ -167,8 +167,10 @@ def test_a_rerun_changes_nothing_and_a_smaller_cohort_leaves_nothing_stale(study
     run_both(study, "--nprocs", "1")
     assert tables(study.out) == before and "already done" in capsys.readouterr().out
     group = run_both(study, "--participant-label", "01")
-    assert not list(study.out.glob("sub-01/**/*pooled*")) and group.reliability is None
-    assert "pooled" not in set(group.scores["method"]) | set(study.scores("sub-01*")["method"])
+    assert not list(study.out.glob("group/*pooled*")) and group.reliability is None
+    assert "pooled" not in set(group.scores["method"]) | set(
+        load_results(study.out, 1).scores["method"]
+    )
 
 
 def test_different_settings_are_never_mixed(study, capsys):
@@ -180,7 +182,7 @@ def test_different_settings_are_never_mixed(study, capsys):
     assert study.run("--participant-label", "03", "--prewhiten", "none") == 0
     assert study.run(level="group") == 1
     assert "prewhiten is shared for sub-01, sub-02, but none for sub-03" in capsys.readouterr().err
-    with pytest.raises(InputError, match="Run the group level"):
+    with pytest.raises(InputError, match="Run the group level again"):
         load_group_results(study.out)
 
 
@@ -188,7 +190,15 @@ def test_sessions_that_share_no_label_go_by_their_order(study):
     add_person(study, "01", sessions="13")
     add_person(study, "02", sessions="24")
     assert [visit.label for visit in run_both(study).sessions] == ["ses-visit1", "ses-visit2"]
-    assert only(study.out / "sub-02" / "ses-4", "*pooled_nodes.tsv")
+    assert "pooled" in load_results(study.out, "02").session(4).methods
+
+
+def test_sessions_that_are_spelled_otherwise_are_the_same_visit(study):
+    for label, sessions in ("01", "12"), ("02", "12"), ("03", ["01", "02"]):
+        add_person(study, label, sessions)
+    group = run_both(study)
+    assert [session.label for session in group.sessions] == ["ses-1", "ses-2"]
+    assert set(group.networks["session"]) == set(group.quality["session"]) == {"1", "2"}
 
 
 def test_a_cohort_with_one_session_is_pooled_and_scored_by_halves(study):
@@ -209,11 +219,11 @@ def test_dice_and_agreement_between_sessions(study):
     moved = NETWORKS[[0, 1, 2, 4, *range(4, 12)]]
     study.add_series("sub-01_ses-2_task-rest", network_series(study.rng(0), 300, moved))
     assert study.run() == 0
-    dice = read_tsv(only(study.out, "*_dice.tsv")).query("method == 'stable'")
+    dice = load_results(study.out, "01").dice.query("method == 'stable'")
     assert dict(zip(dice["name"], dice["dice"], strict=True)) == pytest.approx(
         {"A": 6 / 7, "B": 8 / 9, "C": 1}
     )
-    agreement = read_tsv(only(study.out, "*_agreement.tsv")).query("method == 'stable'")
+    agreement = load_results(study.out, "01").agreement.query("method == 'stable'")
     assert agreement["agreement"].tolist() == pytest.approx(
         [6 / 7] * 3 + [2 / 9] + [8 / 9] * 4 + [1] * 4
     )

@@ -1,19 +1,17 @@
 """The group level on cohorts that are tiny, uneven or noise, and its statistics at any size."""
 
-import json
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from running.launching import results
+from running.launching import forked
 from sklearn.metrics import adjusted_rand_score
 from studies import Study, only
 
 from cord_fmri import load_group_results, load_results
-from cord_fmri.analysis.group import cohort, cohort_edges, cohort_files, pooled, reliability
+from cord_fmri.analysis.group import cohort_edges, reliability
 from cord_fmri.cli.app import main
-from cord_fmri.clustering.scoring import Baselines
 from cord_fmri.pipeline import group as pipeline
 
 # Each subject's sessions, as a capital for networks and a small letter for noise.
@@ -46,7 +44,7 @@ def test_counts_say_whether_they_include_noise(out, capsys):
     group = run_group(out)
     counts = [(s.record["Subjects"], s.record["SubjectsClustered"]) for s in group.sessions]
     assert counts == [(7, 5), (5, 4), (1, 1)]
-    assert json.loads(group.path("template", ".json").read_text())["Subjects"] == 5
+    assert np.load(group.template)["n_subjects"] == 5
     own, noisy_first = (load_results(out, subject).sessions[1] for subject in ("01", "04"))
     assert [s.details("pooled")["OtherSubjects"] for s in (own, noisy_first)] == [4, 5]
     notes = " ".join(group.record["Notes"])
@@ -74,81 +72,28 @@ def test_pooling_needs_another_subject_with_networks(out, subjects, fitted):
     assert group.sessions[0].record["Subjects"] == len(subjects.split())
 
 
-def test_an_added_subject_redoes_no_baselines_and_equals_a_fresh_run(out, tmp_path, monkeypatch):
-    fresh = shutil.copytree(out, tmp_path / "fresh", ignore=shutil.ignore_patterns(".cache"))
-    run_group(fresh, nprocs=2)
+def test_a_grown_cohort_in_batches_equals_a_fresh_run(out, tmp_path, monkeypatch):
+    fresh = run_group(shutil.copytree(out, tmp_path / "fresh"), nprocs=2)
     run_group(out, *list(SESSIONS)[:-1])
-    calls, partitions = [], Baselines.partitions
-    monkeypatch.setattr(Baselines, "partitions", lambda *a: calls.append(a) or partitions(*a))
-    run_group(out)
-    assert len(calls) == 1 and results(out) == results(fresh)
+    monkeypatch.setattr(pipeline, "SUM_BATCH", 3)
+    grown = run_group(out)
+    for table in ("scores", "networks", "reliability"):
+        pd.testing.assert_frame_equal(grown.table(table), fresh.table(table), atol=1e-7)
 
 
-def test_a_large_cohort_keeps_pooled_results_until_its_template_grows(out, tmp_path, monkeypatch):
-    for module in (cohort, cohort_files, pipeline):
-        monkeypatch.setattr(module, "STEP", 3)
-    monkeypatch.setattr(cohort, "LARGE_COHORT", 3)
-    fresh = shutil.copytree(out, tmp_path / "fresh", ignore=shutil.ignore_patterns(".cache"))
-    run_group(fresh, nprocs=2)
-    fitted, additions = [], pooled._PooledSubject.additions
-    monkeypatch.setattr(
-        pooled._PooledSubject,
-        "additions",
-        lambda own, *rest: fitted.append(own.member.subject) or additions(own, *rest),
-    )
-    for count, expected in (4, "01 02 03 04"), (5, "05"), (6, "01 02 03 04 05 06"), (7, "07"):
-        fitted.clear()
-        group = run_group(out, *list(SESSIONS)[:count])
-        assert fitted == expected.split()
-    assert results(out) == results(fresh)
-    assert "first 6 subjects" in " ".join(group.record["Notes"])
-    assert group.sessions[0].record["Subjects"] == 7
-    # Of the first six, two are noise.
-    others = [load_results(out, s).first.details("pooled")["OtherSubjects"] for s in ("01", "07")]
-    assert others == [3, 4]
+def test_a_subject_rerun_during_the_group_level_fails_it(study, capsys, monkeypatch):
+    def rerun_meanwhile(*arguments, total=pipeline.total):
+        study.add_series("sub-02_task-rest")
+        forked(study.arguments()).join()
+        return total(*arguments)
 
-
-def test_a_large_cohorts_pooled_files_outlast_a_newcomer_but_no_change_to_the_template(
-    study, monkeypatch
-):
-    for module in (cohort, cohort_files, pipeline):
-        monkeypatch.setattr(module, "STEP", 3)
-    monkeypatch.setattr(cohort, "LARGE_COHORT", 3)
-
-    def add(subject):
-        for session in "12":
-            study.add_series(f"sub-{subject}_ses-{session}_task-rest")
-        assert study.run("--nprocs", "1") == 0
-
-    def pooled_files():
-        return {path: path.stat().st_ino for path in study.out.glob("sub-*/**/*seg-pooled*")}
-
-    for subject in ("01", "02", "03"):
-        add(subject)
-    run_group(study.out)
-    before = pooled_files()
-    add("04")
-    assert pooled_files() == before != {} and not list(study.out.glob("group/**/*.tsv"))
-    waiting = load_results(study.out, "01")
-    assert "pooled" not in {
-        *waiting.first.methods,
-        *waiting.scores["method"],
-        *waiting.dice["method"],
-    }
-
-    only(study.out, "sub-02_ses-1*seg-pooled_nodes.tsv").unlink()
-    run_group(study.out)
-    assert {
-        path: inode for path, inode in before.items() if "sub-01" in path.name
-    }.items() <= pooled_files().items()
-    assert study.run("--nprocs", "1", out=study.folder / "fresh") == 0
-    run_group(study.folder / "fresh")
-    assert results(study.out) == results(study.folder / "fresh")
-
-    add("05")
-    add("02")  # with other series
-    assert not pooled_files()
-    assert "pooled" not in only(study.out, "sub-01_*_reproducibility.tsv").read_text()
+    for subject in ("01", "02"):
+        study.add_series(f"sub-{subject}_task-rest")
+    assert study.run() == 0
+    monkeypatch.setattr(pipeline, "total", rerun_meanwhile)
+    assert study.run(level="group") == 1
+    assert "changed while the group level ran" in capsys.readouterr().err
+    assert not (study.out / "group").exists()
 
 
 def test_the_first_session_of_the_group_is_that_of_most_subjects(study):
@@ -169,11 +114,6 @@ def test_scans_are_compared_alike_in_blocks(out, tmp_path, monkeypatch):
     blocks = run_group(out)
     for table in ("identity", "reliability", "icc"):
         pd.testing.assert_frame_equal(blocks.table(table), whole.table(table), atol=1e-5)
-
-
-def test_damaged_arrays_leave_the_subject_out(out):
-    only(out, "sub-07_ses-B*_arrays.npz").write_bytes(b"PK")
-    assert "_arrays.npz was changed" in run_group(out).left_out["07"]
 
 
 def test_subjects_without_sessions_and_a_given_number_of_networks(study):

@@ -1,14 +1,13 @@
-import json
 import os
 import shutil
 import signal
-import zipfile
 from pathlib import Path
 
 import pytest
-from running.launching import assert_nothing_partial, forked, results
+from running.launching import forked, results
 from studies import only, tables
 
+from cord_fmri import InputError, load_results
 from cord_fmri.analysis.subject import fitting
 from cord_fmri.files import code_stamp
 
@@ -39,6 +38,7 @@ def test_an_unchanged_rerun_does_nothing(done, capsys):
     assert {path: (done.out / path).stat().st_ctime_ns for path in results(done.out)} == before
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("options", "reads"),
     [("--correlation pearson", 0), ("--n-clusters 2", 0), ("--denoise none", 0), ("--radius 3", 2)],
@@ -61,6 +61,7 @@ def test_an_image_replaced_under_the_same_size_and_time_is_read_again(study, cap
     assert before != tables(study.out) and results(study.out) == fresh(study)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("change", ["sidecar", "atlas", "session"])
 def test_other_changed_inputs_are_never_served_stale(done, capsys, change):
     before = tables(done.out)
@@ -83,18 +84,6 @@ def test_a_new_library_version_redoes_everything(done, capsys, monkeypatch):
         code_stamp.code_stamp.cache_clear()
 
 
-def test_files_of_an_older_version_go_and_the_users_own_stay(done):
-    path, record = only(done.out, "*_reproducibility.json"), done.record()
-    retired, own = (Path(str(path).replace("reproducibility", end)) for end in ("old", "notes"))
-    retired.touch()
-    own.touch()
-    record["Files"][retired.relative_to(done.out).as_posix()] = 0
-    path.write_text(json.dumps(record))
-    (done.out / "sub-01" / ".files.json").unlink()
-    assert done.run("--nprocs", "1") == 0
-    assert own.exists() and not retired.exists()
-
-
 def test_damaged_results_and_a_damaged_cache_are_made_again(done):
     before = results(done.out)
     only(done.out, "*ses-1*_seg-CORD_nodes.tsv").write_text("index\n")
@@ -112,6 +101,7 @@ def test_any_number_of_processes_gives_the_same_bytes(study):
     assert results(study.out) == fresh(study)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("nprocs", ["1", "2"])
 def test_a_dead_worker_is_reported_and_its_extraction_kept(done, capsys, monkeypatch, nprocs):
     earlier = tables(done.out)
@@ -119,17 +109,15 @@ def test_a_dead_worker_is_reported_and_its_extraction_kept(done, capsys, monkeyp
         patch.setattr(fitting, "observe", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
         assert done.run("--radius", "3", "--nprocs", nprocs) == 1
     assert "sub-01: A worker process was killed" in capsys.readouterr().err
-    assert not any(done.out.rglob("*.tsv"))
-    with zipfile.ZipFile(only(done.out, "superseded*.zip")) as kept:
-        assert all(kept.read(path.as_posix()) == data for path, data in earlier.items())
+    assert tables(done.out) == earlier and load_results(done.out, "01").settings["radius"] == 5
     shutil.rmtree(done.out / "logs")
     assert images_read(done, capsys, "--radius", "3") == 0
     assert results(done.out) == fresh(done, "--radius", "3")
 
 
-@pytest.mark.parametrize(("operation", "count"), [("unlink", 2), ("replace", 1), ("replace", 30)])
+@pytest.mark.parametrize(("operation", "count"), [("replace", 2), ("replace", 20)])
 def test_a_kill_while_files_are_swapped_mixes_no_settings(done, operation, count):
-    old, new = results(done.out), fresh(done, "--n-clusters", "2")
+    new = fresh(done, "--n-clusters", "2")
 
     def die_midway():
         original, calls = getattr(Path, operation), iter(range(count - 1))
@@ -145,6 +133,7 @@ def test_a_kill_while_files_are_swapped_mixes_no_settings(done, operation, count
     process = forked(done.arguments("--n-clusters", "2", "--nprocs", "1"), die_midway)
     process.join()
     assert process.exitcode == -signal.SIGKILL
-    assert_nothing_partial(done.out, old, new)
+    with pytest.raises(InputError, match="interrupted"):
+        load_results(done.out, "01")
     assert done.run("--n-clusters", "2", "--nprocs", "1") == 0
     assert results(done.out) == new

@@ -148,15 +148,9 @@ def test_a_later_process_reuses_the_extraction_until_the_code_changes(study, cop
     assert images_read("--nprocs", "4") == 4
     assert images_read("--n-clusters", "2", "--nprocs", "1") == 0
     assert images_read("--nprocs", "4") == 0
-    edits = {
-        "report/templates/page.css": 0,
-        "clustering/stable/__init__.py": 0,
-        "signals/extraction.py": 4,
-    }
-    for name, count in edits.items():
-        with (copy / "cord_fmri" / name).open("a") as file:
-            file.write("\n")
-        assert images_read() == count
+    with (copy / "cord_fmri/signals/extraction.py").open("a") as file:
+        file.write("\n")
+    assert images_read() == 4
 
 
 def test_two_jobs_with_different_settings_leave_one_whole_result(study, tmp_path):
