@@ -1,6 +1,6 @@
 """Output folders of every released format, written from tiny simulated studies, still open.
 
-`format-N.zip` has three subjects' images, and `format-N-contrasts.zip` more subjects' series.
+`format-N.zip` has three subjects' images, and `format-N-contrasts.tar.xz` more subjects' series.
 """
 
 import json
@@ -20,7 +20,7 @@ FIXTURES = Path(__file__).parent
 
 
 def unpacked(name, folder, hidden=True):
-    shutil.unpack_archive(FIXTURES / name, folder)
+    shutil.unpack_archive(FIXTURES / name, folder, **({} if "zip" in name else {"filter": "data"}))
     for path in () if hidden else list(folder.rglob(".*")):
         path.unlink()
     return folder
@@ -53,7 +53,7 @@ def test_every_result_can_be_read(folder):
 @pytest.mark.parametrize("hidden", [True, False])
 @pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
 def test_contrasts_open_and_outlast_new_results(version, hidden, tmp_path):
-    folder = unpacked(f"format-{version}-contrasts.zip", tmp_path / "out", hidden)
+    folder = unpacked(f"format-{version}-contrasts.tar.xz", tmp_path / "out", hidden)
     group = load_group_results(folder)
     assert [contrast.label for contrast in group.contrasts] == ["age", "diagnosis"]
     contrast = group.contrast("diagnosis")
