@@ -20,7 +20,7 @@ ROTATION_SHARES = (0.07, 6.0)
 # Degrees read as radians move even a still head by more than this from volume to volume, in mm.
 STILL_DEGREES_MM = 0.25
 # A step between runs, in standard deviations, and over what other volumes of the file reach.
-LEAST_STEP, STEP_OVER_OTHERS = 0.6, 3.0
+LEAST_STEP, STEP_OVER_OTHERS = 0.6, 3.5
 # The share of the variance in a quadratic trend that marks series as not detrended: with the
 # scanner's baseline, and without it, where slow noise must not pass for drift.
 RAW_DRIFT, DRIFT = 0.1, 0.5
