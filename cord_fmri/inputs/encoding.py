@@ -19,6 +19,7 @@ from cord_fmri.inputs.cifti import EXTENSION_CODE, Grayordinates
 from cord_fmri.inputs.images import Grid
 
 _WORKBENCH_EXTENSION = 30
+_MOST_NAMED = 5_000  # more labels are single voxels, whose names would outweigh the image
 
 
 def gifti(
@@ -68,6 +69,7 @@ def nifti(values: NDArray[Any], grid: Grid, table: pd.DataFrame | None) -> bytes
     image.set_qform(grid.affine, grid.code)
     if table is not None:
         image.header.set_intent("label")
+    if table is not None and len(table) <= _MOST_NAMED:
         root = Element("CaretExtension", Version="1.0")
         volume = SubElement(root, "VolumeInformation", Index="0")
         volume.append(_label_table(table))

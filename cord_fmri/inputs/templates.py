@@ -31,6 +31,7 @@ class Template:
     # probabilities, which are 0 outside it.
     values: NDArray[Any]
     subjects: tuple[str, ...] = ()  # whose maps made it
+    in_view: float = 1.0  # about what share of it lies within the run's grid
 
     @property
     def inside(self) -> NDArray[np.bool_]:
@@ -38,6 +39,7 @@ class Template:
 
 
 def load_template(files: AtlasFiles, grid: Grid | Grayordinates, run: Path) -> Template:
+    """Lay a template on a run's grid, without the networks that have no vertex there."""
     assert files.image is not None
     path, subjects = files.image.path, ()
     if files.table and files.table.path.suffix == ".json":
@@ -48,18 +50,21 @@ def load_template(files: AtlasFiles, grid: Grid | Grayordinates, run: Path) -> T
         atlas = atlas if isinstance(grid, Grid) else on_mesh(atlas, grid, run)
         assert atlas.places is not None
         networks, maps, own_grid = atlas.rois, atlas.places.ravel(order="F") + 1, atlas.grid
-    if not 2 <= len(networks) <= MAX_NETWORKS:
-        raise InputError(
-            f"--map {path} has {len(networks):,} labels. Give a file of 2 to {MAX_NETWORKS} "
-            "networks; a file of parcels goes with --atlas."
-        )
     placed, values = _on_run(maps, own_grid, grid, run)
-    if len(np.unique(values[values > 0] if values.ndim == 1 else values.argmax(axis=1))) < 2:
+    if values.ndim == 1:
+        present = np.unique(values[values > 0])
+        networks = networks.iloc[present - 1].reset_index(drop=True)
+        values = np.where(values > 0, np.searchsorted(present, values), -1)
+    if not 2 <= (count := len(networks) if values.any() else 0) <= MAX_NETWORKS:
         raise InputError(
-            f"Fewer than two networks of {path} lie on {run}. Give both in the same space."
+            f"--map {path} has {count:,} labels that lie on {run}. Give 2 to {MAX_NETWORKS} "
+            "networks in that run's space; a file of parcels goes with --atlas."
         )
-    values = values.astype(np.int64) - 1 if values.ndim == 1 else values
-    return Template(placed, networks[["index", "name", "color"]], values, subjects)
+    in_view = 1.0
+    if isinstance(own_grid, Grid):
+        whole = maps.reshape(len(maps), -1).any(axis=1).sum() * abs(np.linalg.det(own_grid.affine))
+        in_view = placed.areas.sum() / whole
+    return Template(placed, networks[["index", "name", "color"]], values, subjects, in_view)
 
 
 def _on_run(
@@ -72,8 +77,7 @@ def _on_run(
         return Volume(grid, np.flatnonzero(rows)), maps[rows[rows > 0] - 1]
     surface = Surface(geometry.standard_mesh(grid, run), None if is_gifti(run) else grid)
     whole = cifti.whole_cortex(surface.size // 2)
-    values = gathered(maps, cifti.locate_grayordinates(whole, own_grid, run))
-    return surface, values
+    return surface, gathered(maps, cifti.locate_grayordinates(whole, own_grid, run))
 
 
 def _described(sidecar: Path) -> tuple[pd.DataFrame, Any]:

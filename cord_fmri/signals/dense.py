@@ -5,7 +5,6 @@ that cleans regions. That regression is then applied to each vertex.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -34,6 +33,7 @@ from cord_fmri.signals.runs import Run, denoise_run
 Singles = NDArray[np.float32]
 
 PATCH_MM = 24  # cubes of this side cut the cortex into about as many patches as an atlas has
+_FEWEST_SECONDS = 20  # about ten rows, once fast volumes are averaged
 _VERTICES_AT_ONCE = 256  # so that a block stays in the processor's cache
 
 
@@ -99,8 +99,10 @@ def read_dense(reading: Reading) -> DenseSeries:
     if reading.template.beside and reading.cache:
         passes = iter([copying])  # a second pass, which NaN may need, copies nothing
         shared = replace(run, pieces=lambda: next(passes, None) or run.pieces())
-        with suppress(InputError):  # the atlas's own analysis meets the error again, and reports it
+        try:
             raw_series(source, reading.template.beside, reading.cache, shared)
+        except InputError:  # the image's fault is met again here, and the atlas's in its analysis
+            copying = _copying(run, places, values)
     for _ in copying:
         pass
     return DenseSeries(template, values, _patches(values, template.geometry))
@@ -152,7 +154,9 @@ def _stored_volumes(dense: DenseSeries, run: Run) -> Integers:
 
 def _with_vertices(run: Run, stored: Integers, reading: Reading, dense: DenseSeries) -> DenseRun:
     vertices = None
-    if run.removed is not None:
+    if not run.skipped and run.seconds < _FEWEST_SECONDS:
+        run = replace(run, skipped=f"only {run.seconds:.0f} s of it are left")
+    if run.removed is not None and not run.skipped:
         vertices = _cleaned(dense.values, stored[run.kept], run.removed, run.scan.repetition_time)
     fields = {name: getattr(run, name) for name in Run.__dataclass_fields__}
     return DenseRun(**fields, reading=reading, template=dense.template, vertices=vertices)

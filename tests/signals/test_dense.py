@@ -1,5 +1,7 @@
 """Reading and cleaning every vertex, and regions on surfaces."""
 
+from dataclasses import replace
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from cord_fmri.inputs.atlas_files import resolve_atlas
 from cord_fmri.inputs.geometry import built_in_labels, built_in_table
 from cord_fmri.inputs.scans import Scan, source_of
 from cord_fmri.inputs.settings import Cleaning, Regions
-from cord_fmri.signals.dense import Reading, denoise_dense
+from cord_fmri.signals.dense import Reading, denoise_dense, read_dense
 
 LEFT = "hemi-L_bold.func.gii"
 
@@ -22,9 +24,9 @@ def scan():
     return planted()[1:]
 
 
-def cleaned(path, confounds=None, cleaning=None, **fields):
+def cleaned(path, confounds=None, cleaning=None, template="Yeo17", **fields):
     scan = Scan({"sub": "01"}, source_of(path, None), 2.0, **fields)
-    reading = Reading(scan.source, resolve_atlas(Regions(map="Yeo17")), None)
+    reading = Reading(scan.source, resolve_atlas(Regions(map=str(template))), None)
     return denoise_dense(scan, reading, cleaning or Cleaning(), confounds)
 
 
@@ -101,6 +103,27 @@ def test_a_gifti_file_may_hold_its_volumes_in_one_array(scan, tmp_path):
         image = nib.GiftiImage(darrays=[nib.gifti.GiftiDataArray(half.T)])
         image.to_filename(tmp_path / f"hemi-{side}_bold.func.gii")
     pd.testing.assert_frame_equal(extract_timeseries(tmp_path / LEFT, "Schaefer100x7"), expected)
+
+
+def test_a_cut_image_is_refused_also_when_an_atlas_shares_its_reading(tmp_path):
+    cortex = volume()
+    write_nifti(path := tmp_path / "a.nii.gz", planted(cortex, 0, 20, False)[1], cortex)
+    path.write_bytes(path.read_bytes()[:-5000])
+    template = replace(resolve_atlas(Regions(map="Yeo7")), beside=resolve_atlas(Regions()))
+    with pytest.raises(InputError, match="truncated"):
+        read_dense(Reading(source_of(path, None), template, tmp_path))
+
+
+def test_a_template_keeps_only_the_networks_that_lie_on_the_run(tmp_path):
+    whole, table = volume(), built_in_table("Yeo7")
+    labels = np.where(whole.points[:, 2] > 40, 7, built_in_labels("Yeo7", whole) % 7)
+    (template := tmp_path / "mine.nii.gz").write_bytes(whole.encoded(labels, table)[0].content)
+    slab = volume(replace(whole.grid, shape=(31, 37, 19)))
+    write_nifti(tmp_path / "a.nii", planted(slab, 0, 20, False)[1], slab)
+    found = cleaned(tmp_path / "a.nii", None, Cleaning("none"), template).template
+    assert found.networks["index"].tolist() == [1, 2, 3, 4, 5, 6]
+    np.testing.assert_array_equal(found.values + 1, labels[(labels > 0) & (labels < 7)])
+    assert found.in_view == pytest.approx(np.mean(labels[labels > 0] < 7))
 
 
 def cross(left, right):

@@ -21,6 +21,7 @@ from cord_fmri.results.writing import Writer
 # Options and quality figures that concern regions alone.
 _UNUSED_OPTIONS = ("min_coverage", "prewhiten", "correlation", "alpha", "n_clusters", "template")
 _UNUSED_QUALITY = ("usable_rois", "ar_order", "lag1_before", "lag1_after", "n_effective")
+_ALL_IN_VIEW = 0.9  # coarse voxels alone can lose a few per cent
 _NETWORKS = (
     "Each network's share of the cortex, that share in the template, and the mean correlation of "
     "its vertices in data that did not choose them."
@@ -113,6 +114,11 @@ def _notes(data: MapSession, fit: MapFit) -> list[str]:
         notes.append(
             f"{data.label} has a map but no areas or connectivity, which need "
             f"{FEWEST_SECONDS} s of data and half of a network in view."
+        )
+    if data.template.in_view < _ALL_IN_VIEW:
+        notes.append(
+            f"The images' grid holds only {data.template.in_view:.0%} of the template, so areas "
+            "and coverage are shares of that part."
         )
     if made_the_template(data):
         notes.append("This subject's own map is in the template, so its retest is not scored.")
