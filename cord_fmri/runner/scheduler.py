@@ -64,11 +64,13 @@ def _sized_job(plan: Plan, due: list[Analysis], cpus: int, allowed: int) -> Job:
     """Size a subject's job, which may have so many CPUs, within the whole command's megabytes."""
     data, tasks = 1, 1
     for analysis in due:
+        from cord_fmri.analysis.subject.kinds import kind_of
         from cord_fmri.analysis.subject.memory import fitted_sessions
 
         with failing_alone(plan, analysis):
             data = max(data, _data_megabytes(analysis, allowed, cpus))
-            tasks = max(tasks, len(analysis.runs), fitted_sessions(analysis))
+            pieces = max(len(analysis.runs), fitted_sessions(analysis))
+            tasks = max(tasks, min(pieces, kind_of(analysis.atlas).most_at_once))
     fixed = LIBRARIES_MB + (PAGE_MB if plan.settings.running.reports else 0)
     lanes = max(1, min(cpus, tasks, (allowed - fixed) // data))
     work = partial(process_subject, plan, lanes, cpus // lanes)

@@ -93,7 +93,10 @@ def unscored_row(method: str, labels: Integers) -> TableRow:
 
 
 def score_table(rows: list[TableRow]) -> pd.DataFrame:
-    return pd.DataFrame(rows).astype({"n_clusters": "Int64", "n_singletons": "Int64"})
+    table = pd.DataFrame(rows)
+    for column in ("n_clusters", "n_singletons"):  # `astype` would rebuild every column
+        table[column] = table[column].astype("Int64")
+    return table
 
 
 def _baselines(data: Observations, later: Observations) -> dict[MatrixKind, Baselines]:
