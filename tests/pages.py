@@ -1,5 +1,6 @@
 """Drawing a report, and reading it as its reader would."""
 
+import base64
 import re
 from html import unescape
 from xml.etree import ElementTree
@@ -20,7 +21,8 @@ def words(page, until="<script>"):
 
 
 def opening(page):
-    return words(page, until="<section")
+    """The words of the first opening."""
+    return _text(re.search(r'<div class="opening">(.*?)</div>', page.read_text("utf-8"), re.S)[1])
 
 
 def table_rows(page, heading):
@@ -35,13 +37,14 @@ def table_rows(page, heading):
     raise AssertionError(f"no table has the column {heading}")
 
 
-def figure_texts(path):
-    return [node.text.strip() for node in ElementTree.parse(path).iterfind(".//{*}text")]
+def figures(page):
+    """Each figure's SVG, by its title."""
+    found = re.findall(r'<img alt="([^"]*)" src="data:[^,]*,([^"]*)"', page.read_text("utf-8"))
+    return {unescape(title): base64.b64decode(content).decode() for title, content in found}
 
 
-def figures(folder):
-    """The kinds of figure in a folder."""
-    return {path.stem.rpartition("_")[2] for path in (folder / "figures").iterdir()}
+def figure_texts(svg):
+    return [node.text.strip() for node in ElementTree.fromstring(svg).iterfind(".//{*}text")]
 
 
 def _text(markup):

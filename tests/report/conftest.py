@@ -5,8 +5,6 @@ import pandas as pd
 import pytest
 from studies import NAMES, NETWORKS, Study, network_series, only, read_tsv, write_tsv
 
-from cord_fmri.runner.group_pages import draw_group_pages
-
 MARKUP = "<img src=x onerror=f()>$a_$"
 
 
@@ -42,20 +40,26 @@ def copied(cohort, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def thousand(cohort, tmp_path_factory):
-    """The page of a thousand subjects, of whom sub-77 scores far the worst."""
-    out = shutil.copytree(cohort.out, tmp_path_factory.mktemp("thousand") / "out")
-    path, rng = only(out / "group", "*_scores.tsv"), np.random.default_rng(0)
-    first = read_tsv(path).query("participant_id == 'sub-01'")
-    table = pd.concat([first.assign(participant_id=f"sub-{i:02d}") for i in range(1, 1001)])
-    table["retest_r"] = rng.uniform(0.6, 0.7, len(table))
-    table.loc[table["participant_id"] == "sub-77", "retest_r"] = 0.2
-    write_tsv(path, table)
-    only(out / "group", "*_identity.tsv").unlink()
-    for number in range(4, 100):
-        (out / f"sub-{number:02d}.html").write_text("<!DOCTYPE html><title>Another page</title>")
-    draw_group_pages(out)
-    return out / "group.html"
+def trial(tmp_path_factory):
+    """Three arms of 8 people at two visits, with no motion and one dropout.
+
+    Network A is weaker in the drug arm, and network B grows stronger in it between the visits.
+    """
+    study, rng = Study(tmp_path_factory.mktemp("trial")), np.random.default_rng(1)
+    arms = np.repeat(["placebo", "drug", "therapy"], 8)
+    for number, arm in enumerate(arms):
+        own = rng.uniform(1.3, 1.7, 3)
+        for visit in ("pre", "post")[: 2 - (number == 3)]:
+            strength = own * [0.5 if arm == "drug" else 1, 1, 1]
+            strength[1] *= 2 if (arm, visit) == ("drug", "post") else 1
+            signal = (strength * rng.normal(size=(200, 3)))[:, NETWORKS]
+            study.add_series(f"sub-{number}_ses-{visit}_task-rest", signal + rng.normal(size=(200, 12)))
+    people = {"participant_id": [f"sub-{number}" for number in range(24)], "arm": arms}
+    table = pd.DataFrame(people).assign(age=rng.uniform(20, 60, 24), site=["a", "b"] * 12)
+    write_tsv(study.data / "participants.tsv", table.assign(dose=(arms == "drug") + rng.random(24)))
+    assert study.run("--nprocs", "1", "--methods", "template") == 0
+    assert study.run("--nprocs", "1", level="group") == 0
+    return study
 
 
 @pytest.fixture(scope="session")
@@ -75,6 +79,7 @@ def troubled(tmp_path_factory):
         "noise": [rng.normal(size=(200, 12)), rng.normal(size=(200, 12))],
         "swapA": [scan([0]), scan([5])],
         "swapB": [scan([5]), scan([0])],
+        "half": [np.vstack([scan(), rng.normal(size=(200, 12))])],
         "failed": [scan(volumes=20)],
         **{f"fine{region}": [scan([region]), scan([region])] for region in (1, 2, 3, 6, 9, 10)},
     }
@@ -82,7 +87,7 @@ def troubled(tmp_path_factory):
         for session, values in enumerate(sessions, 1):
             study.add_series(f"sub-{label}_ses-{session}_task-rest", values)
     people = [f"sub-{label}" for label in scans]
-    ages = pd.DataFrame({"participant_id": people, "age": [*rng.uniform(20, 60, 12), None]})
+    ages = pd.DataFrame({"participant_id": people, "age": [*rng.uniform(20, 60, 13), None]})
     write_tsv(study.data / "participants.tsv", ages)
     assert study.run("--nprocs", "1") == 1
     model = ("--contrast", "age", "--n-permutations", "100")

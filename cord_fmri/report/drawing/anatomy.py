@@ -27,13 +27,13 @@ def outlines() -> dict[str, list[Curve]]:
 
 @cache
 def template() -> nib.Nifti1Image:
-    """In grey levels from 0 to 255."""
+    """The MNI template, in grey levels from 0 to 255."""
     drawn = drawn_once("template", _draw_template)
     return nib.Nifti1Image(drawn["greys"], drawn["affine"])
 
 
 def _draw_outlines() -> Arrays:
-    """nilearn draws a view as hundreds of strokes. Joined once, they serve every panel."""
+    """Join the hundreds of strokes that nilearn draws a view with, to serve every panel."""
     from nilearn.plotting.glass_brain import plot_brain_schematics
 
     drawn: Arrays = {}

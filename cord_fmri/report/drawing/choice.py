@@ -16,7 +16,7 @@ def sessions_and_parts(results: AnyResults) -> list[SessionResults]:
 def pick(
     results: AnyResults, method: str | None, session: str | int | None
 ) -> tuple[SessionResults, str]:
-    """By default the first session, and its recommended method."""
+    """Choose a session and a method: by default the first, and its recommended one."""
     chosen = results.session(session)
     if method is None:
         return chosen, chosen.recommended

@@ -39,7 +39,7 @@ def network_styles(results: AnyResults, method: str) -> dict[str, Style]:
 
 
 def _markers(colours: dict[str, str]) -> dict[str, Style]:
-    """Networks that must share a shape differ in lightness, which every reader can see."""
+    """Hand out shapes. Networks that must share one differ in lightness, which all can see."""
     taken: dict[str, list[float]] = {shape: [] for shape in SHAPES}
     styles: dict[str, Style] = {}
     for name, colour in colours.items():

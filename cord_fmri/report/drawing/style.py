@@ -40,7 +40,7 @@ _BASELINE_LOOKS = {
 
 
 def look(name: str) -> Look:
-    """Of a method or a baseline."""
+    """The title, colour and marker of a method or a baseline."""
     if method := METHODS.get(name):
         return Look(method.title, method.colour, method.marker)
     return Look(title_of(name), *_BASELINE_LOOKS.get(baseline_kind(name), (GREY, "o")))
@@ -122,7 +122,7 @@ def rule_rows(ax: Axes, count: int) -> None:
 
 
 def log_scale(ax: Axes, axis: str, low: float, high: float) -> None:
-    """A logarithmic axis with plain numbers on it."""
+    """Make an axis logarithmic, with plain numbers on it."""
     steps = [1, 1.5, 2, 3, 5, 7] if high < 8 * low else [1, 2, 5] if high < 1000 * low else [1]
     rounds = (step * 10.0**power for power in range(-4, 7) for step in steps)
     ticks = [tick for tick in rounds if low <= tick <= high]
@@ -132,7 +132,7 @@ def log_scale(ax: Axes, axis: str, low: float, high: float) -> None:
 
 
 def key_below(ax: Axes, entries: dict[str, Style], columns: int, width: float = 1) -> None:
-    """A key `width` times as wide as the axes. It is far quicker than a legend."""
+    """Draw a key `width` times as wide as the axes, far sooner than a legend."""
     rows, line = math.ceil(len(entries) / columns), 1.3 * rcParams["font.size"] / 72
     for place, (name, style) in enumerate(entries.items()):
         column, row = divmod(place, rows)

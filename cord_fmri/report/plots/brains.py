@@ -68,7 +68,7 @@ def plot_networks(
 def draw_networks(
     ax: Axes, session: SessionResults, method: str, styles: dict[str, Style]
 ) -> set[str]:
-    """Return the entries that the key needs."""
+    """Draw the networks in these styles, and return the entries that the key needs."""
     networks, glass = session.named_labels(method), Glass(ax, session, _THREE_VIEWS)
     labels = networks.labels
     alone = (labels >= 0) & (networks.sizes[labels] == 1)

@@ -71,10 +71,7 @@ def plot_quality(group: GroupResults, scope: str | None = None, *, ax: Axes | No
     >>> ax = plot_quality(group)
     """
     scores = group.scores
-    return draw_quality(ax, subject_means(scores, pick_scope(scores, scope)))
-
-
-def draw_quality(ax: Axes | None, means: pd.DataFrame) -> Axes:
+    means = subject_means(scores, pick_scope(scores, scope))
     score, own = leading_score(means), recommended_rows(means)
     column, label = "n_effective", "Effective samples"
     if means["mean_fd"].notna().any():

@@ -80,10 +80,10 @@ def plot_gallery(
     >>> ax = plot_gallery(group, "B", subjects=["01", "02"])
     """
     method, shares = _shares(group, method)
-    wanted = network or featured_network(shares)
+    wanted = network or _featured_network(shares)
     if (name := find_label(wanted, shares.columns.tolist())) is None:
         raise InputError(f"There is no network {wanted}. {suggestion(wanted, shares.columns)}")
-    labels = [str(label).removeprefix("sub-") for label in subjects or first_having(group, method)]
+    labels = [str(label).removeprefix("sub-") for label in subjects or _first_having(group, method)]
     people = [results for results in members(group, labels) if method in results.first.methods]
     if absent := sorted(set(labels) - {results.subject for results in people}):
         raise InputError(f"This group has no {method} networks of sub-{absent[0]}.")
@@ -142,7 +142,7 @@ def plot_variability(
     return ax
 
 
-def first_having(group: GroupResults, method: str) -> list[str]:
+def _first_having(group: GroupResults, method: str) -> list[str]:
     having = (results.subject for results in members(group) if method in results.first.methods)
     return list(islice(having, MOST_PEOPLE))
 
@@ -152,7 +152,7 @@ def largest_networks(shares: pd.DataFrame) -> list[str]:
     return sizes[sizes > 0].nlargest(MOST_PANELS).index.tolist()
 
 
-def featured_network(shares: pd.DataFrame) -> str:
+def _featured_network(shares: pd.DataFrame) -> str:
     names = largest_networks(shares)
     return next((name for name in names if name.casefold().startswith("default")), names[0])
 
@@ -168,7 +168,7 @@ def _shares(group: GroupResults, method: str | None) -> tuple[str, pd.DataFrame]
 
 
 def _colours(group: GroupResults, method: str) -> dict[str, str]:
-    """These networks have the same colours in everybody."""
+    """The networks' colours, which are the same in everybody."""
     for results in members(group):
         if method in results.first.methods:
             networks = results.first.named_labels(method)

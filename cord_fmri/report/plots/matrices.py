@@ -79,7 +79,7 @@ def plot_matrix(
 
 
 def measured_matrix(session: SessionResults, method: str) -> pd.DataFrame:
-    """The kind of matrix that the method estimates. In format 1 that was always the whitened."""
+    """Read the kind of matrix that the method estimates: in format 1, always the whitened."""
     whitened = method in METHODS and METHODS[method].matrix == "whitened"
     return session.correlation(whitened or not session.path("correlation").exists())
 

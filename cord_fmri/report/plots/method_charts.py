@@ -63,7 +63,7 @@ def plot_scores(
     >>> ax = plot_scores(results, "retest_r")
     """
     pick_retest(results, None)
-    return draw_scores(ax, without_trivial_ari(results.scores), measure, method)
+    return _draw_scores(ax, without_trivial_ari(results.scores), measure, method)
 
 
 @with_shared_parts
@@ -96,7 +96,7 @@ def plot_cohort_scores(
     """
     scores = group.scores
     by_subject = subject_means(scores, pick_scope(scores, scope))
-    return draw_scores(ax, comparable_means(by_subject), measure, method)
+    return _draw_scores(ax, comparable_means(by_subject), measure, method)
 
 
 @with_shared_parts
@@ -125,7 +125,7 @@ def plot_comparisons(
     >>> ax = plot_comparisons(group, "stable", "retest_r")
     """
     score = check_measure(measure)
-    table = paired_differences(group, pick_scope(group.scores, scope), measure)
+    table = _paired_differences(group, pick_scope(group.scores, scope), measure)
     method = _pick_method(table, method, measure)
     table = table[table["method"] == method].set_index("against")
     others, (name, colour, marker) = in_order(table.index), look(method)
@@ -142,13 +142,13 @@ def plot_comparisons(
     return ax
 
 
-def paired_differences(group: GroupResults, scope: str, measure: str) -> pd.DataFrame:
+def _paired_differences(group: GroupResults, scope: str, measure: str) -> pd.DataFrame:
     table = group.comparisons
     fixed = (table["measure"] == "ari") & (table["against"] == "atlas")  # format 1 has this
     return table[(table["scope"] == scope) & (table["measure"] == measure) & ~fixed]
 
 
-def draw_scores(ax: Axes | None, scores: pd.DataFrame, measure: str, method: str | None) -> Axes:
+def _draw_scores(ax: Axes | None, scores: pd.DataFrame, measure: str, method: str | None) -> Axes:
     score = check_measure(measure)
     scores = scores[scores[measure].notna()]
     blocks = _comparable_rows(scores, measure, _pick_method(scores, method, measure))
@@ -178,13 +178,6 @@ def draw_scores(ax: Axes | None, scores: pd.DataFrame, measure: str, method: str
     if measure == "error_ratio":
         _scale_ratios(ax, scores[measure].to_numpy(float)[scores["method"].isin(names)])
     return ax
-
-
-def count_rows(scores: pd.DataFrame, measure: str) -> int:
-    """How many rows `draw_scores` draws by default."""
-    scores = scores[scores[measure].notna()]
-    blocks = _comparable_rows(scores, measure, _pick_method(scores, None, measure))
-    return len(blocks) + sum(map(len, blocks.values()))
 
 
 def _comparable_rows(scores: pd.DataFrame, measure: str, method: str) -> dict[str, list[str]]:

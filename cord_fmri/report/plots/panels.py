@@ -37,7 +37,7 @@ _COMPARED: tuple[Style, ...] = (
 
 
 class Panels:
-    """`count` brains, each from the left and from above."""
+    """A grid of `count` brains, each from the left and from above."""
 
     def __init__(
         self, ax: Axes | None, session: SessionResults, count: int, columns: int = PANEL_COLUMNS
@@ -50,7 +50,7 @@ class Panels:
         self.ax.set(xlim=(0, columns * PANEL[0]), ylim=(0, rows * PANEL[1]))
 
     def name(self, place: int, title: str, about: str) -> None:
-        """A long title goes on in the second line, where its part in brackets starts."""
+        """Title a panel. A long title's part in brackets gets a line of its own."""
         (x, y), (start, bracket, rest) = self.corners[place], title.partition(" (")
         lines: list[tuple[str, Style]] = (
             [(about, {"color": GREY, "size": "small"})] if about else []

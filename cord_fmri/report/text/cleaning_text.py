@@ -27,7 +27,7 @@ _CONFOUNDS = {
 def cleaning_sentences(
     settings: dict[str, Any], sessions: Sequence[SessionResults]
 ) -> Iterator[str]:
-    """`sessions` are all the whole sessions that the paragraph is about."""
+    """Describe the regions and the cleaning of these whole sessions."""
     yield _regions(settings)
     yield from _censoring(settings, [session.quality for session in sessions])
     # Format 1 took all extracted series as cleaned.

@@ -19,6 +19,7 @@ BASELINES = {
     "ward": ("Ward", "Ward's linkage"),
     "kmeans": ("k-means", "k-means"),
     "average": ("Average linkage", "average linkage"),
+    # Folders of 0.2 have Louvain, the scaled matrix and Ledoit-Wolf.
     "louvain": ("Louvain", "Louvain's communities"),
     "blend": ("Blend with others", "an even blend with the other subjects' mean"),
     "others-mean": ("Others' mean", "the other subjects' mean"),
