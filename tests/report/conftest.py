@@ -3,7 +3,9 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from studies import NAMES, NETWORKS, Study, network_series, only, read_tsv, write_tsv
+from studies import NAMES, NETWORKS, Study, network_series, read_tsv, write_tsv
+
+from cord_fmri.files.stamps import ATLAS_FOLDER
 
 MARKUP = "<img src=x onerror=f()>$a_$"
 
@@ -40,6 +42,18 @@ def copied(cohort, tmp_path):
 
 
 @pytest.fixture(scope="session")
+def full_size(tmp_path_factory):
+    """The page of a subject with two sessions of Power's 264 regions."""
+    study, rng = Study(tmp_path_factory.mktemp("full")), np.random.default_rng(0)
+    atlas = read_tsv(ATLAS_FOLDER / "atlas-Power264.tsv")
+    for session in "12":
+        values = network_series(rng, 200, pd.factorize(atlas["network"])[0])
+        study.add_series(f"sub-01_ses-{session}_task-rest_atlas-Power264", values, atlas["name"])
+    assert study.run("--atlas", "Power264", atlas=False, reports=True) == 0
+    return study.out / "sub-01.html"
+
+
+@pytest.fixture(scope="session")
 def trial(tmp_path_factory):
     """Three arms of 8 people at two visits, with no motion and one dropout.
 
@@ -53,7 +67,9 @@ def trial(tmp_path_factory):
             strength = own * [0.5 if arm == "drug" else 1, 1, 1]
             strength[1] *= 2 if (arm, visit) == ("drug", "post") else 1
             signal = (strength * rng.normal(size=(200, 3)))[:, NETWORKS]
-            study.add_series(f"sub-{number}_ses-{visit}_task-rest", signal + rng.normal(size=(200, 12)))
+            study.add_series(
+                f"sub-{number}_ses-{visit}_task-rest", signal + rng.normal(size=(200, 12))
+            )
     people = {"participant_id": [f"sub-{number}" for number in range(24)], "arm": arms}
     table = pd.DataFrame(people).assign(age=rng.uniform(20, 60, 24), site=["a", "b"] * 12)
     write_tsv(study.data / "participants.tsv", table.assign(dose=(arms == "drug") + rng.random(24)))

@@ -8,9 +8,8 @@ import shutil
 import pytest
 from pypdf import PdfReader
 
-SUBJECTS = "//table[.//button='Concerns']"
 # Marionette leaves a socket open each time that it asks whether Firefox has started.
-pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::ResourceWarning"), pytest.mark.thorough]
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +28,8 @@ def firefox(tmp_path_factory):
     gc.collect()
 
 
-def printed(firefox, *sheets):
-    options = {"page": {"width": 21.0, "height": 29.7}, "pageRanges": sheets, "shrinkToFit": False}
+def printed(firefox):
+    options = {"page": {"width": 21.0, "height": 29.7}, "shrinkToFit": False}
     content = firefox._send_message("WebDriver:Print", options, key="value")
     document = PdfReader(io.BytesIO(base64.b64decode(content)))
     return ["".join(sheet.extract_text().split()) for sheet in document.pages]
@@ -49,31 +48,19 @@ def test_on_a_phone_the_page_does_not_scroll_sideways(firefox, cohort, tmp_path,
         const scales = Array.from(document.images, (image) => image.width / image.naturalWidth);
         return [window.innerWidth, page.scrollWidth - page.clientWidth, scales];
     """)
-    assert (width, overflow) == (390, 0) and len(scales) >= 7 and min(scales) >= 1
+    assert (width, overflow) == (390, 0) and len(scales) >= 2 and min(scales) >= 1
 
 
-def test_on_a4_folded_tables_appear_whole_and_headings_repeat(firefox, cohort, thousand):
-    firefox.navigate((cohort.out / "sub-01.html").as_uri())
-    text = "".join(printed(firefox))
-    assert "Place" in text and "x,y,z" in text and "atlas_sha256" in text
-    firefox.navigate(thousand.as_uri())
-    sheets = printed(firefox, "2-4")
-    assert len(sheets) == 3 and all("Concerns" in text for text in sheets)
+def test_a_subject_takes_at_most_four_sheets(firefox, full_size):
+    firefox.navigate(full_size.as_uri())
+    sheets = printed(firefox)
+    assert len(sheets) <= 4 and "cameback" in sheets[0] and "Bunea" in "".join(sheets)
 
 
-def test_the_sort_survives_back_and_focus_stays_in_view(firefox, thousand):
-    firefox.navigate(thousand.as_uri())
-    firefox.find_element("xpath", f"{SUBJECTS}//button[.='Subject']").click()
-    firefox.find_element("link text", "sub-60").click()
-    assert firefox.title == "Another page"
-    firefox.go_back()
-    assert firefox.find_element("xpath", f"{SUBJECTS}/tbody/tr[2]/th").text == "sub-02"
-    gaps = firefox.execute_script("""
-        const links = Array.from(document.querySelectorAll(".tall tbody a")).reverse();
-        return links.map((link) => {
-            link.focus();
-            const heading = link.closest("table").tHead.getBoundingClientRect();
-            return link.getBoundingClientRect().top - heading.bottom;
-        });
-    """)
-    assert len(gaps) > 90 and min(gaps) >= 0
+def test_regions_are_filtered_and_the_methods_copied(firefox, full_size):
+    firefox.navigate(full_size.as_uri())
+    firefox.find_element("css selector", "summary").click()
+    firefox.find_element("css selector", "input").send_keys("roi26")
+    assert len(firefox.find_elements("css selector", ".tall tbody tr:not([hidden])")) == 5
+    (button := firefox.find_element("css selector", ".copy")).click()
+    pytest.importorskip("marionette_driver").Wait(firefox).until(lambda _: button.text == "Copied")

@@ -16,6 +16,7 @@ OF_GROUPS = ("plot_cohort_scores", "plot_comparisons", "plot_individuality", "pl
 OF_GROUPS += ("plot_probability", "plot_gallery", "plot_variability")
 # These need other data, and have tests of their own.
 ELSEWHERE = ("plot_effects", "plot_effect_matrix", "plot_edges", "plot_balance", "plot_duration")
+ELSEWHERE += ("plot_values",)
 PLOTS = [name for name in plotting.__all__ if name.startswith("plot_") and name not in ELSEWHERE]
 
 

@@ -90,7 +90,9 @@ def test_a_page_is_the_same_whatever_the_users_style(cohort):
     assert list(files) == ["sub-01.html"]
     page = cohort.out / "sub-01.html"
     assert figures(page).keys() == {"Template networks", "Volume by volume"}
-    assert re.findall(rb"<img.*>", files["sub-01.html"]) == re.findall(rb"<img.*>", page.read_bytes())
+    assert re.findall(rb"<img.*>", files["sub-01.html"]) == re.findall(
+        rb"<img.*>", page.read_bytes()
+    )
 
 
 def test_figure_files_have_legible_text_and_the_users_names(cohort, markup):

@@ -85,7 +85,7 @@ def _measures(contrast: ContrastResults) -> Iterator[Block]:
         )
         sheet = fitted(partial(effects.plot_effect_matrix, contrast, method, level), 3.1, NARROW)
         named = {"contrast": contrast.label, "seg": method}
-        yield sheet.picture("effects", "Network by network", caption, **named)
+        yield sheet.picture("effects", f"{title_of(method)}, network by network", caption, **named)
 
 
 def _edges(contrast: ContrastResults) -> Iterator[Block]:

@@ -54,6 +54,10 @@ def headline(contrast: ContrastResults) -> tuple[str, str]:
     return lead, f"In {size}, this does not show that there is none."
 
 
+def has_effect(contrast: ContrastResults) -> bool:
+    return bool(count_found(contrast.tests, MEASURE) or _found_in_edges(contrast.edges))
+
+
 def finding(contrast: ContrastResults) -> str:
     """The result in full: what differs, which way, how much, in whom, and how reliably."""
     return " ".join([*_of_measures(contrast), *_of_edges(contrast)])

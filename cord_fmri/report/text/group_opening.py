@@ -12,11 +12,11 @@ from cord_fmri.analysis.group.mean_scores import (
     subject_means,
 )
 from cord_fmri.analysis.group.standing import Standing, group_standing
-from cord_fmri.errors import counted, listing
+from cord_fmri.errors import listing
 from cord_fmri.report.blocks import Opening
 from cord_fmri.report.members import members
 from cord_fmri.report.text import terms
-from cord_fmri.report.text.findings import headline
+from cord_fmri.report.text.findings import has_effect, headline
 from cord_fmri.report.text.scores import against_fixed
 from cord_fmri.report.text.words import networks_of, number, people
 from cord_fmri.results.contrast import ContrastResults
@@ -32,14 +32,13 @@ def group_opening(
     size = f"The group has {people(len(group.subjects))}"
     size += f"; {len(group.left_out):,} more were left out." if group.left_out else "."
     lead, *lines = networks_finding(group)
-    findings = [headline(contrast) for contrast in contrasts]
-    if len(findings) == 1:
-        (lead, detail), lines = findings[0], [size, *lines[:1]]
-        lines.insert(0, detail)
-    elif findings:
-        lead = f"{counted(len(findings), 'contrast')} were tested, each corrected by itself."
-        pairs = zip(contrasts, findings, strict=True)
-        lines = [*(f"{contrast.label}: {found}" for contrast, (found, _) in pairs), size]
+    if len(contrasts) == 1:
+        lead, detail = headline(contrasts[0])
+        lines = [detail, size, *lines[:1]]
+    elif contrasts:
+        found = [contrast for contrast in contrasts if has_effect(contrast)]
+        lead = f"{len(found)} of {len(contrasts)} contrasts found an effect, each corrected alone."
+        lines = [size, *(f"{contrast.label}: {headline(contrast)[0]}" for contrast in found)]
     else:
         lines = [" ".join([size, *lines])]
     warning = cohort_warning(standing)
