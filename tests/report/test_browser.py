@@ -70,7 +70,8 @@ def test_on_a_phone_only_boxes_scroll_and_they_say_so(cohort, opened, name):
     page.evaluate(UNFOLD)
     assert not page.evaluate(PAGE_SCROLLS)
     page.wait_for_function("""() => Array.from(document.querySelectorAll(".scrolls")).every((box) =>
-        box.scrollWidth > box.clientWidth + 1 === getComputedStyle(box, "::before").content.includes("Scroll"))
+        box.scrollWidth > box.clientWidth + 1 ===
+        getComputedStyle(box, "::before").content.includes("Scroll"))
     """)
     assert page.locator(".cut table").count() and page.locator(".cut img").count()
     scales = "Array.from(document.images, (image) => image.width / image.naturalWidth)"

@@ -32,7 +32,7 @@ def test_the_opening_is_short_and_has_the_tables_numbers(troubled, page_of):
     assert f"agreement with ses-2 is {own['ari']:.2f}" in text and 0 < own["ari"] < 0.9
     assert f"account for {own['explained']:.0%} of the variation" in text
     assert f"the fixed template (the atlas) accounts for {fixed['explained']:.0%}" in text
-    assert "strangers typically reach 0.45 to 0.65" in text and len(text.split()) < 100
+    assert "strangers typically reach 0.45 to 0.70" in text and len(text.split()) < 100
     shown = [(row["Method"], row["Explained"]) for row in table_rows(page, "Explained")]
     assert shown == [
         ("Template", f"{own['explained']:.0%}"),
@@ -43,8 +43,8 @@ def test_the_opening_is_short_and_has_the_tables_numbers(troubled, page_of):
 @pytest.mark.parametrize(
     ("agreements", "said"),
     [
-        ([0.66, 0.9], "came back in every retest, better than a stranger's"),
-        ([0.9, 0.654], "came back in every retest, but a stranger's might match as well"),
+        ([0.71, 0.9], "came back in every retest, better than a stranger's"),
+        ([0.9, 0.704], "came back in every retest, but a stranger's might match as well"),
         ([0.9, 0.44], "came back poorly in ses-3"),
     ],
 )

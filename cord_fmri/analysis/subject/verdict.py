@@ -7,8 +7,8 @@ from typing import Any
 from cord_fmri.analysis.methods import CORD, METHODS, STABLE, TEMPLATE
 
 # The adjusted Rand index that a person's networks typically reach with a stranger's, in public
-# cohorts of about 6 minutes a scan. benchmarks/strangers.py measures it.
-STRANGERS = {TEMPLATE: (0.45, 0.65), STABLE: (0.2, 0.4), CORD: (0.05, 0.2)}
+# cohorts of 6 to 30 minutes a session. benchmarks/strangers.py measures it.
+STRANGERS = {TEMPLATE: (0.45, 0.7), STABLE: (0.2, 0.45), CORD: (0.1, 0.4)}
 
 
 @dataclass(frozen=True)
