@@ -14,6 +14,13 @@ from cord_fmri.report.plots.effects import (
     plot_values,
 )
 from cord_fmri.report.plots.interactive import view_networks
+from cord_fmri.report.plots.maps import (
+    plot_map,
+    plot_map_confidence,
+    plot_map_contrast,
+    plot_map_network,
+    plot_map_variability,
+)
 from cord_fmri.report.plots.matrices import plot_matrix, plot_overlap
 from cord_fmri.report.plots.method_charts import plot_cohort_scores, plot_comparisons, plot_scores
 from cord_fmri.report.plots.panels import plot_network_panels
@@ -44,6 +51,11 @@ __all__ = [
     "plot_gallery",
     "plot_individuality",
     "plot_loss",
+    "plot_map",
+    "plot_map_confidence",
+    "plot_map_contrast",
+    "plot_map_network",
+    "plot_map_variability",
     "plot_matrix",
     "plot_network_panels",
     "plot_networks",

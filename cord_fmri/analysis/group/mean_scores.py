@@ -19,7 +19,9 @@ def single_subject_methods(scores: pd.DataFrame) -> list[str]:
 
 
 def leading_score(scores: pd.DataFrame) -> str:
-    """Name the score that ranks people. Voxels, and results of format 1, have no retest r."""
+    """Name the score that ranks people. Maps, voxels and results of format 1 have no retest r."""
+    if "retest_r" not in scores:
+        return "agreement"
     return "retest_r" if scores["retest_r"].notna().any() else "ari"
 
 
@@ -28,6 +30,11 @@ def recommended_rows(scores: pd.DataFrame) -> pd.DataFrame:
     order = {name: place for place, name in enumerate([*single_subject_methods(scores), "pearson"])}
     places = scores["method"].map(order)
     return scores[places == places.groupby(scores["participant_id"]).transform("min")]
+
+
+def own_scores(scores: pd.DataFrame) -> pd.DataFrame:
+    """The rows of each subject's own result. All the rows of a map are."""
+    return recommended_rows(without_trivial_ari(scores)) if "method" in scores else scores
 
 
 def without_trivial_ari(scores: pd.DataFrame) -> pd.DataFrame:

@@ -7,11 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.group.mean_scores import (
-    leading_score,
-    recommended_rows,
-    without_trivial_ari,
-)
+from cord_fmri.analysis.group.mean_scores import leading_score, own_scores
 from cord_fmri.analysis.subject.concerns import Concern, Kind, concerns_of, gravest_first
 from cord_fmri.analysis.subject.verdict import session_name
 from cord_fmri.clustering.arrays import MAD_TO_SD, Floats
@@ -40,13 +36,15 @@ class Standing:
 
 def group_standing(group: GroupResults, at_hand: Sequence[Results]) -> Standing:
     """Find everybody's concerns: those of their own records, and those that only a cohort shows."""
-    rows = recommended_rows(without_trivial_ari(group.scores))
+    rows = own_scores(group.scores)
     retest_r: dict[str, dict[str, float]] = defaultdict(dict)
-    for name, retest, value in rows[["participant_id", "retest", "retest_r"]].to_numpy():
+    columns = rows.reindex(columns=["participant_id", "retest", "retest_r"])  # maps lack the last
+    for name, retest, value in columns.to_numpy():
         retest_r[name][retest] = value
     absent = Concern(Kind.ABSENT, "Its own files are not in this folder, so it was not checked.")
     concerns = {f"sub-{label}": [absent] for label in group.subjects}
-    n_regions = len(at_hand[0].first.regions) if at_hand else 0
+    has_regions = at_hand and "usable_rois" in at_hand[0].first.quality
+    n_regions = len(at_hand[0].first.regions) if has_regions else 0
     for results in at_hand:
         name = f"sub-{results.subject}"
         concerns[name] = concerns_of(results.record, retest_r[name], n_regions)

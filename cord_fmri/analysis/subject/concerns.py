@@ -15,6 +15,7 @@ MOST_MOTION, MOST_CENSORED, MOST_UNUSABLE = 0.25, 0.2, 0.1
 class Kind(Enum):
     """The kinds of concern, the gravest first. Each value completes "3 people have"."""
 
+    UNMAPPED = "a scan that could not be mapped"
     NOISE = "a scan like pure noise"
     UNLIKE = "a scan unlike the template"
     UNPREDICTED = "a retest that is barely predicted"
@@ -42,9 +43,9 @@ class Concern:
 
 
 def concerns_of(
-    record: dict[str, Any], retest_r: Mapping[str, float], n_regions: int
+    record: dict[str, Any], retest_r: Mapping[str, float] | None = None, n_regions: int = 0
 ) -> list[Concern]:
-    """A subject's concerns, the gravest first. `retest_r` is by the retest's label."""
+    """A subject's concerns, the gravest first. Regions add their `retest_r`, by the retest."""
     whole = [sample for sample in record["Samples"] if sample["Runs"]]
     found = [concern for sample in whole for concern in _of_networks(sample, record["Settings"])]
     if not found and (method := whole[0]["Recommended"]) and has_networks(whole[0], method):
@@ -61,7 +62,7 @@ def concerns_of(
             f"the connections of {session_name(label)} are barely predicted (r = {value:z.2f}), "
             "as when a scan is noise or misregistered.",
         )
-        for label, value in retest_r.items()
+        for label, value in (retest_r or {}).items()
         if value < LEAST_RETEST_R
     ]
     found += [
@@ -77,11 +78,11 @@ def gravest_first(concerns: Iterable[Concern]) -> list[Concern]:
 
 def _of_quality(label: str, quality: Mapping[str, Any], n_regions: int) -> list[Concern]:
     """The limits that a session's quality figures pass. An unknown figure passes none."""
-    minutes, effective = quality["minutes_kept"], quality["n_effective"]
+    minutes, effective = quality["minutes_kept"], quality.get("n_effective", LEAST_EFFECTIVE)
     motion = quality["mean_fd"] or 0
     dropped = sum(quality.get(f"dropped_{why}", 0) for why in ("motion", "outlier", "missing"))
     censored = dropped / (dropped + quality["volumes_kept"])
-    lost = 1 - quality["usable_rois"] / n_regions
+    lost = 1 - (quality["usable_rois"] / n_regions if n_regions else quality["mean_coverage"])
     checks = {
         Kind.COVERAGE: (lost / MOST_UNUSABLE, f"has {lost:.0%} of the atlas unusable"),
         Kind.MOTION: (motion / MOST_MOTION, f"has much head motion ({motion:.2f} mm a volume)"),
@@ -102,7 +103,9 @@ def _of_quality(label: str, quality: Mapping[str, Any], n_regions: int) -> list[
 def _of_networks(sample: dict[str, Any], settings: dict[str, Any]) -> Iterator[Concern]:
     label, method = sample["Label"], sample["Recommended"]
     sought = settings["template"] != "none" and TEMPLATE in (settings.get("methods") or [TEMPLATE])
-    if method and not has_networks(sample, method) and not settings["n_clusters"]:
+    if problem := sample.get("Problem"):
+        yield Concern(Kind.UNMAPPED, f"{label} has no map. {problem}")
+    elif method and not has_networks(sample, method) and not settings["n_clusters"]:
         yield Concern(Kind.NOISE, f"{label} is like pure noise: it shows no separate networks.")
     elif method and sought and TEMPLATE not in sample["Methods"]:
         text = f"{label} is unlike the template, as when a scan is noise or misregistered."

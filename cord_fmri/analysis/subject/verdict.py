@@ -1,5 +1,6 @@
 """Whether a subject's networks came back, judged from the record and the scores alone."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,40 +10,48 @@ from cord_fmri.analysis.methods import CORD, METHODS, STABLE, TEMPLATE
 # The adjusted Rand index that a person's networks typically reach with a stranger's, in public
 # cohorts of 6 to 30 minutes a session. benchmarks/strangers.py measures it.
 STRANGERS = {TEMPLATE: (0.45, 0.7), STABLE: (0.2, 0.45), CORD: (0.1, 0.4)}
+# The share of the cortex on which strangers' maps agree, in five people (docs/maps.md).
+MAP_STRANGERS = {"Yeo17": 0.67}
+_UNCHECKED = "{} could not be checked, since no data were left for a retest."
+_UNSCORED = "{} cannot be scored, since this person's scans helped to make the template."
 
 
 @dataclass(frozen=True)
 class Verdict:
     headline: str  # a sentence without figures, so that subjects can be counted by it
-    came_back: bool = False
-    agreements: dict[str, float] = field(default_factory=dict)  # the ARI with each retest
+    agreements: dict[str, float] = field(default_factory=dict)  # by the retest's label
     strangers: tuple[float, float] | None = None
 
 
 def judge(record: dict[str, Any], scores: Iterable[Mapping[Any, Any]]) -> Verdict:
     """Judge the recommended networks by the retest that agrees with them least."""
     first = record["Samples"][0]
+    scored = [sample for sample in record["Samples"] if sample["Scored"]]
+    if record["Settings"]["atlas_kind"] == "map":
+        return _judge_map(first, scored, [row for row in scores if _is_known(row["agreement"])])
     if not (method := first["Recommended"]):
         return Verdict("Connections were measured, and no networks were looked for.")
     if not has_networks(first, method):
         return Verdict(f"No separate networks were found in {session_name(first['Label'])}.")
     subject = f"The {METHODS[method].unit}s"
-    scored = [sample for sample in record["Samples"] if sample["Scored"]]
     if len(scored) < 2:
-        return Verdict(f"{subject} could not be checked, since no data were left for a retest.")
+        return Verdict(_UNCHECKED.format(subject))
     agreements = {
         row["retest"]: float(row["ari"])
         for row in scores
-        if row["method"] == method and row["ari"] is not None and float(row["ari"]) >= -1
+        if row["method"] == method and _is_known(row["ari"])
     }
     if lacking := [sample for sample in scored if not has_networks(sample, method)]:
         where = session_name(lacking[0]["Label"])
-        return Verdict(f"{subject} were not found again in {where}.", False, agreements)
+        return Verdict(f"{subject} were not found again in {where}.", agreements)
+    if not agreements:
+        own_template = method in record.get("UnscoredMethods", ())
+        return Verdict((_UNSCORED if own_template else "{} could not be compared.").format(subject))
     worst = min(agreements, key=agreements.__getitem__)
     where = "every retest" if len(agreements) > 1 else session_name(worst)
     if record["Settings"]["atlas_kind"] == "voxels":
         headline = f"{subject} were compared with {where}, but smoothness alone makes voxels agree."
-        return Verdict(headline, False, agreements)
+        return Verdict(headline, agreements)
     low, high = strangers = STRANGERS.get(method, STRANGERS[STABLE])
     least = round(agreements[worst], 2)  # as it is printed
     if least < low:
@@ -51,13 +60,39 @@ def judge(record: dict[str, Any], scores: Iterable[Mapping[Any, Any]]) -> Verdic
         headline = f"{subject} came back in {where}, but a stranger's might match as well."
     else:
         headline = f"{subject} came back in {where}, better than a stranger's would match."
-    return Verdict(headline, least >= low, agreements, strangers)
+    return Verdict(headline, agreements, strangers)
+
+
+def _judge_map(
+    first: dict[str, Any], scored: list[dict[str, Any]], rows: list[Mapping[Any, Any]]
+) -> Verdict:
+    """Even smooth noise keeps its map, so a map is judged by its fit beside the template's."""
+    if first["Problem"]:
+        return Verdict(f"No map was made of {first['Label']}.")
+    if len(scored) < 2:
+        return Verdict(_UNCHECKED.format("The map"))
+    if lacking := [sample["Label"] for sample in scored if sample["Problem"]]:
+        return Verdict(f"The map was not found again in {session_name(lacking[0])}.")
+    if not rows:
+        return Verdict(_UNSCORED.format("The map"))
+    agreements = {row["retest"]: float(row["agreement"]) for row in rows}
+    for row in rows:
+        where = session_name(row["retest"])
+        if any(float(row[s]) <= float(row[f"{s}_fixed"]) for s in ("homogeneity", "explained")):
+            return Verdict(f"The map fits {where} no better than the fixed template.", agreements)
+    where = "every retest" if rows[1:] else where
+    headline = f"The map came back in {where}, and fits it better than the fixed template."
+    return Verdict(headline, agreements)
+
+
+def _is_known(cell: Any) -> bool:
+    return cell is not None and not math.isnan(float(cell))
 
 
 def has_networks(sample: dict[str, Any], method: str) -> bool:
     """Whether the method grouped a sample's regions neither all together nor all apart."""
-    count = sample.get("Clusters", {}).get(method)  # format 1 recorded no counts
-    return method in sample["Methods"] and count not in (1, sample["Quality"]["usable_rois"])
+    count = sample.get("Clusters", {}).get(method, 0)  # maps and format 1 record no counts
+    return method in sample["Methods"] and count not in (1, sample["Quality"].get("usable_rois"))
 
 
 def session_name(label: str) -> str:

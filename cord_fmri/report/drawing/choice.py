@@ -17,6 +17,7 @@ def pick(
     results: AnyResults, method: str | None, session: str | int | None
 ) -> tuple[SessionResults, str]:
     """Choose a session and a method: by default the first, and its recommended one."""
+    refuse_map(results)
     chosen = results.session(session)
     if method is None:
         return chosen, chosen.recommended
@@ -25,6 +26,7 @@ def pick(
 
 
 def pick_retest(results: Results, session: str | int | None) -> SessionResults:
+    refuse_map(results)
     if not results.retests:
         raise InputError(f"sub-{results.subject} has no retest, so nothing was scored.")
     chosen = results.retests[0] if session is None else results.session(session)
@@ -36,6 +38,19 @@ def pick_retest(results: Results, session: str | int | None) -> SessionResults:
 
 def is_voxelwise(results: AnyResults) -> bool:
     return bool(results.settings["atlas_kind"] == "voxels")
+
+
+def is_map(results: AnyResults) -> bool:
+    return bool(results.settings["atlas_kind"] == "map")
+
+
+def has_series(results: AnyResults) -> bool:
+    return not (is_voxelwise(results) or is_map(results))
+
+
+def refuse_map(results: AnyResults) -> None:
+    if is_map(results):
+        raise InputError(f"{results.name} is a map, and this plot is of regions. See plot_map.")
 
 
 def unit(results: AnyResults) -> str:

@@ -79,7 +79,7 @@ class Glass:
 
 
 def centres(session: SessionResults) -> Floats:
-    return session.nodes()[["x", "y", "z"]].to_numpy(float)
+    return session.regions[["x", "y", "z"]].to_numpy(float)
 
 
 def required_centres(session: SessionResults) -> Floats:

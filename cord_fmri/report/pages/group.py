@@ -6,16 +6,23 @@ from functools import partial
 from cord_fmri.analysis.group.mean_scores import (
     every_method_means,
     leading_score,
-    recommended_rows,
+    own_scores,
     scopes,
     subject_means,
-    without_trivial_ari,
 )
 from cord_fmri.analysis.group.standing import Standing, group_standing
-from cord_fmri.report.blocks import Article, Block, Folded, Section, Table, file_links, link
-from cord_fmri.report.drawing.choice import unit
+from cord_fmri.report.blocks import (
+    Article,
+    Block,
+    Folded,
+    Picture,
+    Section,
+    Table,
+    file_links,
+    link,
+)
+from cord_fmri.report.drawing.choice import is_map, unit
 from cord_fmri.report.drawing.glass import has_places
-from cord_fmri.report.members import members
 from cord_fmri.report.pages import subject_figures
 from cord_fmri.report.pages.contrast import contrast_section
 from cord_fmri.report.pages.sheet import NARROW, fitted
@@ -30,7 +37,7 @@ from cord_fmri.report.text.words import (
     networks_of,
     number,
     people,
-    title_of,
+    percent,
     whose_networks,
     with_interval,
 )
@@ -39,9 +46,15 @@ from cord_fmri.results.group import GroupResults, common_method, left_out_by_rea
 from cord_fmri.results.subject import Results
 
 _MOST_TOLD = 3  # concerns in one row
-_WORST = {"minutes_kept": min, "n_effective": min, "mean_fd": max, "usable_rois": min}
+_LOWEST = ("minutes_kept", "n_effective", "usable_rois", "n_effective_denoised", "mean_coverage")
+_LISTED_SCORES = {
+    "ari": ("Agreement", terms.AGREEMENT, number),
+    "retest_r": ("Retest r", terms.RETEST_R, number),
+    "agreement": ("Cortex kept", terms.KEPT, percent),
+}
 _MEASURES = {
     "size": "Size",
+    "area": "Area",
     "within": "Connectivity within",
     "between": "With the others",
     "segregation": "Segregation",
@@ -57,11 +70,11 @@ _RELIABILITY_TITLES = {
 
 
 def group_article(group: GroupResults) -> Article:
-    at_hand, contrasts = list(members(group)), group.contrasts
+    at_hand, contrasts = list(group.members()), group.contrasts
     standing = group_standing(group, at_hand)
     sections = [
         *map(contrast_section, contrasts),
-        Section("People", list(_people(group, at_hand, standing))),
+        Section("People", list(people_blocks(group, at_hand, standing))),
         Section("Networks", list(_networks(group))),
         Section("Retest", list(_retest(group))),
         methods_section(group.record, group.scores, at_hand, group.reliability),
@@ -69,7 +82,9 @@ def group_article(group: GroupResults) -> Article:
     return Article(group.name, group.entities, group_opening(group, standing, contrasts), sections)
 
 
-def _people(group: GroupResults, at_hand: Sequence[Results], standing: Standing) -> Iterator[Block]:
+def people_blocks(
+    group: GroupResults, at_hand: Sequence[Results], standing: Standing
+) -> Iterator[Block]:
     date = f" on {group.record['Date'][:10]}" if "Date" in group.record else ""
     text = f"The group was made{date} of these {people(len(group.subjects))}."
     for kind, count in standing.common.items():
@@ -80,13 +95,14 @@ def _people(group: GroupResults, at_hand: Sequence[Results], standing: Standing)
     if reasons := left_out_by_reason(group.left_out):
         table = Table({"Why": list(reasons), "Who": list(reasons.values())})
         yield from (f"Left out of the group: {people(len(group.left_out))}.", table)
-    yield from group.record["Notes"]
+    notes = group.record["Notes"]
+    yield from notes if len(notes) < 5 else [Folded(f"{len(notes):,} notes", notes)]
 
 
 def _people_table(group: GroupResults, at_hand: Sequence[Results], standing: Standing) -> Table:
     names = list(standing.flags)
-    rows = recommended_rows(without_trivial_ari(group.scores))
-    least = rows.groupby("participant_id")[["ari", "retest_r"]].min().reindex(names)
+    rows = own_scores(group.scores)
+    by_person = rows.groupby("participant_id")
     figures = {f"sub-{results.subject}": _worst_figures(results) for results in at_hand}
     columns: dict[str, list[str]] = {
         "Person": [
@@ -101,26 +117,25 @@ def _people_table(group: GroupResults, at_hand: Sequence[Results], standing: Sta
         told = ([flag.text for flag in own[:_MOST_TOLD]] for own in standing.flags.values())
         columns["Stands out because"] = [" ".join(texts) for texts in told]
         about = f"The gravest concerns come first, and exclude nobody. {about}"
-    for score, meaning in (("ari", terms.AGREEMENT), ("retest_r", terms.RETEST_R)):
-        if least[score].notna().any():
-            columns[SCORES[score].title] = list(map(number, least[score]))
+    for score, (heading, meaning, written) in _LISTED_SCORES.items():
+        if score in rows and rows[score].notna().any():
+            columns[heading] = list(map(written, by_person[score].min().reindex(names)))
             about += f" {meaning}"
     # Scores of other methods or kinds of retest do not compare, so any mixture is shown.
-    kinds = rows.drop_duplicates("participant_id").set_index("participant_id").reindex(names)
-    if kinds["method"].nunique() > 1:
-        columns["Networks"] = [title_of(name) for name in kinds["method"].fillna("n/a")]
-    if kinds["scope"].nunique() > 1:
-        columns["Retest"] = kinds["scope"].fillna("none").tolist()
+    for key, heading in (("method", "Networks"), ("scope", "Retest")):
+        if key in rows and rows[key].nunique() > 1:
+            columns[heading] = by_person[key].first().reindex(names).fillna("n/a").tolist()
     columns |= quality_columns([figures.get(name, {}) for name in names], unit(group))
     marked = {place for place, name in enumerate(names) if standing.flags[name]}
-    return Table(columns, f"{about} {terms.QUALITY}", marked)
+    return Table(columns, f"{about} {terms.EFFECTIVE} {terms.MOTION}", marked)
 
 
-def _worst_figures(results: Results) -> dict[str, float | None]:
+def _worst_figures(results: Results) -> dict[str, float]:
     figures = [session.quality for session in results.sessions]
     return {
-        key: worst((own[key] for own in figures if own[key] is not None), default=None)
-        for key, worst in _WORST.items()
+        key: (max if key == "mean_fd" else min)(known)
+        for key in (*_LOWEST, "mean_fd")
+        if (known := [own[key] for own in figures if own.get(key) is not None])
     }
 
 
@@ -146,18 +161,15 @@ def _networks(group: GroupResults) -> Iterator[Block]:
 
 
 def _retest(group: GroupResults) -> Iterator[Block]:
-    scores, individuality = group.scores, group.individuality
+    scores = group.scores
     if not scopes(scores):
         return
     yield " ".join(networks_finding(group)[1:])
-    if individuality is not None and individuality["same_person"].notna().any():
-        sheet = fitted(partial(cohort_charts.plot_individuality, group), 2.5, NARROW)
-        caption = "A dot a person and method. Above the shading, the networks are a person's own."
-        yield sheet.picture("individuality", "Own retest and strangers'", caption)
+    yield from individuality_figure(group)
     if scores[leading_score(scores)].notna().any():
         sheet = fitted(partial(cohort_charts.plot_quality, group), 2.5, NARROW)
         yield sheet.picture("quality", "Retest and data quality", "A dot a person.")
-    yield from _measure_iccs(group)
+    yield from icc_blocks(group)
     for scope in scopes(scores):
         by_subject = subject_means(scores, scope)
         about = (
@@ -180,7 +192,14 @@ def _retest(group: GroupResults) -> Iterator[Block]:
     yield file_links("Files", group.out_dir, files)
 
 
-def _measure_iccs(group: GroupResults) -> Iterator[Block]:
+def individuality_figure(group: GroupResults) -> Iterator[Picture]:
+    if (table := group.individuality) is not None and table["same_person"].notna().any():
+        sheet = fitted(partial(cohort_charts.plot_individuality, group), 2.5, NARROW)
+        caption = "A dot a person and method. Above the shading, the networks are a person's own."
+        yield sheet.picture("individuality", "Own retest and strangers'", caption)
+
+
+def icc_blocks(group: GroupResults) -> Iterator[Block]:
     """A table for each kind of network that has measures, if enough people have two sessions."""
     table, scores = group.networks, group.scores
     if table is None or "within_icc" not in table:
@@ -193,8 +212,8 @@ def _measure_iccs(group: GroupResults) -> Iterator[Block]:
     rows = table[table["method"] == method].drop_duplicates("cluster")
     columns = {"Network": rows["cluster_name"].tolist()}
     for measure, heading in _MEASURES.items():
-        if rows[f"{measure}_icc"].notna().any():
+        if f"{measure}_icc" in rows and rows[f"{measure}_icc"].notna().any():
             ends = (rows[f"{measure}_icc{end}"] for end in ("", "_low", "_high"))
             columns[heading] = list(map(with_interval, *ends))
     about = f"{terms.ICC} Here it is for {whose_networks(method)}, with 95% intervals."
-    yield Table(columns, f"{about} {terms.NETWORK_MEASURES}")
+    yield Table(columns, f"{about} {terms.AREA if is_map(group) else terms.NETWORK_MEASURES}")

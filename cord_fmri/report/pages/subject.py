@@ -1,8 +1,6 @@
 """A subject's article for regions or voxels: whether the networks came back, and the evidence."""
 
 from collections.abc import Iterator, Sequence
-from importlib import import_module
-from pathlib import Path
 
 import pandas as pd
 
@@ -21,7 +19,7 @@ from cord_fmri.report.blocks import (
     Table,
     file_links,
 )
-from cord_fmri.report.drawing.choice import is_voxelwise, unit
+from cord_fmri.report.drawing.choice import has_series, is_voxelwise, unit
 from cord_fmri.report.pages import subject_figures
 from cord_fmri.report.pages.tables import (
     network_table,
@@ -34,11 +32,10 @@ from cord_fmri.report.text import terms
 from cord_fmri.report.text.methods_text import methods_section
 from cord_fmri.report.text.scores import SCORES, against_fixed, retest_matches
 from cord_fmri.report.text.words import in_order, joined, networks_of, number, sentence, span
-from cord_fmri.results.ledger import staged_path
-from cord_fmri.results.subject import Results, all_results
+from cord_fmri.results.subject import Results
 
 _MOST_UNUSABLE_NAMED = 30
-_MOST_WARNING_WORDS = 26
+_MOST_WARNING_WORDS = 34
 
 
 def subject_article(results: Results) -> Article:
@@ -51,7 +48,7 @@ def subject_article(results: Results) -> Article:
             "Networks" if results.first.recommended else "Connections", list(_networks(results))
         ),
         Section("Retest", list(_retest(results, scores))),
-        Section("Data quality", list(_quality(results, concerns))),
+        Section("Data quality", list(quality_blocks(results, concerns))),
         methods_section(results.record, scores, [results]),
     ]
     return Article(results.name, results.entities, _opening(results, scores, concerns), sections)
@@ -67,7 +64,7 @@ def gravest(concerns: Sequence[Concern]) -> str:
     return text + (f" Data quality lists {counted(rest, 'more concern')}." if rest else "")
 
 
-def _quality(results: Results, concerns: Sequence[Concern]) -> Iterator[Block]:
+def quality_blocks(results: Results, concerns: Sequence[Concern]) -> Iterator[Block]:
     sessions = results.sessions
     if concerns:
         yield Table({"Concerns, the gravest first": [concern.text for concern in concerns]})
@@ -77,9 +74,11 @@ def _quality(results: Results, concerns: Sequence[Concern]) -> Iterator[Block]:
     labels = {"Session": [session.label for session in sessions]}
     unknown = [session.label for session in sessions if session.quality["mean_fd"] is None]
     about = f" It is not known for {listing(unknown)}." if unknown else ""
-    yield Table(labels | quality_columns(figures, unit(results)), terms.QUALITY + about)
-    notes = list(results.record["Notes"])
-    for session in [] if is_voxelwise(results) else sessions:
+    columns = quality_columns(figures, unit(results))
+    yield Table(labels | columns, f"{terms.EFFECTIVE} {terms.MOTION}{about}")
+    told = {concern.text for concern in concerns}
+    notes = [note for note in results.record["Notes"] if note not in told]
+    for session in sessions if has_series(results) else []:
         if session.quality["usable_rois"] < len(regions := results.first.regions):
             names = regions["name"][session.timeseries().isna().all().to_numpy()]
             notes.append(
@@ -90,6 +89,14 @@ def _quality(results: Results, concerns: Sequence[Concern]) -> Iterator[Block]:
         notes.append(f"Sessions are ordered by {results.record['SessionsOrderedBy']}.")
     yield from notes if len(notes) < 5 else [Folded(counted(len(notes), "note"), notes)]
     yield from subject_figures.carpets(results)
+
+
+def retest_sentence(results: Results) -> str:
+    first = session_name(results.clustered.label)
+    text = f"What was found in {first} is scored on data that played no part in finding it."
+    if results.record["Scope"] == "within-session":
+        text += f" There is no later session, so parts of this one are used. {terms.WITHIN}"
+    return text
 
 
 def _opening(results: Results, scores: pd.DataFrame, concerns: list[Concern]) -> Opening:
@@ -149,11 +156,7 @@ def _networks(results: Results) -> Iterator[Block]:
 
 def _retest(results: Results, scores: pd.DataFrame) -> Iterator[Block]:
     if results.retests:
-        first = session_name(results.clustered.label)
-        about = f"What was found in {first} is scored on data that played no part in finding it."
-        if results.record["Scope"] == "within-session":
-            about += f" There is no later session, so parts of this one are used. {terms.WITHIN}"
-        yield about
+        yield retest_sentence(results)
         method = results.clustered.recommended
         if method:
             main = scores[scores["method"].isin([method, fixed_rival(scores, method)])]
@@ -161,10 +164,3 @@ def _retest(results: Results, scores: pd.DataFrame) -> Iterator[Block]:
         about = f"{terms.RETEST_R} {terms.ERROR_RATIO} {terms.MATRICES}"
         yield Folded("Every method and baseline", [score_table(scores, list(SCORES), about)])
         yield file_links("File", results.out_dir, {"scores": results.path("reproducibility")})
-
-
-def stage_subject_page(staging: Path, out_dir: Path, subject: str) -> None:
-    """Stage the page, until the runner calls `page.subject_page` itself."""
-    page = import_module("cord_fmri.report.pages.page")
-    for name, content in page.subject_page(all_results(out_dir, subject, False)).items():
-        staged_path(staging, name).write_bytes(content)

@@ -3,22 +3,25 @@
 import math
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 from matplotlib.axes import Axes
 
 from cord_fmri.report.blocks import Picture
-from cord_fmri.report.drawing.choice import AnyResults, is_voxelwise
+from cord_fmri.report.drawing.choice import AnyResults, has_series, is_voxelwise
 from cord_fmri.report.drawing.cortex import VIEW
 from cord_fmri.report.drawing.glass import has_places
 from cord_fmri.report.drawing.markers import colour_entries, key_entries, network_styles
 from cord_fmri.report.drawing.style import Style, key_below, plain, title
 from cord_fmri.report.pages.sheet import WIDE, Sheet
 from cord_fmri.report.plots import brains, slices
-from cord_fmri.report.plots.matrices import colour_limit, draw_correlations, measured_matrix
+from cord_fmri.report.plots.matrices import (
+    colour_limit,
+    draw_correlations,
+    measured_matrix,
+    ordering,
+)
 from cord_fmri.report.plots.quality_charts import plot_carpet
 from cord_fmri.report.plots.surface import has_surface, plot_surface
 from cord_fmri.report.text.words import networks_of, sentence
-from cord_fmri.results.palette import ALONE, NamedLabels
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results
 
@@ -64,13 +67,9 @@ def networks(results: AnyResults, method: str) -> Iterator[Picture]:
 def matrices(sessions: Sequence[SessionResults], method: str) -> Picture:
     """The sessions' correlations, in the order of the first one's networks, if it has any."""
     first, side = sessions[0], 2.0
-    tables = [measured_matrix(session, method).to_numpy(float) for session in sessions]
-    caption = "A row and a column for each region"
-    if method:
-        named = first.named_labels(method)
-        caption += f", in the order of the networks of {first.label}"
-    else:
-        named = NamedLabels(np.zeros(len(tables[0]), np.int64), [""], [ALONE])
+    tables = [measured_matrix(session, method) for session in sessions]
+    named, caption = ordering(first, method), "A row and a column for each region"
+    caption += f", in the order of the networks of {first.label}" if method else ""
     sheet, limit = Sheet(side + 0.3), colour_limit(tables[0])
     for column, (session, values) in enumerate(zip(sessions, tables, strict=True)):
         ax = sheet.axes(1.6 + (side + 0.15) * column, 0.24, side, side)
@@ -82,16 +81,16 @@ def matrices(sessions: Sequence[SessionResults], method: str) -> Picture:
 
 def carpets(results: Results) -> Iterator[Picture]:
     """The first sessions' motion and series, one above the other."""
-    sessions, voxels = results.sessions[:MOST_SESSIONS], is_voxelwise(results)
+    sessions, series = results.sessions[:MOST_SESSIONS], has_series(results)
     moved = any(_has_motion(session) for session in sessions)
-    if not (height := 0.45 * moved + 0.7 * (not voxels)):
+    if not (height := 0.45 * moved + 0.7 * series):
         return
     sheet = Sheet((height + 0.6) * len(sessions))
     for row, session in enumerate(sessions):
         ax = sheet.axes(0.6, 0.22 + (height + 0.6) * row, 6.5, height)
         plot_carpet(results, session.label, ax=ax)
     parts = ["The trace is head motion (FD); volumes above a dashed line are left out."] * moved
-    if not voxels:
+    if series:
         parts.append("A row a region: stripes across all rows suggest motion or breathing.")
     if any(len(session.runs) > 1 for session in sessions):
         parts.append("Blue lines part the runs.")

@@ -18,11 +18,12 @@ from cord_fmri.results.session import SessionResults
 DOUBTFUL = 0.5  # a confidence under this
 _MOST_LISTED = 20
 # Each quality figure's heading, and its decimal places.
-QUALITY = {
+_QUALITY = {
     "minutes_kept": ("Minutes kept", 1),
     "n_effective": ("Effective samples", 0),
     "mean_fd": ("Motion (mm)", 2),
     "usable_rois": ("Usable {}s", 0),
+    "cortex_covered": ("Share of cortex with signal", 2),
     "volumes_kept": ("Volumes kept", 0),
     "dropped_motion": ("Left out for motion", 0),
     "dropped_outlier": ("Left out as outliers", 0),
@@ -115,11 +116,20 @@ def score_table(scores: pd.DataFrame, measures: Sequence[str], about: str) -> Ta
 
 def quality_columns(figures: Sequence[Mapping[str, Any]], noun: str) -> dict[str, list[str]]:
     """A column for each quality figure that some row knows, and that is not 0 throughout."""
+    figures = [_comparable(row) for row in figures]
     return {
         heading.format(noun): [number(row.get(key), places) for row in figures]
-        for key, (heading, places) in QUALITY.items()
+        for key, (heading, places) in _QUALITY.items()
         if any(not pd.isna(row.get(key)) and row[key] for row in figures)
     }
+
+
+def _comparable(quality: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A map has no regions and no whitened series, so other figures take their places."""
+    if "usable_rois" in quality:
+        return quality
+    effective, covered = quality.get("n_effective_denoised"), quality.get("mean_coverage")
+    return {**quality, "n_effective": effective, "cortex_covered": covered}
 
 
 def _each_with_baselines(scores: pd.DataFrame) -> Iterator[dict[Any, Any]]:

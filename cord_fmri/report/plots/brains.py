@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from cord_fmri.report.drawing.choice import AnyResults, pick
+from cord_fmri.report.drawing.choice import AnyResults, is_map, pick
 from cord_fmri.report.drawing.glass import Glass, View
 from cord_fmri.report.drawing.markers import UNNAMED_STYLES, key_entries, network_styles
 from cord_fmri.report.drawing.style import (
@@ -16,6 +16,7 @@ from cord_fmri.report.drawing.style import (
     title,
 )
 from cord_fmri.report.plots.docstrings import with_shared_parts
+from cord_fmri.report.plots.maps import plot_map
 from cord_fmri.report.text.words import tally
 from cord_fmri.results.session import SessionResults
 
@@ -56,6 +57,8 @@ def plot_networks(
     --------
     >>> ax = plot_networks(results, "stable", session=2)
     """
+    if is_map(results):
+        return plot_map(results, session, legend=legend, ax=ax)
     scan, method = pick(results, method, session)
     ax = canvas(ax, 6, 5.8 if legend else 4.5)
     styles = network_styles(results, method)

@@ -11,6 +11,7 @@ from cord_fmri.analysis.group.mean_scores import (
     subject_means,
 )
 from cord_fmri.errors import InputError, suggestion
+from cord_fmri.report.drawing.choice import refuse_map
 from cord_fmri.report.drawing.style import FAINT, chart, key_above, look
 from cord_fmri.report.plots.docstrings import with_shared_parts
 from cord_fmri.report.text.scores import SCORES
@@ -70,8 +71,7 @@ def plot_quality(group: GroupResults, scope: str | None = None, *, ax: Axes | No
     --------
     >>> ax = plot_quality(group)
     """
-    scores = group.scores
-    means = subject_means(scores, pick_scope(scores, scope))
+    means = subject_means(group.scores, pick_scope(group, scope))
     score, own = leading_score(means), recommended_rows(means)
     column, label = "n_effective", "Effective samples"
     if means["mean_fd"].notna().any():
@@ -88,8 +88,9 @@ def shade_below_diagonal(ax: Axes, low: float, high: float) -> None:
     ax.set(xlim=(low, high), ylim=(low, high))
 
 
-def pick_scope(scores: pd.DataFrame, wanted: str | None) -> str:
-    if not (known := scopes(scores)):
+def pick_scope(group: GroupResults, wanted: str | None) -> str:
+    refuse_map(group)
+    if not (known := scopes(group.scores)):
         raise InputError("No subject has a retest, so nothing was scored.")
     if wanted not in (None, *known):
         raise InputError(f"No subject has a {wanted} score. {suggestion(str(wanted), known)}")

@@ -11,10 +11,11 @@ from matplotlib.colors import to_rgb
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.errors import InputError, counted, suggestion
 from cord_fmri.inputs.names import find_label
+from cord_fmri.report.drawing.choice import is_map, refuse_map
 from cord_fmri.report.drawing.style import BLUE, GREY, INK, Style, chart, key_below
-from cord_fmri.report.members import members
 from cord_fmri.report.plots.cohort_charts import shade_below_diagonal
 from cord_fmri.report.plots.docstrings import with_shared_parts
+from cord_fmri.report.plots.maps import plot_map_variability
 from cord_fmri.report.plots.panels import MOST_PANELS, Panels
 from cord_fmri.results.group import GroupResults, common_method
 
@@ -84,7 +85,7 @@ def plot_gallery(
     if (name := find_label(wanted, shares.columns.tolist())) is None:
         raise InputError(f"There is no network {wanted}. {suggestion(wanted, shares.columns)}")
     labels = [str(label).removeprefix("sub-") for label in subjects or _first_having(group, method)]
-    people = [results for results in members(group, labels) if method in results.first.methods]
+    people = [results for results in group.members(labels) if method in results.first.methods]
     if absent := sorted(set(labels) - {results.subject for results in people}):
         raise InputError(f"This group has no {method} networks of sub-{absent[0]}.")
     panels = Panels(ax, group.session(), len(people))
@@ -118,6 +119,8 @@ def plot_variability(
     >>> ax = plot_variability(group)
     >>> ax = plot_variability(group, brains=True)
     """
+    if is_map(group):
+        return plot_map_variability(group, ax=ax)
     table = group.variability(_shares(group, method)[0])
     assert table is not None
     between, within = table[["between", "within"]].to_numpy(float).T
@@ -143,7 +146,7 @@ def plot_variability(
 
 
 def _first_having(group: GroupResults, method: str) -> list[str]:
-    having = (results.subject for results in members(group) if method in results.first.methods)
+    having = (results.subject for results in group.members() if method in results.first.methods)
     return list(islice(having, MOST_PEOPLE))
 
 
@@ -158,6 +161,7 @@ def _featured_network(shares: pd.DataFrame) -> str:
 
 
 def _shares(group: GroupResults, method: str | None) -> tuple[str, pd.DataFrame]:
+    refuse_map(group)
     method = method or common_method(group)
     if method is None or (shares := group.probability(method)) is None:
         raise InputError(
@@ -169,7 +173,7 @@ def _shares(group: GroupResults, method: str | None) -> tuple[str, pd.DataFrame]
 
 def _colours(group: GroupResults, method: str) -> dict[str, str]:
     """The networks' colours, which are the same in everybody."""
-    for results in members(group):
+    for results in group.members():
         if method in results.first.methods:
             networks = results.first.named_labels(method)
             return dict(zip(networks.names, networks.colours, strict=True))

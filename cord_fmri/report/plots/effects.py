@@ -82,7 +82,9 @@ def plot_values(
             ax.plot(rows["value"], rows["observed"], "o", label=name, **dots)
         elif by_visit:
             tracks = rows.pivot(columns="session", values="observed").reindex(columns=cells)
-            lines = ax.plot(np.arange(len(cells)) + shift, tracks.to_numpy(float).T, "o-", lw=0.4, **dots)
+            lines = ax.plot(
+                np.arange(len(cells)) + shift, tracks.to_numpy(float).T, "o-", lw=0.4, **dots
+            )
             lines[0].set_label(name)
         else:
             ax.plot(place + spread(len(rows), 0.2), rows["observed"], "o", **dots)

@@ -23,7 +23,7 @@ from cord_fmri.report.drawing.style import (
     title,
 )
 from cord_fmri.report.plots.docstrings import with_shared_parts
-from cord_fmri.results.palette import NamedLabels
+from cord_fmri.results.palette import ALONE, NamedLabels, atlas_networks
 from cord_fmri.results.session import SessionResults
 
 MOST_CLUSTERS = 40
@@ -68,9 +68,8 @@ def plot_matrix(
     if is_voxelwise(results):
         values, named = between_clusters(scan, method)
     else:
-        matrix = scan.estimate(method) if estimate else measured_matrix(scan, method)
-        values = matrix.to_numpy(float)
-        named = results.session(order).named_labels(method)
+        values = scan.estimate(method).to_numpy() if estimate else measured_matrix(scan, method)
+        named = ordering(results.session(order), method)
     ax = canvas(ax, 7, 4.5)
     image = draw_correlations(ax, values, named, limit or colour_limit(values), with_names=True)
     ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0.25, 0.035, 0.5)), label="Correlation")
@@ -78,10 +77,21 @@ def plot_matrix(
     return ax
 
 
-def measured_matrix(session: SessionResults, method: str) -> pd.DataFrame:
+def measured_matrix(session: SessionResults, method: str) -> Floats:
     """Read the kind of matrix that the method estimates: in format 1, always the whitened."""
-    whitened = method in METHODS and METHODS[method].matrix == "whitened"
-    return session.correlation(whitened or not session.path("correlation").exists())
+    if (method in METHODS and METHODS[method].matrix == "whitened") or not session.has(
+        "correlation"
+    ):
+        return session.correlation(whitened=True).to_numpy(float)
+    return session.pearson()
+
+
+def ordering(session: SessionResults, method: str) -> NamedLabels:
+    """The networks that order a matrix: the method's, or without any, the atlas's or none."""
+    if method:
+        return session.named_labels(method)
+    regions = session.regions
+    return atlas_networks(regions) or NamedLabels(np.zeros(len(regions), np.int64), [""], [ALONE])
 
 
 def estimate_name(method: str) -> str:

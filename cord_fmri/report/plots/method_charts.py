@@ -94,8 +94,7 @@ def plot_cohort_scores(
     --------
     >>> ax = plot_cohort_scores(group, "explained")
     """
-    scores = group.scores
-    by_subject = subject_means(scores, pick_scope(scores, scope))
+    by_subject = subject_means(group.scores, pick_scope(group, scope))
     return _draw_scores(ax, comparable_means(by_subject), measure, method)
 
 
@@ -125,7 +124,7 @@ def plot_comparisons(
     >>> ax = plot_comparisons(group, "stable", "retest_r")
     """
     score = check_measure(measure)
-    table = _paired_differences(group, pick_scope(group.scores, scope), measure)
+    table = _paired_differences(group, pick_scope(group, scope), measure)
     method = _pick_method(table, method, measure)
     table = table[table["method"] == method].set_index("against")
     others, (name, colour, marker) = in_order(table.index), look(method)

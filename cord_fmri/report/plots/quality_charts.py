@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.errors import InputError
-from cord_fmri.report.drawing.choice import is_voxelwise, unit
+from cord_fmri.report.drawing.choice import has_series, refuse_map, unit
 from cord_fmri.report.drawing.heatmap import cluster_order
 from cord_fmri.report.drawing.style import (
     GREY,
@@ -64,7 +64,7 @@ def plot_carpet(
     ax = chart(ax, "Volume")
     motion = volumes["framewise_displacement"].to_numpy(float)
     # The carpet fills heights 0 to 1 and the trace lies above it, so one pair of axes holds both.
-    floor, height = (0.0, 1.0) if is_voxelwise(results) else (1.06, 0.45)
+    floor, height = (1.06, 0.45) if has_series(results) else (0.0, 1.0)
     ticks: dict[float, str] = {}
     if np.isfinite(motion).any():
         threshold = results.settings["fd_thresh"]
@@ -76,7 +76,7 @@ def plot_carpet(
         _side_label(ax, floor + height / 2, "FD (mm)")
     else:
         height = 0.06
-    if not is_voxelwise(results):
+    if has_series(results):
         _draw_carpet(ax, scan, len(volumes))
     _mark_dropped(ax, volumes["status"], floor, height)
     joins = np.cumsum([len(table) for table in tables])[:-1] - 0.5
@@ -89,9 +89,10 @@ def plot_carpet(
 
 
 def _draw_carpet(ax: Axes, session: SessionResults, length: int) -> None:
-    order = cluster_order(session.labels())
-    runs = [_standardised(run.timeseries().to_numpy(float), order) for run in session.runs]
-    values = np.vstack(runs).T
+    runs = [run.array("timeseries") for run in session.runs]
+    usable = np.all([np.isfinite(series).any(axis=0) for series in runs], axis=0)
+    order = cluster_order(session.labels()) if session.recommended else np.flatnonzero(usable)
+    values = np.vstack([_standardised(series, order) for series in runs]).T
     rows, columns = (
         math.ceil(size / most) for size, most in zip(values.shape, _CARPET_PIXELS, strict=True)
     )
@@ -141,6 +142,7 @@ def plot_autocorrelation(results: Results, *, ax: Axes | None = None) -> Axes:
     --------
     >>> ax = plot_autocorrelation(results)
     """
+    refuse_map(results)
     ax = chart(ax, "Lag (volumes)", "Autocorrelation")
     ax.axhline(0, color=GREY, linewidth=0.6)
     whitened = results.settings["prewhiten"] != "none"
@@ -185,6 +187,7 @@ def plot_coverage(results: Results, *, ax: Axes | None = None) -> Axes:
     Traceback (most recent call last):
     cord_fmri.errors.InputError: These series were extracted elsewhere, ...
     """
+    refuse_map(results)
     if not np.isfinite(_coverage(results.first)).any():
         raise InputError("These series were extracted elsewhere, so their coverage is not known.")
     ax = chart(ax, f"{unit(results).capitalize()}s, from the least covered", "Coverage")
@@ -201,4 +204,4 @@ def plot_coverage(results: Results, *, ax: Axes | None = None) -> Axes:
 
 
 def _coverage(session: SessionResults) -> Floats:
-    return session.nodes()["coverage"].to_numpy(float)
+    return session.regions["coverage"].to_numpy(float)

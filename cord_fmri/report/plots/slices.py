@@ -77,9 +77,9 @@ def plot_slices(
         levels = np.quantile(points[:, axis], (np.arange(_SLICES) + 0.5) / _SLICES, method="lower")
         for column, level in enumerate(levels):
             plane = _plane(points, axis, level)
-            labels = values_at(image, plane).astype(np.int64)
+            labels = _values_at(image, plane).astype(np.int64)
             left, top = column * (1 + _GAP), row * _SLICE_HEIGHT
-            picture = _painted(labels, colours, values_at(brain, plane) if brain else None)
+            picture = _painted(labels, colours, _values_at(brain, plane) if brain else None)
             ax.imshow(picture, extent=(left, left + 1, top + 1, top), interpolation="none")
             ax.add_patch(Rectangle((left, top), 1, 1, fill=False, ec="#c8c8c8", lw=0.4))
             ax.text(left, top + 1.09, f"{letter} = {level:.0f}", color=GREY, fontsize="small")
@@ -119,7 +119,7 @@ def _plane(points: Floats, axis: int, level: float) -> Floats:
     return plane
 
 
-def values_at(image: nib.Nifti1Image, points: Floats) -> NDArray[np.float64]:
+def _values_at(image: nib.Nifti1Image, points: Floats) -> NDArray[np.float64]:
     """The value of the voxel at each point, in millimetres; 0 outside the image."""
     assert image.affine is not None
     at = np.rint(nib.affines.apply_affine(np.linalg.inv(image.affine), points)).astype(np.int64)

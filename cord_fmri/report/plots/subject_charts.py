@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from cord_fmri.analysis.methods import CORD, by_preference
 from cord_fmri.errors import InputError
-from cord_fmri.report.drawing.choice import pick, pick_retest, sessions_and_parts, unit
+from cord_fmri.report.drawing.choice import is_map, pick, pick_retest, sessions_and_parts, unit
 from cord_fmri.report.drawing.style import (
     GREY,
     INK,
@@ -25,6 +25,7 @@ from cord_fmri.report.drawing.style import (
     spread,
 )
 from cord_fmri.report.plots.docstrings import with_shared_parts
+from cord_fmri.report.plots.maps import plot_map_confidence
 from cord_fmri.report.plots.panels import MOST_PANELS
 from cord_fmri.report.text.words import in_order
 from cord_fmri.results.subject import Results
@@ -51,7 +52,7 @@ def plot_loss(results: Results, retest: str | int | None = None, *, ax: Axes | N
     """
     later, table = pick_retest(results, retest), results.loss
     if table is None:
-        raise InputError("Voxelwise results have no curve of loss against the number of clusters.")
+        raise InputError("The curve of loss needs regions, not voxels, and CORD in --methods.")
     table = table[table["retest"] == later.label]
     ax = chart(ax, "Number of clusters", f"Loss against {plain(later.label)}")
     for method in in_order(table["method"].tolist()):
@@ -139,6 +140,8 @@ def plot_confidence(
     --------
     >>> ax = plot_confidence(results)
     """
+    if is_map(results):
+        return plot_map_confidence(results, session, ax=ax)
     scan, method = pick(results, method, session)
     nodes, networks = scan.nodes(method), scan.named_labels(method)
     if "confidence" not in nodes:

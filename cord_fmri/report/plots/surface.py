@@ -8,12 +8,13 @@ from cord_fmri.analysis.naming.lobes import in_mni
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.cifti import read_dlabel
 from cord_fmri.inputs.geometry import gathered, geometry_of, standard_mesh
-from cord_fmri.report.drawing.choice import AnyResults, pick
+from cord_fmri.report.drawing.choice import AnyResults, is_map, pick
 from cord_fmri.report.drawing.cortex import painted_networks, show
 from cord_fmri.report.drawing.glass import centres
 from cord_fmri.report.drawing.markers import colour_entries
 from cord_fmri.report.drawing.style import canvas, key_below, plain, title
 from cord_fmri.report.plots.docstrings import with_shared_parts
+from cord_fmri.report.plots.maps import plot_map
 from cord_fmri.report.text.words import tally
 from cord_fmri.results.label_images import read_label_image
 from cord_fmri.results.session import SessionResults
@@ -48,6 +49,8 @@ def plot_surface(
     --------
     >>> ax = plot_surface(results)
     """
+    if is_map(results):
+        return plot_map(results, session, legend=legend, ax=ax)
     scan, method = pick(results, method, session)
     networks, path = scan.named_labels(method), scan.image(method)
     if path is None or not has_surface(scan, method):

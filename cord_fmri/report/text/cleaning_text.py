@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cord_fmri.errors import counted
-from cord_fmri.files.json_files import read_json
 from cord_fmri.report.text.references import atlas_work
 from cord_fmri.report.text.words import joined, span
 from cord_fmri.results.session import SessionResults
@@ -30,32 +29,30 @@ def cleaning_sentences(
     """Describe the regions and the cleaning of these whole sessions."""
     yield _regions(settings)
     yield from _censoring(settings, [session.quality for session in sessions])
+    runs = [run.details for session in sessions for run in session.runs]
     # Format 1 took all extracted series as cleaned.
     cleaned = settings.get("cleaned", settings["input"] != "images")
     if cleaned:
         yield "The data came denoised, and no further confounds were removed."
     else:
-        yield _regression(settings, _of_runs(sessions, "timeseries", "Regressors"))
+        yield _regression(settings, [run["Regressors"] for run in runs if "Regressors" in run])
     if cutoff := settings["low_pass"]:
         what = (
             "The series" if cleaned else "For that regression, the series and the confounds alike"
         )
         yield f"{what} were low-pass filtered at {cutoff:g} Hz, by a fit to slower cosines."
-    yield _whitening(settings["prewhiten"], sessions)
+    if settings["prewhiten"]:
+        widths = [run["SmoothingSeconds"] for run in runs if "SmoothingSeconds" in run]
+        yield _whitening(settings["prewhiten"], sessions, widths)
     if any(len(session.runs) > 1 for session in sessions):
         yield "Each session's runs were standardised and joined."
-
-
-def _of_runs(sessions: Sequence[SessionResults], output: str, key: str) -> list[Any]:
-    """An entry of each run's sidecar. Voxels have none."""
-    paths = [run.path(output, ".json") for session in sessions for run in session.runs]
-    sidecars = (read_json(path) for path in paths if path.exists())
-    return [sidecar[key] for sidecar in sidecars if key in sidecar]
 
 
 def _regions(settings: dict[str, Any]) -> str:
     name = settings["atlas"]
     atlas = f"the {name} atlas" + "".join(f" ({words})" for words in atlas_work(name))
+    if settings["atlas_kind"] == "map":
+        return f"Each vertex or voxel of the cortex was analysed, with {atlas} as the template."
     if settings["input"] != "images":
         return f"Another pipeline had extracted the series of the regions of {atlas}."
     if settings["atlas_kind"] == "voxels":
@@ -113,14 +110,13 @@ def _regression(settings: dict[str, Any], by_run: list[list[str]]) -> str:
     return f"One regression on each run's kept volumes removed {joined(removed)}."
 
 
-def _whitening(mode: str, sessions: Sequence[SessionResults]) -> str:
+def _whitening(mode: str, sessions: Sequence[SessionResults], widths: list[float]) -> str:
     if mode == "none":
         return "The series were not prewhitened."
     which = "one filter for all the series of a run" if mode == "shared" else "a filter a series"
     orders = [session.quality["ar_order"] for session in sessions]
     order = f", of order up to {max(orders)}" if orders else ""
     text = f"The series were prewhitened by Burg's autoregressive method, with {which}{order}"
-    widths = _of_runs(sessions, "whitened", "SmoothingSeconds")
     if smoothed := [width for width in widths if width]:
         runs = (
             "" if len(smoothed) == len(widths) else f" in {len(smoothed):,} of {len(widths):,} runs"

@@ -12,12 +12,12 @@ from cord_fmri.analysis.group.mean_scores import (
     subject_means,
 )
 from cord_fmri.analysis.group.standing import Standing, group_standing
+from cord_fmri.analysis.methods import TEMPLATE
 from cord_fmri.errors import listing
 from cord_fmri.report.blocks import Opening
-from cord_fmri.report.members import members
 from cord_fmri.report.text import terms
 from cord_fmri.report.text.findings import has_effect, headline
-from cord_fmri.report.text.scores import against_fixed
+from cord_fmri.report.text.scores import against_fixed, map_against_fixed
 from cord_fmri.report.text.words import networks_of, number, people
 from cord_fmri.results.contrast import ContrastResults
 from cord_fmri.results.group import GroupResults
@@ -66,38 +66,42 @@ def cohort_warning(standing: Standing) -> str:
 
 def networks_finding(group: GroupResults) -> list[str]:
     """A headline on whether people's networks are their own, and then its evidence."""
-    scores = group.scores
-    if not single_subject_methods(scores):
+    scores, is_map = group.scores, group.settings["atlas_kind"] == "map"
+    if not (is_map or single_subject_methods(scores)):
         return ["Connections were measured, and no networks were looked for."]
-    if not (known := scopes(scores)):
+    if not (known := scopes(scores.dropna(subset="agreement") if is_map else scores)):
         return ["Nobody has a retest, so the networks could not be checked."]
-    means = method_means(comparable_means(subject_means(scores, known[0])))
-    method, within = single_subject_methods(means)[0], known[0] == "within-session"
+    if is_map:
+        method, whose = TEMPLATE, "People's maps"
+        alike = scores[scores["scope"] == known[0]]
+        means = alike.groupby("participant_id").mean(numeric_only=True)
+        explained = map_against_fixed(means, "They account")
+        alone = f"{whose} keep {means['agreement'].mean():.0%} of the cortex in its network."
+    else:
+        means = method_means(comparable_means(subject_means(scores, known[0])))
+        method = single_subject_methods(means)[0]
+        whose, mean = f"People's {networks_of(method)}", means.set_index("method")["ari"][method]
+        explained = against_fixed(means, method, "the retest's connections")
+        alone = f"{whose} agree with their retest at {number(mean)} ({terms.SCALE})."
+    within = known[0] == "within-session"
     retest = "another part of the same session" if within else "their own retest"
-    explained = against_fixed(means, method, "the retest's connections")
     table = group.reliability
     own_rows = [] if table is None else table[table["method"] == method].to_dict("records")
     rows = {row["measure"]: row for row in own_rows}
     if "ari_gap" not in rows or pd.isna(rows["ari_gap"]["value"]):
-        mean = number(means.set_index("method")["ari"][method])
-        return [
-            "The networks could not be compared between people.",
-            f"People's {networks_of(method)} agree with {retest} at {mean} ({terms.SCALE}).",
-            explained,
-        ]
+        return ["The networks could not be compared between people.", alone, explained]
     own, others = (number(rows[f"ari_{who}_person"]["value"]) for who in ("same", "different"))
     clearly = "clearly" if rows["ari_gap"]["ci_low"] > 0 else "not clearly"
     return [
         f"People's networks are {clearly} more like their own retest than a stranger's.",
-        f"People's {networks_of(method)} agree with {retest} at {own}, and with strangers' at "
-        f"{others} ({terms.SCALE}).",
+        f"{whose} agree with {retest} at {own}, and with strangers' at {others} ({terms.SCALE}).",
         explained,
     ]
 
 
 def console_lines(group: GroupResults, contrasts: Sequence[ContrastResults]) -> list[str]:
     """The opening of the group's page, for the end of a run that tested these contrasts."""
-    opening = group_opening(group, group_standing(group, list(members(group))), contrasts)
+    opening = group_opening(group, group_standing(group, list(group.members())), contrasts)
     warning = [f"Take care: {opening.warning}"] if opening.warning else []
     details = (f"  {line}" for line in (*opening.lines, *warning))
     return [*group.record["Notes"], f"{group.name}: {opening.headline}", *details]

@@ -6,6 +6,10 @@ from typing import Any
 import pandas as pd
 
 from cord_fmri.analysis.methods import CORD, METHODS, POOLED, STABLE, TEMPLATE
+from cord_fmri.clustering.maps.fit import ROUNDS
+from cord_fmri.clustering.maps.measures import WINDOW_SECONDS
+from cord_fmri.clustering.maps.prior import WIDTH_MM
+from cord_fmri.clustering.maps.retest import FAR_MM
 from cord_fmri.errors import counted
 from cord_fmri.report.blocks import Folded, Prose, Section, Table
 from cord_fmri.report.text.cleaning_text import cleaning_sentences
@@ -25,6 +29,19 @@ _BLOCKS = {
     False: "soft blocks (clusters of regions with like neighbours, in the mean of that matrix and "
     "the denoised series' Pearson matrix)",
 }
+_MAP = (
+    f"The template's labels, blurred by {WIDTH_MM:g} mm, were a prior. In each of {ROUNDS} rounds, "
+    "every vertex was correlated with each network's mean signal, less what its surroundings share "
+    "and the map leaves unexplained, and this was weighed against the prior by the scan's "
+    "signal-to-noise ratio. Confidence was the chance of the same network, given that noise. Areas "
+    f"were averaged over maps of {WINDOW_SECONDS} s windows, and connectivity was measured outside "
+    "each window."
+)
+_MAP_SCORES = (
+    "The scores were the share of vertices that kept their network and, for the map and the fixed "
+    "template alike, the retest's mean correlation within networks and the share of the variance "
+    f"of its correlations between vertices over {FAR_MM} mm apart that the networks explained."
+)
 _RELIABILITY_CITED = {
     "identification_rate": "identification (Finn et al., 2015)",
     "discriminability": "discriminability (Bridgeford et al., 2021)",
@@ -45,11 +62,15 @@ def methods_section(
     start = 1 if len(settings["train_sessions"]) > 1 else 0
     scanned = [session for results in subjects for session in results.sessions[start:]]
     version = f"The data were analysed with cord_fmri {record['Software']['cord_fmri']}."
-    paragraphs = [
-        [version, *_absent(record, len(subjects)), *cleaning_sentences(settings, scanned)],
-        [*_skipped(subjects), *_networks(settings, sessions, set(scores["method"].unique()))],
-        [*_scoring(scores, joined_sessions=bool(start)), *_reliability(reliability)],
-    ]
+    cleaning = [version, *_absent(record, len(subjects)), *cleaning_sentences(settings, scanned)]
+    scoring = list(_retests(set(scores["scope"].unique()), joined_sessions=bool(start)))
+    if settings["atlas_kind"] == "map":
+        fitting = [_MAP]
+        scoring += [_MAP_SCORES] if scores["agreement"].notna().any() else []
+    else:
+        fitting = list(_networks(settings, sessions, set(scores["method"].unique())))
+        scoring += [*_scores(scores), *_reliability(reliability)]
+    paragraphs = [*cleaning, *_skipped(subjects)], [*_first_session(settings), *fitting], scoring
     text = "\n".join(map(" ".join, paragraphs))
     known = {
         name: str(value)
@@ -78,13 +99,16 @@ def _skipped(subjects: Sequence[Results]) -> Iterator[str]:
         yield f"In {people(len(skipped))}, a run or session was unusable, and was skipped."
 
 
-def _networks(
-    settings: dict[str, Any], sessions: Sequence[SessionResults], methods: Collection[str]
-) -> Iterator[str]:
+def _first_session(settings: dict[str, Any]) -> Iterator[str]:
     if len(labels := settings["train_sessions"]) > 1:
         yield f"Sessions {joined(labels)} were joined, and count as the first."
     elif labels:
         yield f"Session {labels[0]} counts as the first."
+
+
+def _networks(
+    settings: dict[str, Any], sessions: Sequence[SessionResults], methods: Collection[str]
+) -> Iterator[str]:
     whose = [networks_of(name) for name in (CORD, STABLE) if name in methods]
     if whose and settings["correlation"] == "kendall":
         yield (
@@ -156,12 +180,10 @@ def _stable(settings: dict[str, Any], sessions: Sequence[SessionResults]) -> str
     return f"{text}. Their number was {how_many}."
 
 
-def _scoring(scores: pd.DataFrame, joined_sessions: bool) -> Iterator[str]:
-    scopes = set(scores["scope"].unique())
-    if scopes == {"none"}:
+def _retests(scopes: set[str], joined_sessions: bool) -> Iterator[str]:
+    if scopes <= {"none"}:
         cause = "No session was left as a retest" if joined_sessions else "There was no retest"
         yield f"{cause}, so reproducibility was not scored."
-        return
     if "between-session" in scopes:
         yield (
             "The first session's results were scored on each later one, which played no part in "
@@ -172,6 +194,9 @@ def _scoring(scores: pd.DataFrame, joined_sessions: bool) -> Iterator[str]:
             "Where there was one session, its runs, or the halves of its only run, were analysed "
             "apart, and the first was scored on the others."
         )
+
+
+def _scores(scores: pd.DataFrame) -> Iterator[str]:
     measures = {
         "retest_r": "the correlation, over connections, of the estimated matrix with the retest's",
         "explained": "the share of the variance of the retest's connections that their block means "

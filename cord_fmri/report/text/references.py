@@ -2,7 +2,6 @@
 
 from cord_fmri.files.json_files import read_json
 from cord_fmri.files.stamps import ATLAS_FOLDER
-from cord_fmri.inputs.atlas_files import BUILT_IN
 
 _WORKS = {
     "Behzadi et al., 2007": "Behzadi Y, Restom K, Liau J, Liu TT (2007). A component based noise "
@@ -60,9 +59,9 @@ _WORKS = {
 
 def atlas_work(name: str) -> dict[str, str]:
     """A built-in atlas's paper, from the description that ships with it."""
-    if name not in BUILT_IN:
+    if not (path := ATLAS_FOLDER / f"atlas-{name}_description.json").exists():
         return {}
-    work = read_json(ATLAS_FOLDER / f"atlas-{name}_description.json")["ReferencesAndLinks"][0]
+    work = read_json(path)["ReferencesAndLinks"][0]
     return {f"{work.split()[0]} et al., {work.partition('(')[2][:4]}": work}
 
 

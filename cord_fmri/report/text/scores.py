@@ -91,6 +91,15 @@ def against_fixed(scores: pd.DataFrame, method: str, target: str) -> str:
     return f"{text}; the atlas's {count:.0f} fixed networks account for {fixed:.0%}."
 
 
+def map_against_fixed(scores: pd.DataFrame, subject: str) -> str:
+    """Say how much of the retest these maps and the fixed template explain, on average."""
+    own, fixed = scores[["explained", "explained_fixed"]].mean()
+    return (
+        f"{subject} for {own:.0%} of the variation in the retest's connections; the fixed template "
+        f"accounts for {fixed:.0%}."
+    )
+
+
 def check_measure(measure: str) -> Measure:
     if measure not in SCORES:
         raise InputError(f"There is no measure {measure}. {suggestion(measure, SCORES)}")

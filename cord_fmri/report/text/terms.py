@@ -20,10 +20,14 @@ MATRICES = (
 WITHIN = "Parts of one session agree more than two sessions would."
 DICE = "Overlap is Dice's coefficient of a network in two scans: 1 is the same, 0 is none."
 CONFIDENCE = "A region's confidence is its estimated chance of keeping its network in another scan."
-QUALITY = (
-    "Effective samples are the independent volumes that a scan is worth. Motion is the mean "
-    "framewise displacement: how far the head moved between two volumes."
+EFFECTIVE = "Effective samples are the independent volumes that a scan is worth."
+MOTION = "Motion is the mean framewise displacement: how far the head moved between two volumes."
+KEPT = "“Cortex kept” is the share of the cortex that has the same network in both maps."
+MAP_SCORES = (
+    "“Explained” is the share of the variation in the retest's distant connections that the "
+    "networks account for, and homogeneity is its mean correlation within them."
 )
+AREA = "Area is a network's share of the cortex, from stretches of the scan of one fixed length."
 ICC = (
     "The intraclass correlation (ICC) says how well a measure tells people apart again in their "
     f"retest: 1 is perfectly, and under {POOR_ICC} is poorly."

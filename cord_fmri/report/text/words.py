@@ -85,6 +85,10 @@ def number(value: Any, places: int = 2) -> str:
     return NOT_KNOWN if pd.isna(value) else f"{value:z,.{places}f}"
 
 
+def percent(share: Any, places: int = 0) -> str:
+    return NOT_KNOWN if pd.isna(share) else f"{share:.{places}%}"
+
+
 def with_interval(value: Any, low: Any, high: Any, places: int = 2) -> str:
     bounds = "" if pd.isna(low) else f" ({number(low, places)} to {number(high, places)})"
     return number(value, places) + bounds
