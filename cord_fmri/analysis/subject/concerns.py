@@ -102,11 +102,12 @@ def _of_quality(label: str, quality: Mapping[str, Any], n_regions: int) -> list[
 
 def _of_networks(sample: dict[str, Any], settings: dict[str, Any]) -> Iterator[Concern]:
     label, method = sample["Label"], sample["Recommended"]
-    sought = settings["template"] != "none" and TEMPLATE in (settings.get("methods") or [TEMPLATE])
+    asked = settings.get("methods")
+    sought = settings["template"] != "none" and (asked is None or TEMPLATE in asked)
     if problem := sample.get("Problem"):
         yield Concern(Kind.UNMAPPED, f"{label} has no map. {problem}")
     elif method and not has_networks(sample, method) and not settings["n_clusters"]:
         yield Concern(Kind.NOISE, f"{label} is like pure noise: it shows no separate networks.")
-    elif method and sought and TEMPLATE not in sample["Methods"]:
+    elif sought and TEMPLATE not in sample["Methods"]:
         text = f"{label} is unlike the template, as when a scan is noise or misregistered."
         yield Concern(Kind.UNLIKE, text)

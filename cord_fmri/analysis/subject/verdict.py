@@ -12,6 +12,7 @@ from cord_fmri.analysis.methods import CORD, METHODS, STABLE, TEMPLATE
 STRANGERS = {TEMPLATE: (0.45, 0.7), STABLE: (0.2, 0.45), CORD: (0.1, 0.4)}
 # The share of the cortex on which strangers' maps agree, in five people (docs/maps.md).
 MAP_STRANGERS = {"Yeo17": 0.67}
+NOT_SOUGHT = "Connections were measured, and no networks were looked for."
 _UNCHECKED = "{} could not be checked, since no data were left for a retest."
 _UNSCORED = "{} cannot be scored, since this person's scans helped to make the template."
 
@@ -29,9 +30,9 @@ def judge(record: dict[str, Any], scores: Iterable[Mapping[Any, Any]]) -> Verdic
     scored = [sample for sample in record["Samples"] if sample["Scored"]]
     if record["Settings"]["atlas_kind"] == "map":
         return _judge_map(first, scored, [row for row in scores if _is_known(row["agreement"])])
-    if not (method := first["Recommended"]):
-        return Verdict("Connections were measured, and no networks were looked for.")
-    if not has_networks(first, method):
+    if record["Settings"].get("methods") == []:
+        return Verdict(NOT_SOUGHT)
+    if not has_networks(first, method := first["Recommended"]):
         return Verdict(f"No separate networks were found in {session_name(first['Label'])}.")
     subject = f"The {METHODS[method].unit}s"
     if len(scored) < 2:

@@ -50,7 +50,7 @@ def contrast_section(contrast: ContrastResults, extra: Sequence[Block] = ()) -> 
 
 
 def _values(contrast: ContrastResults) -> Iterator[Picture]:
-    if getattr(contrast, "means", None) is None:  # a contrast of 0.2 kept nobody's values
+    if contrast.means is None:  # a contrast of 0.2 kept nobody's values
         return
     tests = findings.ranked(contrast.tests.dropna(subset="p")).drop_duplicates(MEASURE)
     count = min(findings.count_found(tests, MEASURE), _MOST_DRAWN)
@@ -131,7 +131,7 @@ def _effect_columns(contrast: ContrastResults, rows: Sequence[Row]) -> dict[str,
 
 
 def _sample(contrast: ContrastResults) -> Iterator[Block]:
-    if (sample := getattr(contrast, "sample", None)) is not None:
+    if (sample := contrast.sample) is not None:
         cells: dict[str, dict[str, str]] = {}
         for row in sample.to_dict("records"):
             name = _SAMPLE.get(row["variable"], row["variable"])

@@ -91,7 +91,7 @@ def measure_name(test: Row) -> str:
 
 def means_of(contrast: ContrastResults, test: Row) -> list[dict[Any, Any]]:
     """The adjusted means of a test's measure, a row a level; none for a number."""
-    if (means := getattr(contrast, "means", None)) is None:
+    if (means := contrast.means) is None:
         return []
     keys = ["method", *MEASURE]
     wanted = ["" if pd.isna(test[key]) else test[key] for key in keys]

@@ -13,6 +13,7 @@ from cord_fmri.analysis.group.mean_scores import (
 )
 from cord_fmri.analysis.group.standing import Standing, group_standing
 from cord_fmri.analysis.methods import TEMPLATE
+from cord_fmri.analysis.subject.verdict import NOT_SOUGHT
 from cord_fmri.errors import listing
 from cord_fmri.report.blocks import Opening
 from cord_fmri.report.text import terms
@@ -68,7 +69,7 @@ def networks_finding(group: GroupResults) -> list[str]:
     """A headline on whether people's networks are their own, and then its evidence."""
     scores, is_map = group.scores, group.settings["atlas_kind"] == "map"
     if not (is_map or single_subject_methods(scores)):
-        return ["Connections were measured, and no networks were looked for."]
+        return [NOT_SOUGHT if group.settings.get("methods") == [] else "Nobody has networks."]
     if not (known := scopes(scores.dropna(subset="agreement") if is_map else scores)):
         return ["Nobody has a retest, so the networks could not be checked."]
     if is_map:
