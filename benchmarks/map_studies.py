@@ -19,7 +19,7 @@ from cord_fmri.clustering.maps.measures import contested
 
 
 def recovery(world):
-    """The share of vertices in their planted network, and the confidence beside what it predicts."""
+    """The share of vertices in their planted network, their confidence, and the share kept."""
     for tr, minutes, smoothed in itertools.product((0.7, 3), (5, 60), (False, True)):
         rows = []
         for seed in (100, 101):

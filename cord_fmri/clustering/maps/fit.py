@@ -68,7 +68,7 @@ def fit_posterior(unit: UnitSeries, prior: MapPrior) -> Posterior:
     membership, log_prior = prior.probabilities, np.log(prior.probabilities)
     noise = _sampling_noise(unit, prior)
     # A signal that the whole cortex shares raises every correlation, but tells no networks apart.
-    shared = float(np.square(unit.sums(np.float32(unit.covered / unit.covered.sum()))).sum())
+    shared = float(np.square(unit.total() / unit.covered.sum()).sum())
     for _ in range(ROUNDS):
         signals = unit_rows(unit.sums(membership))
         correlations = unit.correlations(signals)

@@ -18,8 +18,8 @@ WINDOW_SECONDS = 120
 # One window to choose the networks, and half as much again to measure them.
 FEWEST_SECONDS = 180
 LEAST_COVERED = 0.5
-# Membership near 0 or 1 is skewed. Testing it from 0.05 gave 23% false findings where groups differed
-# in scan length, and from 0.15, 7%.
+# Membership near 0 or 1 is skewed. Testing it from 0.05 gave 23% false findings where groups
+# differed in scan length, and from 0.15, 7%.
 LEAST_CONTESTED = 0.2
 
 
@@ -68,7 +68,7 @@ def measure_map(
 def _without_global(rows: Singles, covered: Flags) -> UnitSeries:
     """Regress out the mean signal, whose strength varies with arousal and would move borders."""
     rows = centred(rows)
-    mean = unit_rows(UnitSeries(rows, covered).sums(covered[None].astype(np.float32)))
+    mean = unit_rows(UnitSeries(rows, covered).total())
     rows[:, ~covered] = 0
     return UnitSeries(rows - mean.T @ (mean @ rows), covered)
 

@@ -49,6 +49,10 @@ class UnitSeries:
         """The weighted sum of the vertices' series, for each row of weights."""
         return (weights * self.scale) @ self.values.T
 
+    def total(self) -> Singles:
+        """The sum of all the vertices' series, as one row."""
+        return self.scale[None] @ self.values.T
+
     def correlations(self, signals: Singles) -> Singles:
         """Signals by vertices: the correlation of each with each."""
         return (unit_rows(signals) @ self.values) * self.scale
