@@ -8,6 +8,9 @@ import inputs
 from bench_cohort import cohort
 from harness import APP, Result, command, first_run
 
+MAIN = "import sys; from cord_fmri.cli.app import main; main(sys.argv[1:])"
+USUAL_GC = "import cord_fmri.runner.environment as e; e._spare_the_collector = lambda: None; "
+
 
 def quickest(*arguments: object, repeats: int = 5) -> float:
     return min(command(arguments)[0] for _ in range(repeats))
@@ -28,6 +31,10 @@ def measure(scratch: Path) -> Iterator[Result]:
         for count in (1, 1000)
     )
     yield Result("One subject of 1,000", among[0], "a dataset of one", alone[0], among[1])
+
+    lone = cohort(scratch, 1), out, "participant", "--reports-only"
+    ours, plain = (quickest(sys.executable, "-c", code + MAIN, *lone) for code in ("", USUAL_GC))
+    yield Result("Redrawing a page", ours, "with the usual garbage collection", plain)
 
     study = inputs.full_size_study(scratch)
     first, peak = first_run(study, out, "--nprocs", 1)

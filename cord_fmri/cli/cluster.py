@@ -7,15 +7,13 @@ from cord_fmri.cli.cluster_options import parse
 from cord_fmri.cli.progress import print_note, stop_printing
 from cord_fmri.runner import events
 from cord_fmri.runner.environment import prepare_environment
-from cord_fmri.runner.startup import loading_libraries
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = parse(argv)
     prepare_environment()
     # Imported late, so that help and usage errors come at once.
-    with loading_libraries():
-        from cord_fmri.cli.cluster_results import run
+    from cord_fmri.cli.cluster_results import run
 
     events.send_to(print_note)
     try:
