@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from harness import Result, command, seconds
 from inputs import write_matrix
 
 from cord_fmri.clustering.gmodels import sample, talk_model
-from cord_fmri.files.tsv import read_tsv
 from cord_fmri.tabular.reading import read_table
 
 # What a user would write without us: it needs K, where cord_cluster cross-validates.
@@ -24,14 +22,6 @@ print(sklearn.cluster.FeatureAgglomeration(10).fit((X - X.mean()) / X.std()).lab
 
 def measure(scratch: Path) -> Iterator[Result]:
     program = Path(sys.executable).with_name("cord_cluster")
-    matrix, regions = scratch / "matrix.tsv", [f"region {i}" for i in range(264)]
-    write_matrix(matrix, np.corrcoef(sample(talk_model("block", 264), 300).T), regions, regions)
-    yield Result(
-        "read_tsv, a 264 x 264 matrix",
-        seconds(partial(read_tsv, matrix, regions)),
-        "pandas read_csv",
-        seconds(partial(pd.read_csv, matrix, sep="\t")),
-    )
     for n, p in ((300, 264), (1200, 2000)):
         size, path = f"{n:,} x {p:,}", scratch / f"table-{n}x{p}.tsv"
         X, names = sample(talk_model("block", p), n), [f"v{i}" for i in range(p)]

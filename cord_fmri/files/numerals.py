@@ -1,4 +1,4 @@
-"""From the cells of a table to columns of numbers or text, however its locale spells numbers."""
+"""Converting a table's cells to numbers or text, however its locale spells numbers."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _SPACES = " \u00a0\u202f'\u2019"
 def _spelling(decimal: str, thousands: str) -> re.Pattern[str]:
     whole = rf"[1-9]\d{{0,2}}(?:[{thousands}{_SPACES}]\d{{3}})++|\d++"
     digits = rf"(?:{whole})(?:[{decimal}]\d*+)?|[{decimal}]\d++"
-    return re.compile(rf"[-+\u2212]?(?:{digits})(?:[eE][-+\u2212]?\d++)?")
+    return re.compile(rf"[-+\u2212]?(?:{digits})(?:[eE][-+\u2212]?\d++)?", re.ASCII)
 
 
 _NUMBER_BY_MARK = {".": _spelling(".", ","), ",": _spelling(",", ".")}
@@ -38,7 +38,7 @@ def is_number(cell: str) -> bool:
 def typed_columns(
     columns: Sequence[Sequence[str]], path: Path
 ) -> list[NDArray[np.float64] | list[str | None]]:
-    """Each column as floats if its cells are all numbers or missing, and else as text."""
+    """Convert each column to floats if its cells are all numbers or missing, and else to text."""
     plain = [_plain(cells) for cells in columns]
     others = {
         place: [cell.strip() for cell in cells]
@@ -67,8 +67,8 @@ def typed_columns(
 
 
 def _plain(cells: Sequence[str]) -> NDArray[np.float64] | None:
-    # float() would read the label 1_2 as twelve.
-    if "_" in "".join(cells):
+    # float() would read the label 1_2 as twelve, and the digits of any script.
+    if re.search(r"_|[^\D0-9]", "".join(cells)):
         return None
     with suppress(ValueError):
         return np.array(cells, dtype=np.float64)

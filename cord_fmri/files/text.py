@@ -1,4 +1,4 @@
-"""From a file to its lines, refusing what is not a text table."""
+"""Reading a file's lines, and refusing what is not a text table."""
 
 import re
 from pathlib import Path

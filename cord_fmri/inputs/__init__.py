@@ -1,1 +1,1 @@
-"""What the user gives: settings, BIDS folders, scan lists and atlases."""
+"""The user's input: settings, BIDS folders, scan lists and atlases."""

@@ -91,12 +91,12 @@ def choose_subjects(root: Path, wanted: Sequence[str]) -> list[str]:
 
 
 def check_tasks(root: Path, subjects: Sequence[str], wanted: Sequence[str]) -> None:
-    """A subject may lack a task, but one that all of them lack is a mistake."""
+    """Refuse a task that all these subjects lack. Some may lack one."""
     _require(wanted, _labels(root, subjects, "task"), f"No chosen subject in {root} has task")
 
 
 def check_sessions(root: Path, wanted: Sequence[str]) -> None:
-    """The same for sessions, but among all subjects, since a job may be given only one."""
+    """Refuse a session that nobody has. All subjects count, since a job may be given only one."""
     _require(wanted, _labels(root, _each_subject(root), "ses"), f"Nobody in {root} has session")
 
 
@@ -143,7 +143,7 @@ def _labels(root: Path, subjects: Iterable[str], key: str) -> Iterator[str]:
 
 
 def _require(wanted: Sequence[str], labels: Iterable[str], complaint: str) -> None:
-    """Reads no more of `labels` than it must, since each takes the listing of a folder."""
+    """Refuse a wanted label that is absent. Stop early, since each label costs a folder listing."""
     if not wanted:
         return
     missing, known = list(wanted), set()

@@ -1,4 +1,4 @@
-"""Which files of a subject's BIDS folder are scans to analyse, and why others are not."""
+"""Finding the scans to analyse in a subject's BIDS folder, and saying why others are not used."""
 
 import logging
 from dataclasses import replace
@@ -73,7 +73,7 @@ class FolderScans:
         return self._series(files) if is_extracted(files[0]) else self._images(files)
 
     def runs(self, files: list[BidsFile], atlas: AtlasFiles) -> tuple[AtlasFiles, list[BidsFile]]:
-        """One file for each run of an analysis, and the atlas in their space."""
+        """Choose one file for each run of an analysis, and the atlas in their space."""
         placement.refuse_hidden_sessions(self.misplaced, files, self.folder, self.plan.selection)
         space, extracted = self.plan.selection.space, is_extracted(files[0])
         fitting = None if extracted else spaces.fitting_spaces(atlas, space)

@@ -121,7 +121,7 @@ def pieces(image: Any, path: Path, length: int) -> Iterator[NDArray[Any]]:
 
 
 def _load(path: Path) -> Any:
-    """As `nibabel.load`, but with NIfTI's rule that data never start inside the header."""
+    """Load an image. Unlike nibabel, keep NIfTI's rule that data start after the header."""
     kind: Any = next((kind for kind in _NIFTI_KINDS if kind.path_maybe_image(path)[0]), None)
     if kind is None:
         return nib.load(path)

@@ -58,7 +58,7 @@ LAYOUTS = {
 
 
 def read_label_list(lines: list[str], path: Path, present: Collection[int]) -> LabelNames:
-    """Each label's value and name. `present` are the values that the image has."""
+    """Read each label's value and name. `present` are the values that the image has."""
     if is_xml(lines):
         return _from_xml(lines, path)
     filled = [line.strip() for line in lines if not re.match(r"\s*#|[\s,;|\"]*$|sep=.$", line)]

@@ -1,4 +1,4 @@
-"""From a subject's rows in a scan list to the scans to analyse."""
+"""Turning a subject's rows in a scan list into the scans to analyse."""
 
 import logging
 import re

@@ -19,7 +19,7 @@ _MOST_FOLDERS = 200
 
 
 def nothing_usable(folder: Path, files: Sequence[BidsFile]) -> InputError:
-    """`files` are those with BIDS names in the folder's func folders."""
+    """Explain the lack of scans. `files` are those with BIDS names in the func folders."""
     images = [file for file in files if file.suffix == "bold"]
     if descs := sorted({desc for file in images if (desc := image_desc(file))}):
         return InputError(
@@ -62,7 +62,7 @@ def _unknown_layout(folder: Path) -> InputError:
 
 
 def _some_files(folder: Path) -> list[Path]:
-    """From the first few folders only, so that pointing at a whole disk is refused quickly."""
+    """List the files of the first few folders only, so that a whole disk is refused quickly."""
     found = []
     for parent, folders, names in islice(os.walk(folder), _MOST_FOLDERS):
         folders[:] = sorted(name for name in folders if not name.startswith("."))

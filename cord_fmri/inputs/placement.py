@@ -1,4 +1,4 @@
-"""Whether a subject's files lie where their names say, and what to do about those that do not."""
+"""Checking that a subject's files lie where their names say, and handling those that do not."""
 
 import logging
 import re
@@ -49,7 +49,7 @@ def pass_over(misplaced: list[BidsFile], folder: Path, unused: dict[Path, str]) 
 def refuse_hidden_sessions(
     misplaced: list[BidsFile], used: list[BidsFile], folder: Path, selection: Selection
 ) -> None:
-    """Without the session of a misplaced scan, a retest might be clustered in its stead."""
+    """Refuse to lose a misplaced scan's session, since a retest might be clustered in its stead."""
     present = {names.label_key(file.entities.get("ses", "")) for file in used}
     for file in misplaced:
         if not _is_scan(file) or _analysis_key(file) != _analysis_key(used[0]):
@@ -66,7 +66,7 @@ def refuse_hidden_sessions(
 
 
 def _is_in_place(file: BidsFile, folder: Path) -> bool:
-    """A copy that strayed from another subject or session must not be taken for this one's."""
+    """Whether a file's name and folder agree, unlike a stray from another subject or session."""
     func, entities = file.path.parent, file.entities
     return (
         func.name.lower() == "func"
@@ -84,7 +84,7 @@ def _analysis_key(file: BidsFile) -> object:
 
 
 def _possible_sessions(file: BidsFile, folder: Path) -> list[str]:
-    """Its folder's session, and its name's unless that is another subject's."""
+    """The session of the file's folder, and that of its name unless that is another subject's."""
     match = _SESSION_FOLDER.match(file.path.relative_to(folder).parts[0])
     is_own = names.same_label(file.entities.get("sub", ""), folder.name[4:])
     labels = [match[1] if match else None, file.entities.get("ses") if is_own else None]

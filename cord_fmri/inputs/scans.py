@@ -22,7 +22,7 @@ JOINS_RUNS = "it joins runs that are used one by one"
 
 @dataclass(frozen=True)
 class Source:
-    """What extraction reads: an image and its brain mask, or a table of extracted series."""
+    """The files that extraction reads: an image and its brain mask, or a table of series."""
 
     data: Stamp
     mask: Stamp | None = None

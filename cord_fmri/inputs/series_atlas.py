@@ -26,7 +26,7 @@ def atlas_by_label(label: str, regions: Regions) -> AtlasFiles:
 
 
 def _shipped_image(series: BidsFile, root: Path) -> Path | None:
-    """XCP-D keeps an image of each atlas for each space, as NIfTI or as CIFTI."""
+    """Find XCP-D's own copy of the atlas, which it keeps for each space, as NIfTI or CIFTI."""
     paths = [path for place in _ATLAS_FOLDERS for path in root.glob(f"{place}*_dseg.*")]
     images = [
         file

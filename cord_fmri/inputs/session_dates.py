@@ -1,4 +1,4 @@
-"""When a subject's sessions were scanned, as `acq_time` records it."""
+"""The times of a subject's sessions, as `acq_time` records them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ def recorded_times(folder: Path, labels: Sequence[str]) -> Iterator[list[AcqTime
 
 
 def session_starts(times: Sequence[AcqTime]) -> list[dict[str, datetime]]:
-    """When each dated session began: for the dates read month first, and read day first."""
+    """Find when each dated session began, with the dates read month first, and day first."""
     readings = []
     for day_first in (False, True):
         with suppress(ValueError, OverflowError):

@@ -1,4 +1,4 @@
-"""What sessions' names say: their order, where it is beyond doubt, and which are for training."""
+"""Ordering sessions by their names, where those leave no doubt, and finding those for training."""
 
 import re
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ def training_labels(wanted: Sequence[str], labels: Sequence[str], subject: str) 
 
 
 def _by_number(names: list[str]) -> list[_Rank] | None:
-    """Names that differ in one number, as wave2 and wave10 do."""
+    """Rank names that differ in one number, as wave2 and wave10 do."""
     pieces = [re.split(r"([0-9]+)", name) for name in names]
     words = {tuple(parts[::2]) for parts in pieces}
     # As decimals, 1p25 would come before 1p5.
@@ -97,7 +97,7 @@ def _date(number: str, spelling: str) -> datetime:
 
 
 def _by_time_passed(names: list[str]) -> list[_Rank] | None:
-    """Names that give the time since the start, as baseline, 6weeks and month3 do."""
+    """Rank names that give the time since the start, as baseline, 6weeks and month3 do."""
     ranks: list[_Rank] = []
     units = set()
     for name in names:
@@ -115,14 +115,14 @@ def _by_time_passed(names: list[str]) -> list[_Rank] | None:
 
 
 def _by_letter(names: list[str]) -> list[_Rank] | None:
-    """Names that differ in their last letter, as visitA and visitB do."""
+    """Rank names that differ in their last letter, as visitA and visitB do."""
     if len({name[:-1] for name in names}) > 1 or {name[-1:] for name in names} - _COUNTING_LETTERS:
         return None
     return [(ord(name[-1]),) for name in names]
 
 
 def _by_stage(names: list[str], stages: tuple[str, ...]) -> list[_Rank] | None:
-    """Names that differ in a usual word and perhaps a number: preop and postop, bl and fu2."""
+    """Rank names that differ in a usual word and perhaps a number: preop, postop; bl, fu2."""
     place = {word: index for index, words in enumerate(stages) for word in words.split("|")}
     pattern = re.compile(rf"(.*?)({'|'.join(place)})(\D*)([0-9]*)")
     matches = [match for name in names if (match := pattern.fullmatch(name))]

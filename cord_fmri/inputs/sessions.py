@@ -48,7 +48,7 @@ def by_date_or_name(
 
 
 def _by_start(starts: dict[str, datetime], subject: str) -> list[str] | None:
-    """None where the dates say nothing. Sessions on a placeholder date go by their names."""
+    """Order sessions by date, or by name on a placeholder date. None if the dates say nothing."""
     order: list[str] = []
     by_time = sorted(starts, key=starts.__getitem__)
     days = [list(day) for _, day in groupby(by_time, key=lambda label: starts[label].date())]

@@ -54,7 +54,7 @@ def states_timing(metadata: Mapping[str, Any]) -> bool:
 
 
 def repetition_time(metadata: Mapping[str, Any], path: Path, default: float | None) -> float:
-    """In seconds. `default` is --tr, which never overrules a sidecar."""
+    """The TR in seconds. `default` is --tr, which never overrules a sidecar."""
     if not states_timing(metadata):
         if default:
             return default

@@ -1,1 +1,1 @@
-"""From images to clean, whitened ROI series."""
+"""Extracting, checking, cleaning and whitening the regions' series."""

@@ -50,7 +50,7 @@ class Autoregression:
         return forward
 
     def averaged(self) -> "Autoregression":
-        """One model that is typical of the series' own."""
+        """Average the series' own models into one."""
         arrays = (self.reflections, self.errors, self.polynomial)
         return Autoregression(*(array.mean(axis=1, keepdims=True) for array in arrays))
 
@@ -59,7 +59,7 @@ WHITE_NOISE = Autoregression(np.empty((0, 1)), np.ones((1, 1)), np.ones((1, 1)))
 
 
 def stretch_depth(times: Integers) -> Integers:
-    """For each row, how many consecutive times lead up to its own."""
+    """Count, for each row, how many consecutive times lead up to its own."""
     rows = np.arange(len(times))
     starts = np.where(np.diff(times, prepend=times[0] - 2) > 1, rows, 0)
     return np.asarray(rows - np.maximum.accumulate(starts))
@@ -126,7 +126,7 @@ def _has_stop_band(polynomial: Floats) -> bool:
 
 
 def _independent_columns(series: Floats) -> float:
-    """How many uncorrelated series would carry as much evidence about the filter."""
+    """The number of uncorrelated series that would carry as much evidence about the filter."""
     n, p = series.shape
     gram = series.T @ series if p <= n else series @ series.T
     return float((n * p) ** 2 / np.sum(gram**2))

@@ -50,7 +50,7 @@ class Units(NamedTuple):
 
 
 def displacements(motion: Floats) -> tuple[Floats, Floats]:
-    """How far translations, and rotations, move the head into each volume (Power et al. 2012)."""
+    """The volumes' displacement in mm by translation, and by rotation (Power et al. 2012)."""
     steps = np.abs(np.diff(motion, axis=0, prepend=motion[:1]))
     return steps[:, :3].sum(axis=1), HEAD_RADIUS_MM * steps[:, 3:].sum(axis=1)
 
@@ -110,7 +110,7 @@ def drift_share(values: Floats) -> float:
 
 
 def top_frequency(values: Floats) -> float:
-    """Where the spectrum ends, in cycles a volume. Differencing keeps drift from hiding its end."""
+    """Find where the spectrum ends, in cycles a volume. Differencing keeps drift from hiding it."""
     times, series = _filled(values)
     if len(series) < 2 * _SHORTEST_RUN:
         return 0.5
@@ -121,7 +121,7 @@ def top_frequency(values: Floats) -> float:
 
 
 def network_fit(values: Floats, networks: "pd.Series[str]") -> float:
-    """How well the columns' correlations follow these networks, itself a correlation."""
+    """Correlate the columns' correlations with whether they share one of these networks."""
     changes = values[3:] - values[:-3]  # without drift, but with most of the slow signal
     changes = changes[np.isfinite(changes).any(axis=1)]
     usable = changes.std(axis=0) > 0 if len(changes) else np.zeros(0, dtype=bool)

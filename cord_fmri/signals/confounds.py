@@ -14,7 +14,6 @@ from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.files.json_files import read_json
 from cord_fmri.inputs.names import column_name
 from cord_fmri.inputs.settings import STRATEGIES
-from cord_fmri.signals.checks import HEAD_RADIUS_MM as HEAD_RADIUS_MM
 from cord_fmri.signals.checks import displacements
 from cord_fmri.signals.motion import MOTION_COLUMNS, motion_headings, settled_motion
 from cord_fmri.tabular.layout import Columns, refuse_repeated_columns

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -174,7 +175,7 @@ def _in_atlas_order(
 ) -> tuple[pd.DataFrame, Floats]:
     """Match columns to regions by label number, by name, or else by position."""
     rois, known = atlas.rois, atlas.rois["name"].tolist()
-    names, values = series.names, series.values
+    names, values = _spelled_as(known, series.names), series.values
     positional = counts_columns(names)
     means = [MEAN_HEADING.fullmatch(name) for name in names]
     if all(means) and not set(names) <= set(known):
@@ -207,6 +208,17 @@ def _in_atlas_order(
     if not positional:
         rois = rois.assign(name=pd.Series(names, listed.index).combine_first(rois["name"]))
     return rois, pd.DataFrame(values, columns=listed.index).reindex(columns=rois.index).to_numpy()
+
+
+def _spelled_as(known: list[str], names: list[str]) -> list[str]:
+    """Undo what R, MATLAB or a person does to names: other case, other punctuation, an X before."""
+
+    def key(name: str) -> str:
+        return re.sub(r"^x(?=\d)|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+    spellings = {key(name): name for name in known}
+    is_telling = len(spellings) == len(known) and not set(names) <= set(known)
+    return [spellings.get(key(name), name) for name in names] if is_telling else names
 
 
 def _likelier_order(series: Variables, atlas: Atlas, remarks: list[str]) -> pd.DataFrame:

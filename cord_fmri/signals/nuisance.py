@@ -25,7 +25,7 @@ MANY_REGIONS = 0.05
 
 @dataclass(frozen=True)
 class Nuisance:
-    """Each array has a row a volume."""
+    """A run's censoring and confounds. Each array has a row a volume."""
 
     status: NDArray[np.str_]  # KEPT, or why the volume is dropped
     displacement: Floats  # NaN where unknown
@@ -48,7 +48,7 @@ class Nuisance:
         return round(int(regressors) * len(self.status) / int(volumes))
 
     def part(self, rows: slice) -> "Nuisance":
-        """Some consecutive volumes, among which outliers are still to be found."""
+        """Take some consecutive volumes, among which outliers are still to be found."""
         return replace(
             self,
             status=np.where(self.status == OUTLIER, KEPT, self.status)[rows],

@@ -4,6 +4,7 @@ import numpy as np
 
 from cord_fmri.clustering.arrays import MAD_TO_SD, Flags, Floats, Integers
 
+# tests/signals/test_outliers.py holds the spikes, bursts and clean runs that these part.
 # An outlier is this many times the run's median, and this many robust standard deviations from
 # it on a log scale. The second guards runs of few regions, whose volumes differ more by chance.
 TIMES_MEDIAN = 2.5
@@ -32,7 +33,7 @@ def _root_mean_square(values: Floats) -> Floats:
 
 
 def _excess(sizes: Floats) -> Floats:
-    """Each size over the largest that is not an outlier."""
+    """Divide each size by the largest that is not an outlier."""
     # A volume with a regressor of its own has no residual, and says nothing of the others.
     logs = np.log(sizes[sizes > 1e-6])
     if len(logs) < 10:

@@ -32,7 +32,7 @@ class Regression:
 
 @dataclass(frozen=True)
 class PriorRegression:
-    """What another pipeline removed from a run before we read it, a row a volume of that run."""
+    """The regression that another pipeline applied to a run, with a row a volume of that run."""
 
     design: Floats  # before any filter
     fitted: Flags  # the volumes that it was fitted on

@@ -82,7 +82,7 @@ class Run:
 
     @property
     def volumes(self) -> pd.DataFrame:
-        """Each volume's status and framewise displacement."""
+        """A table of the volumes' status and framewise displacement."""
         status, displacement = self.nuisance.status, self.nuisance.displacement
         return pd.DataFrame({"status": status, "framewise_displacement": displacement})
 
@@ -98,7 +98,7 @@ class Run:
         return self._whitening
 
     def series(self, whitened: bool) -> Floats:
-        """All volumes x all regions, NaN where dropped or unusable."""
+        """The series of all volumes x all regions, NaN where dropped or unusable."""
         assert self.denoised is not None
         return self.whitening.series if whitened else self.denoised
 

@@ -1,4 +1,4 @@
-"""How many independent samples a set of autocorrelated series is worth."""
+"""The effective sample size of autocorrelated series."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ def correlogram(series: Floats, times: Integers) -> Floats:
 
 
 def effective_size(curve: Floats, surrogates: Floats, times: Integers, most: int) -> float:
-    """One over the variance that the correlation of two unrelated series would have.
+    """Estimate one over the variance that the correlation of two unrelated series would have.
 
     Bartlett's formula gives it from their `correlogram`, the `curve`, but knows nothing of
     regressors and gaps. So it is scaled by how far it is out on `surrogates`.
@@ -34,7 +34,7 @@ def pooled_size(rows: Sequence[int], effective: Sequence[float]) -> float:
 
 
 def _lags(times: Integers) -> int:
-    """Farther lags would add more noise than they hold signal."""
+    """The number of lags to use. Farther ones would add more noise than they hold signal."""
     return int(min(len(times) // 4, 2 * np.sqrt(len(times))))
 
 

@@ -15,6 +15,7 @@ from cord_fmri.signals.spectra import cross_power, fast_length, fourier
 # What whitened series keep: the size of the input's correlations, and the clarity (size over
 # sampling error) that the best width gives. Series that keep the first share are left as they
 # are, since smoothing costs samples; the others are smoothed until they keep the second.
+# Set on the simulated BOLD of tests/synthetic_runs.py. Clarity decides under heavy thermal noise.
 TOLERATED_SIZE, WANTED_SIZE = 0.75, 0.92
 TOLERATED_CLARITY, WANTED_CLARITY = 0.9, 0.99
 # Standard deviations of the kernel, in rows. The widest is 3.2 s at a TR of 0.4 s.
@@ -22,6 +23,7 @@ WIDTHS = np.concatenate([[0.0], np.geomspace(0.35, 8, 48)])
 # Smoothing this wide leaves the slow signal, in which networks are strongest.
 SLOW_WIDTH = 2.5
 # How many standard errors show that slow signal is more strongly correlated than fast signal.
+# Without this test, plain autoregressive series with weak networks lose 30% of their samples.
 CLEARLY_SLOWER = 3.0
 MIN_ROWS_TO_SMOOTH = 40
 
@@ -89,7 +91,7 @@ def _kernel(width: float) -> Floats:
 
 @lru_cache(maxsize=8)
 def _gains(length: int) -> Floats:
-    """Widths x frequencies: the factor by which smoothing multiplies the power."""
+    """The factor by which smoothing multiplies the power, as widths x frequencies."""
     kernels = np.zeros((len(WIDTHS), len(_kernel(WIDTHS[-1])) + 1))
     for row, weights in zip(kernels, map(_kernel, WIDTHS), strict=True):
         row[1 : len(weights) + 1] = weights
@@ -106,7 +108,7 @@ def _pattern(series: Floats) -> Floats:
 
 
 def _is_stronger_when_slow(shared: Floats, power: Floats) -> bool:
-    """A score test over the frequencies, which are nearly independent of each other."""
+    """Test whether slow signal is the more correlated, over the nearly independent frequencies."""
     excess = shared - power * shared.sum() / power.sum()
     slowness = np.cos(np.linspace(0, np.pi, len(power)))
     scores = excess * (slowness - np.average(slowness, weights=power))

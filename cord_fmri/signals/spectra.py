@@ -16,7 +16,7 @@ def fast_length(least: int) -> int:
 
 
 def fourier(series: Floats, times: Integers, length: int) -> NDArray[np.complex128]:
-    """Columns x frequencies. The gaps, and the times from the last to `length`, hold zeros."""
+    """Transform to columns x frequencies, with zeros in the gaps and from the end to `length`."""
     if times[-1] == len(times) - 1:
         return fft.rfft(np.ascontiguousarray(series.T), length)
     on_clock = np.zeros((series.shape[1], length))
@@ -44,7 +44,7 @@ def autocorrelation(series: Floats, times: Integers, lags: int) -> Floats:
 
 
 def pair_counts(times: Integers, lags: int) -> Floats:
-    """How many pairs of times lie 0 to `lags` apart."""
+    """Count the pairs of times that lie 0 to `lags` apart."""
     return np.rint(_lagged_products(np.ones((len(times), 1)), times, lags))
 
 

@@ -71,7 +71,7 @@ def draw_surrogates(
 
 
 def _top_frequency(series: Floats, depth: Integers) -> float:
-    """About where the spectrum ends, in cycles a row. It needs only stretches of four rows.
+    """Estimate where the spectrum ends, in cycles a row, from stretches as short as four rows.
 
     Differencing multiplies a wave by twice the sine of pi times its frequency, so that after a
     few differences the fastest waves outweigh the others.
@@ -94,7 +94,7 @@ def _butterworth(frequencies: Floats, low: float, high: float) -> Floats:
 def _prior_regression(
     prior: PriorRegression | None, band: Callable[[Floats], Floats] | None
 ) -> Regression | None:
-    """Pipelines filter the regressors with the data, so that each takes its share of the `band`."""
+    """Rebuild another pipeline's regression, its regressors filtered to `band` like its data."""
     if prior is None:
         return None
     volumes, fitted = np.arange(len(prior.fitted)), np.flatnonzero(prior.fitted)
@@ -110,7 +110,7 @@ def _prior_regression(
 
 
 def _padded(rows: Floats, length: int) -> Floats:
-    """Continued by their end values around a circle, as XCP-D pads before it filters.
+    """Continue rows by their end values around a circle, as XCP-D pads before it filters.
 
     The filter then rings at both ends of the run, which costs samples too.
     """

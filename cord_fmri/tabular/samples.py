@@ -82,7 +82,7 @@ def _checked(tables: list[MatchedTable]) -> list[MatchedTable]:
 
 
 def _places(table: Variables, first: Variables) -> list[int]:
-    """Where each variable of the first table is in this one; -1 if it is absent."""
+    """Find each of the first table's variables in this one; -1 if it is absent."""
     if not (table.named and first.named) and table.names != first.names:
         raise InputError(
             f"The columns of {table.path} cannot be matched with those of {first.path}. "

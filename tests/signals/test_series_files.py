@@ -173,6 +173,11 @@ def test_columns_that_could_be_in_either_order_are_refused(atlas, prefix):
         series_from_array(table, atlas)
 
 
+def test_names_are_matched_in_any_case_or_punctuation(atlas):
+    table = TABLE.iloc[:, np.r_[5:24, :5]].rename(columns=lambda name: f"{name.upper()}.")
+    pd.testing.assert_frame_equal(by_name(series_from_array(table, atlas)), TABLE)
+
+
 def test_known_names_settle_the_order_of_an_unknown_one(atlas):
     raw = series_from_array(TABLE.iloc[:, ::-1].rename(columns={"r2": "other"}), atlas)
     np.testing.assert_array_equal(raw.values[:, raw.rois["index"] == 20], TABLE[["r2"]])

@@ -1,1 +1,0 @@
-from cord_fmri.signals.motion import MOTION_COLUMNS as MOTION_COLUMNS
