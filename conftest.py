@@ -16,7 +16,7 @@ from cord_fmri.simulation import write_dataset
 
 @cache
 def load_libraries():
-    import cord_fmri.report.pages.subject
+    import cord_fmri.report.pages.page
 
     cord_fmri.analyse(np.random.default_rng(0).normal(size=(100, 12)), tr=2)
 
@@ -48,6 +48,18 @@ def example_study(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def example_map_group(tmp_path_factory):
+    """The output folder of ten people's maps of one session, with a contrast."""
+    data, out = tmp_path_factory.mktemp("surface-study"), tmp_path_factory.mktemp("map-group")
+    write_dataset(data, subjects=10, sessions=1, volumes=120, study=True, surface=True)
+    common = ["--no-reports", "--nprocs", "1"]
+    assert main([str(data), str(out), "participant", "--map", "Yeo17", *common]) == 0
+    model = ["--contrast", "diagnosis", "--n-permutations", "200"]
+    assert main([str(data), str(out), "group", *model, *common]) == 0
+    return out
+
+
+@pytest.fixture(scope="session")
 def example_maps(tmp_path_factory):
     """The output folder of one subject's maps, from two sessions on fsaverage4."""
     data, out = tmp_path_factory.mktemp("surfaces"), tmp_path_factory.mktemp("maps")
@@ -71,6 +83,9 @@ def example_names(request, doctest_namespace):
     source = "".join(example.source for example in request.node.dtest.examples)
     if "map_results" in source:
         doctest_namespace["map_results"] = load_results(request.getfixturevalue("example_maps"), 1)
+    if "map_group" in source:
+        folder = request.getfixturevalue("example_map_group")
+        doctest_namespace["map_group"] = load_group_results(folder)
     if re.search(r"\b(results|group|out_dir|bids_dir)\b(?! =)", source):
         study = request.getfixturevalue("example_study")
         doctest_namespace.update(

@@ -82,6 +82,7 @@ def test_the_page_opens_with_the_tables_numbers_and_counts_each_finding_once(tes
     expected = [means["drug"], means["placebo"], best["estimate"]]
     assert np.allclose([float(value) for value in told.groups()], expected, atol=0.006)
     assert {(row["Region"], row["With"]) for row in table_rows(page, "With")} == pairs
+    assert finding(contrast).startswith("In 24 people (8 placebo, 8 drug, 8 therapy), conn")
     assert "intraclass correlation) was" in finding(contrast)
     drawn = figures(page)
     assert {"placebo", "drug", "therapy"} < set(
@@ -96,14 +97,14 @@ def test_what_is_said_of_motion_and_sites_agrees_with_the_design(tested):
     assert set(contrast.design) == {"intercept", "age"}
     assert not re.search("was adjusted for[^.]*motion", text) and "motion was not known" in text
     assert re.search(r"[^.]*\bsite\b[^.]*\b(not|lacks)\b|\b(not|lacks)\b[^.]*\bsite\b", text)
-    assert "wild bootstrap" in text and "The nearest to an effect" in text
+    assert "wild bootstrap" in text and "came nearest to an effect" in text
 
 
 def test_a_linked_set_alone_is_a_finding(tested):
     real = tested("age")
     edges = real.edges
     edges.loc[:4, ["component", "p_nbs"]] = 1, 0.01
-    known = {name: getattr(real, name) for name in ("tests", "record", "term", "change")}
+    known = {name: getattr(real, name) for name in ("tests", "record", "term", "change", "has")}
     lead, detail = headline(SimpleNamespace(edges=edges, **known))
     assert lead == "An effect of age was found in a linked set of 5 connections."
     assert "no measure of a whole network" in detail

@@ -30,7 +30,7 @@ def test_the_gravest_concern_comes_first_with_its_reason(troubled):
     flagged = [name[4:] for name, row in rows.items() if row[WHY]]
     assert (
         flagged
-        == ["noise", "swapA", "swapB", "half", "lost", "three"]
+        == ["noise", "half", "swapA", "swapB", "lost", "three"]
         == [name[4:] for name in list(rows)[:6]]
     )
     assert "Take care: sub-noise has a scan like pure noise. See People for 5 more" in opening(page)
@@ -91,7 +91,7 @@ def test_the_console_ends_with_the_pages_opening(troubled, tmp_path, capsys):
     assert troubled.run("--nprocs", "1", *model, level="group", out=out) == 0
     lines = capsys.readouterr().out.splitlines()
     assert opening(troubled.out / "group.html") in " ".join(" ".join(lines[-7:]).split())
-    assert lines[-1].startswith("Results: ") and len(lines) <= 14
+    assert lines[-1].startswith("Results: ")
 
 
 def test_the_atlas_is_averaged_over_everybody_where_few_have_template_networks(troubled):

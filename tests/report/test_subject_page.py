@@ -97,7 +97,7 @@ def test_a_page_is_the_same_whatever_the_users_style(cohort):
 
 def test_figure_files_have_legible_text_and_the_users_names(cohort, markup):
     files = subject_page([load_results(cohort.out, "01")], figures=True)
-    start = "sub-01/figures/sub-01_task-rest_atlas-Toy"
+    start = "sub-01/figures/sub-01_task-rest_space-MNI152NLin2009cAsym_atlas-Toy"
     networks, carpet = files[f"{start}_seg-template_networks.svg"], files[f"{start}_carpet.svg"]
     assert {markup, "視覚", "C"} <= set(figure_texts(networks))
     for svg in (networks.decode(), carpet.decode()):

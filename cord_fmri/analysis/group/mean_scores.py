@@ -32,9 +32,19 @@ def recommended_rows(scores: pd.DataFrame) -> pd.DataFrame:
     return scores[places == places.groupby(scores["participant_id"]).transform("min")]
 
 
+def scored_rows(scores: pd.DataFrame) -> pd.DataFrame:
+    """Drop the rows without a score, as of a template that the subject's own scans helped make."""
+    known = scores.filter([*SCORE_KINDS]).notna().any(axis=1)
+    return scores[known | (scores["scope"] == "none")]
+
+
 def own_scores(scores: pd.DataFrame) -> pd.DataFrame:
     """The rows of each subject's own result. All the rows of a map are."""
-    return recommended_rows(without_trivial_ari(scores)) if "method" in scores else scores
+    return (
+        scores
+        if "method" not in scores
+        else recommended_rows(without_trivial_ari(scored_rows(scores)))
+    )
 
 
 def without_trivial_ari(scores: pd.DataFrame) -> pd.DataFrame:
@@ -46,7 +56,7 @@ def without_trivial_ari(scores: pd.DataFrame) -> pd.DataFrame:
 
 def subject_means(scores: pd.DataFrame, scope: str) -> pd.DataFrame:
     """A row a subject and method; a subject with several retests counts once."""
-    table = without_trivial_ari(scores[scores["scope"] == scope])
+    table = without_trivial_ari(scored_rows(scores[scores["scope"] == scope]))
     columns = _SUMMARY | {"mean_fd": "mean", "n_effective": "mean"}
     return table.groupby(["participant_id", "method"], sort=False).agg(columns).reset_index()
 

@@ -48,8 +48,10 @@ def group_standing(group: GroupResults, at_hand: Sequence[Results]) -> Standing:
     for results in at_hand:
         name = f"sub-{results.subject}"
         concerns[name] = concerns_of(results.record, retest_r[name], n_regions)
-    for name, concern in (*_low_scores(rows), *_swapped_retests(group.identity)):
-        concerns[name] = [*concerns[name], concern]
+    # A low score adds nothing where its cause is told.
+    for name, concern in (*_swapped_retests(group.identity), *_low_scores(rows)):
+        if concern.kind is Kind.SWAPPED or _gravity(concerns[name])[0] > Kind.LOW.rank:
+            concerns[name] = gravest_first([*concerns[name], concern])
     return cohort_standing(concerns)
 
 
@@ -98,8 +100,11 @@ def _low_scores(rows: pd.DataFrame) -> Iterator[tuple[str, Concern]]:
 
 
 def _swapped_retests(identity: pd.DataFrame | None) -> Iterator[tuple[str, Concern]]:
-    """Retests that resemble each other's owners. A one-sided likeness is often chance."""
-    for row in [] if identity is None else identity[identity["mutual"] == 1].to_dict("records"):
+    """Retests that resemble each other's owners. A slight or one-sided likeness is chance."""
+    if identity is None:
+        return
+    clear = identity["closest_r"] - identity["own_r"] >= LEAST_SCORE_GAP
+    for row in identity[(identity["mutual"] == 1) & clear].to_dict("records"):
         text = (
             f"{session_name(row['retest'])} is more like {row['closest']} than like its owner, "
             "and the other way round: their labels may be swapped."

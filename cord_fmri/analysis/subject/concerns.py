@@ -18,10 +18,10 @@ class Kind(Enum):
     UNMAPPED = "a scan that could not be mapped"
     NOISE = "a scan like pure noise"
     UNLIKE = "a scan unlike the template"
-    UNPREDICTED = "a retest that is barely predicted"
+    PART = "part of a scan without networks"
+    UNPREDICTED = "a retest unlike their first scan"
     SWAPPED = "a retest that seems swapped"
     LOW = "an unusually low score"
-    PART = "part of a scan without networks"
     SKIPPED = "a skipped run or session"
     ABSENT = "no files here"
     COVERAGE = f"over {MOST_UNUSABLE:.0%} of the atlas unusable"
@@ -41,6 +41,9 @@ class Concern:
     text: str  # a sentence that names the session
     excess: float | None = None  # for a matter of degree: the figure over its limit, or the inverse
 
+    def __str__(self) -> str:
+        return self.text.replace("the ", "The ", 1) if self.text.startswith("the ") else self.text
+
 
 def concerns_of(
     record: dict[str, Any], retest_r: Mapping[str, float] | None = None, n_regions: int = 0
@@ -59,8 +62,8 @@ def concerns_of(
     found += [
         Concern(
             Kind.UNPREDICTED,
-            f"the connections of {session_name(label)} are barely predicted (r = {value:z.2f}), "
-            "as when a scan is noise or misregistered.",
+            f"{session_name(label)} barely resembles the earlier data (r = {value:z.2f}), as when "
+            "a scan is noise or misregistered.",
         )
         for label, value in (retest_r or {}).items()
         if value < LEAST_RETEST_R

@@ -52,10 +52,13 @@ def _painted(colours: Floats, outlined: NDArray[Any] | None, columns: int) -> Pi
     return np.asarray(np.rint(255 * picture), dtype=np.uint8)
 
 
-def show(ax: Axes, picture: Pixels) -> None:
-    ax.imshow(picture, interpolation="none")
-    for letter, x, side in (("L", 0, "left"), ("R", picture.shape[1] - 1, "right")):
-        ax.text(x, 0, letter, color=GREY, size="small", ha=side, va="top")
+def show(ax: Axes, *pictures: Pixels) -> None:
+    """Draw pictures side by side, each with its left and right marked."""
+    ax.imshow(np.hstack(pictures), interpolation="none")
+    width = pictures[0].shape[1]
+    for start in range(0, width * len(pictures), width):
+        for letter, x, side in (("L", start + 8, "left"), ("R", start + width - 8, "right")):
+            ax.text(x, 0, letter, color=GREY, size="small", ha=side, va="top")
     ax.set_axis_off()
 
 

@@ -24,7 +24,7 @@ class View:
     hemisphere: int = 0  # -1 shows only the left, and 1 only the right
 
     def project(self, points: Floats) -> Floats:
-        shown = points[points[:, 0] * self.hemisphere >= 0]
+        shown = points[points[:, 0] * self.hemisphere >= 0] if self.hemisphere else points
         return shown[:, [1, 2] if self.drawing == "side" else [0, 1]] * self.scale + self.origin
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cord_fmri.errors import counted
 from cord_fmri.report.blocks import Block, Folded, Picture, Prose, Section, Table, file_links
+from cord_fmri.report.drawing.choice import is_map
 from cord_fmri.report.pages.sheet import NARROW, fitted
 from cord_fmri.report.plots import effects
 from cord_fmri.report.text import findings, terms
@@ -34,14 +35,15 @@ def contrast_section(contrast: ContrastResults, extra: Sequence[Block] = ()) -> 
     if contrast.label.casefold() != "".join(filter(str.isalnum, contrast.term)).casefold():
         name += f" ({contrast.label})"
     model = " ".join([f"The model is {contrast.model}.", *adjustments(contrast)])
-    files = {name: contrast.path(name) for name in ("tests", "edges", "design")}
+    parts = "edges" if contrast.has("edges") else "vertices"
+    files = {name: contrast.path(name) for name in ("tests", parts, "design")}
     blocks = [
         Prose(findings.finding(contrast)),
         *_values(contrast),
         model,
         *extra,
         *_measures(contrast),
-        *_edges(contrast),
+        *(_edges(contrast) if contrast.has("edges") else ()),
         Folded("Who was tested", list(_sample(contrast))),
         Folded("Methods of this test", [Prose(*describe_contrast(contrast))]),
         file_links("Files", contrast.out_dir, files),
@@ -55,24 +57,29 @@ def _values(contrast: ContrastResults) -> Iterator[Picture]:
     tests = findings.ranked(contrast.tests.dropna(subset="p")).drop_duplicates(MEASURE)
     count = min(findings.count_found(tests, MEASURE), _MOST_DRAWN)
     for place, test in enumerate(tests.head(count or 1).to_dict("records"), 1):
-        caption = f"A dot a person, on {whose_networks(test['method'])}."
+        caption = f"Each person's value, on {whose_networks(test['method'])}."
         if findings.means_of(contrast, test):
             caption += " Black: adjusted means, with 95% intervals."
-        heading = sentence(findings.measure_name(test)) if count else "The nearest to an effect"
+        caption += "" if count else " This measure came nearest to an effect, but did not survive."
+        heading = sentence(findings.measure_name(test))
         sheet = fitted(partial(effects.plot_values, contrast, test), 2.3, NARROW)
         yield sheet.picture("values", heading, caption, contrast=contrast.label, desc=str(place))
 
 
 def _measures(contrast: ContrastResults) -> Iterator[Block]:
     tests = findings.ranked(contrast.tests.dropna(subset="p"))
-    if rows := tests[tests["p_fwe"] <= SIGNIFICANT].head(_MOST_ROWS).to_dict("records"):
+    found = tests[tests["p_fwe"] <= SIGNIFICANT]
+    # A test of all levels at once is listed only where no one level shows the effect.
+    found = found[found["estimate"].notna() | ~found.duplicated(["method", *MEASURE])]
+    if rows := found.head(_MOST_ROWS).to_dict("records"):
         columns = {
             "Measure": [sentence(findings.measure_name(row)) for row in rows],
             "Networks": [title_of(row["method"]) for row in rows],
             **_effect_columns(contrast, rows),
             "Corrected p": [_p(row["p_fwe"]) for row in rows],
         }
-        about = f"The effects that survive correction. {terms.NETWORK_MEASURES} {terms.D}"
+        measures = terms.AREA if is_map(contrast.group) else terms.NETWORK_MEASURES
+        about = f"The effects that survive correction. {measures} {terms.D}"
         if tests["icc"].notna().any():
             columns["ICC"] = [number(row["icc"]) for row in rows]
             about += f" {terms.ICC}"
@@ -97,7 +104,7 @@ def _edges(contrast: ContrastResults) -> Iterator[Block]:
     found = findings.ranked(found).drop_duplicates(EDGE)
     if effects.can_draw_edges(contrast):
         level = _strongest_level(found[found[column] <= SIGNIFICANT])
-        sheet = fitted(partial(effects.plot_edges, contrast, column, level), 2.6, layout=False)
+        sheet = fitted(partial(effects.plot_edges, contrast, column, level), 2.4)
         caption = "By the strictest correction that any survive. Red is a positive effect (t)."
         yield sheet.picture("edges", "Connections with an effect", caption, contrast=contrast.label)
     rows = found.head(_MOST_ROWS).to_dict("records")

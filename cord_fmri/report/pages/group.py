@@ -8,9 +8,12 @@ from cord_fmri.analysis.group.mean_scores import (
     leading_score,
     own_scores,
     scopes,
+    scored_rows,
     subject_means,
 )
 from cord_fmri.analysis.group.standing import Standing, group_standing
+from cord_fmri.analysis.methods import POOLED
+from cord_fmri.errors import counted
 from cord_fmri.report.blocks import (
     Article,
     Block,
@@ -45,7 +48,7 @@ from cord_fmri.results.contrast import FEWEST_FOR_ICC
 from cord_fmri.results.group import GroupResults, common_method, left_out_by_reason
 from cord_fmri.results.subject import Results
 
-_MOST_TOLD = 3  # concerns in one row
+_MOST_TOLD = 2  # concerns in one row
 _LOWEST = ("minutes_kept", "n_effective", "usable_rois", "n_effective_denoised", "mean_coverage")
 _LISTED_SCORES = {
     "ari": ("Agreement", terms.AGREEMENT, number),
@@ -89,14 +92,15 @@ def people_blocks(
     text = f"The group was made{date} of these {people(len(group.subjects))}."
     for kind, count in standing.common.items():
         text += f" {'All' if count == len(group.subjects) else f'{count:,}'} have {kind.value}."
-    counts = [f"{count:,} for {kind.value}" for kind, count in standing.counts.items()]
+    counts = [f"{count:,} with {kind.value}" for kind, count in standing.counts.items()]
     yield text + (f" Standing out: {'; '.join(counts)}." if counts else " Nobody stands out.")
     yield _people_table(group, at_hand, standing)
     if reasons := left_out_by_reason(group.left_out):
         table = Table({"Why": list(reasons), "Who": list(reasons.values())})
         yield from (f"Left out of the group: {people(len(group.left_out))}.", table)
     notes = group.record["Notes"]
-    yield from notes if len(notes) < 5 else [Folded(f"{len(notes):,} notes", notes)]
+    pooled = [terms.POOLED] if any(POOLED in note for note in notes) else []
+    yield Folded(f"{counted(len(notes), 'note')} on the group", [*pooled, *notes])
 
 
 def _people_table(group: GroupResults, at_hand: Sequence[Results], standing: Standing) -> Table:
@@ -114,7 +118,7 @@ def _people_table(group: GroupResults, at_hand: Sequence[Results], standing: Sta
     }
     about = "Each figure is of the person's worst session. Click a heading to sort."
     if any(standing.flags.values()):
-        told = ([flag.text for flag in own[:_MOST_TOLD]] for own in standing.flags.values())
+        told = (map(str, own[:_MOST_TOLD]) for own in standing.flags.values())
         columns["Stands out because"] = [" ".join(texts) for texts in told]
         about = f"The gravest concerns come first, and exclude nobody. {about}"
     for score, (heading, meaning, written) in _LISTED_SCORES.items():
@@ -161,10 +165,10 @@ def _networks(group: GroupResults) -> Iterator[Block]:
 
 
 def _retest(group: GroupResults) -> Iterator[Block]:
-    scores = group.scores
+    scores = scored_rows(group.scores)
     if not scopes(scores):
         return
-    yield " ".join(networks_finding(group)[1:])
+    yield " ".join([*networks_finding(group)[1:], terms.POOLED if group.record["Methods"] else ""])
     yield from individuality_figure(group)
     if scores[leading_score(scores)].notna().any():
         sheet = fitted(partial(cohort_charts.plot_quality, group), 2.5, NARROW)
@@ -174,7 +178,7 @@ def _retest(group: GroupResults) -> Iterator[Block]:
         by_subject = subject_means(scores, scope)
         about = (
             f"Means over {averaged_over(by_subject)}. {terms.EXPLAINED} {terms.ERROR_RATIO} "
-            f"{terms.MATRICES} {terms.POOLED if group.record['Methods'] else ''}"
+            f"{terms.MATRICES}"
         )
         table = score_table(every_method_means(by_subject), list(SCORES), about)
         yield Folded(f"Every method and baseline, {scope}", [table])

@@ -71,7 +71,7 @@ def _opening(results: Results, concerns: Sequence[Concern]) -> Opening:
     if values := verdict.agreements:
         worst = min(values, key=values.__getitem__)
         typical = MAP_STRANGERS.get(results.settings["atlas"])
-        kept = f"{values[worst]:.0%} keeps its network in {session_name(worst)}"
+        kept = f"In {session_name(worst)}, {values[worst]:.0%} of the cortex keeps its network"
         if results.record["Scope"] == "within-session":
             kept = f"Within that session, which flatters, {values[worst]:.0%} keeps its network"
         lines[0] += f" {kept}" + (f"; strangers typically share {typical:.0%}." if typical else ".")
@@ -85,7 +85,7 @@ def _own_map(results: Results) -> Iterator[Block]:
         return
     first, rows = sessions[0], min(len(sessions), 2)
     sheet = _sheet(partial(maps.plot_map, results), rows, 0.75)
-    caption = "Each hemisphere from outside and from the midline. Grey cortex has no signal."
+    caption = "Each hemisphere from outside and from the midline. Grey is the medial wall, or has no signal."
     yield sheet.picture("map", "Networks", caption, seg=TEMPLATE)
     for session in sessions:
         files = _images(session, "clusters", "map") | _images(session, "confidence", "confidence")
@@ -106,9 +106,9 @@ def _own_map(results: Results) -> Iterator[Block]:
     columns = {"Network": list(map(with_swatch, table["name"], table["color"]))}
     columns["Area in the template"] = [percent(share, 1) for share in table["template_area"]]
     for label, own in tables.items():
-        columns[f"Area in {label}"] = [percent(share, 1) for share in own["area"]]
+        columns[f"{label}: area"] = [percent(share, 1) for share in own["area"]]
     for label, own in tables.items():
-        columns[f"Correlation within, {label}"] = list(map(number, own["within"]))
+        columns[f"{label}: mean r within"] = list(map(number, own["within"]))
     yield Table(columns, terms.AREA)
 
 

@@ -48,12 +48,10 @@ class Sheet:
         return Picture(suffix, entities, title, caption, buffer.getvalue(), self.width)
 
 
-def fitted(
-    plot: Callable[..., Axes], height: float, width: float = WIDE, layout: bool = True
-) -> Sheet:
+def fitted(plot: Callable[..., Axes], height: float, width: float = WIDE) -> Sheet:
     """Draw `plot(ax=...)` with room for all its labels. It is for what a study draws once."""
     sheet = Sheet(height, width)
-    sheet.figure.set_layout_engine("constrained" if layout else None)
+    sheet.figure.set_layout_engine("constrained")
     plot(ax=sheet.figure.add_subplot())
     return sheet
 

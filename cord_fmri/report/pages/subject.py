@@ -67,7 +67,7 @@ def gravest(concerns: Sequence[Concern]) -> str:
 def quality_blocks(results: Results, concerns: Sequence[Concern]) -> Iterator[Block]:
     sessions = results.sessions
     if concerns:
-        yield Table({"Concerns, the gravest first": [concern.text for concern in concerns]})
+        yield Table({"Concerns, the gravest first": list(map(str, concerns))})
     else:
         yield "Nothing stands out in length, coverage or, where it is known, motion."
     figures = [session.quality for session in sessions]

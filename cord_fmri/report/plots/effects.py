@@ -7,9 +7,14 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
 
 from cord_fmri.analysis.naming.lobes import in_mni
 from cord_fmri.errors import InputError, counted, suggestion
+from cord_fmri.report.drawing.choice import is_map, refuse_map
+from cord_fmri.report.drawing.glass import Glass, View
 from cord_fmri.report.drawing.style import (
     BLUE,
     GREY,
@@ -22,23 +27,25 @@ from cord_fmri.report.drawing.style import (
     name_rows,
     plain,
     rule_rows,
-    session_look,
     spread,
     title,
 )
 from cord_fmri.report.plots.docstrings import with_shared_parts
-from cord_fmri.report.text.findings import means_of, networks_in, ranked
+from cord_fmri.report.text.findings import EDGE, means_of, networks_in, ranked
 from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
+from cord_fmri.results.palette import PALETTE
 
 MEASURE_TITLES = {
     "within": "Connectivity within (Fisher z)",
     "between": "Connectivity with others (Fisher z)",
     "segregation": "Segregation",
     "size": "Size (regions)",
+    "area": "Share of the cortex",
 }
 CORRECTIONS = {"p_fwe": "family-wise", "q": "FDR", "p_nbs": "network-based statistic"}
 BALANCE_TITLES = {"motion": "Head motion (mm)", "minutes": "Minutes of data kept"}
 MOST_EDGES = 300  # more would hide the brain
+_VIEWS = (View("side", (-1, 1), (90, 84)), View("top", (1, 1), (300, 110)))
 
 
 @with_shared_parts
@@ -66,7 +73,7 @@ def plot_values(
     if test is None:
         test = ranked(_tested(contrast.tests)).to_dict("records")[0]
     table = contrast.values(test).dropna(subset="observed")
-    label = MEASURE_TITLES.get(test["measure"], "Connectivity (Fisher z)")
+    label = _measure_title(contrast, test["measure"])
     ax = chart(ax, "", f"{label}, change" if contrast.change else label)
     title(ax, plain(" and ".join(networks_in(test)), WHOLE_NAME))
     by_visit = table.index.has_duplicates and "value" not in table
@@ -75,8 +82,9 @@ def plot_values(
     means = means_of(contrast, test)
     for place, group in enumerate(groups):
         rows = table[table["group"] == group] if group else table
-        name, colour, _ = session_look(place + 1, group)
-        dots: Style = {"ms": 3.4 if len(table) < 200 else 2, "mew": 0, "c": colour, "alpha": 0.7}
+        name = plain(group)
+        dots: Style = {"ms": 3.4 if len(table) < 200 else 2, "mew": 0, "alpha": 0.7}
+        dots["c"] = PALETTE[place % len(PALETTE)]
         shift = 0.5 * (place + 0.5) / len(groups) - 0.25 if by_visit else 0
         if "value" in table:
             ax.plot(rows["value"], rows["observed"], "o", label=name, **dots)
@@ -120,8 +128,8 @@ def plot_effects(
     ----------
     contrast : ContrastResults
         From `GroupResults.contrast`.
-    measure : {"within", "between", "segregation", "size"}, default "within"
-        The atlas's fixed networks have no "size".
+    measure : {"within", "between", "segregation", "size", "area"}, default "within"
+        Fixed networks have no "size". A map has "within" and "area".
     method : {"atlas", "cohort", "template"}, optional
         Whose networks. By default the person's own, where they were tested.
     level : str, optional
@@ -138,7 +146,7 @@ def plot_effects(
     _choose(measure, [name for name in MEASURE_TITLES if name in set(table["measure"])], "measure")
     table = table[table["measure"] == measure]
     rows, (name, colour, marker) = np.arange(len(table)), look(table["method"].iloc[0])
-    label = f"{MEASURE_TITLES[measure]}\n{_effect_in_words(contrast, level)}"
+    label = f"{_measure_title(contrast, measure)}\n{_effect_in_words(contrast, level)}"
     ax = chart(ax, label, height=1.3 + 0.2 * len(table))
     name_rows(ax, [plain(network) for network in table["cluster_name"]])
     rule_rows(ax, len(table))
@@ -215,7 +223,7 @@ def plot_edges(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot the significant edges on nilearn's glass brain, coloured by t: the strongest 300.
+    """Plot the significant edges on glass brains, coloured by t: the strongest 300.
 
     Parameters
     ----------
@@ -228,46 +236,35 @@ def plot_edges(
         For a factor, one of `contrast.levels`; by default the first.
     {ax}
 
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes that nilearn's views fill.
+    {returns_axes}
 
     Examples
     --------
     >>> ax = plot_edges(group.contrast("diagnosis"), "p_nbs")
     """
-    from nilearn.plotting import plot_connectome
-
+    refuse_map(contrast.group)
     _choose(correction, list(CORRECTIONS), "correction")
     if not can_draw_edges(contrast):
         raise InputError(
             "These regions have no MNI coordinates, so their edges cannot be drawn on a brain. "
             "Run the analysis with an --atlas that has them."
         )
-    regions = contrast.group.session().regions.set_index("name")[["x", "y", "z"]].dropna()
-    table = _at_level(contrast, contrast.edges, level)
+    table, session = _at_level(contrast, contrast.edges, level), contrast.group.session()
     found = table[table[correction] <= SIGNIFICANT]
-    placed = found[found[["node_a", "node_b"]].isin(regions.index).all(axis=1)]
-    shown = placed.nsmallest(MOST_EDGES, "p")
-    first, second = (
-        regions.index.get_indexer(pd.Index(shown[end])) for end in ("node_a", "node_b")
-    )
-    t = np.zeros((len(regions), len(regions)))
-    t[first, second] = t[second, first] = shown["t"].to_numpy()
-    ax, limit = canvas(ax, 8, 3), np.abs(t).max(initial=4)
-    plot_connectome(
-        t,
-        regions.to_numpy(float),
-        node_color=GREY,
-        node_size=np.where(t.any(axis=0), 9, 1),
-        edge_cmap="RdBu_r",
-        edge_vmin=-limit,
-        edge_vmax=limit,
-        edge_kwargs={"linewidth": 1.0},
-        colorbar=bool(len(shown)),
-        axes=ax,
-    )
+    shown = found.nsmallest(MOST_EDGES, "p")[::-1]
+    names = pd.Index(session.regions["name"])
+    ends = np.column_stack([names.get_indexer(pd.Index(shown[end])) for end in EDGE])
+    ax, limit = canvas(ax, 8, 3), np.abs(shown["t"].to_numpy()).max(initial=4)
+    glass, scale = Glass(ax, session, _VIEWS), ScalarMappable(Normalize(-limit, limit), "RdBu_r")
+    for view in _VIEWS:
+        segments = view.project(glass.points[ends.ravel()]).reshape(-1, 2, 2)
+        ax.add_collection(
+            LineCollection(list(segments), colors=scale.to_rgba(shown["t"].to_numpy()))
+        )
+    glass.mark(glass.places(np.isin(np.arange(len(names)), ends)), marker="o", ms=2.5, color=INK)
+    ax.text(235, 160, "L", color=GREY, size="small")
+    ax.set(xlim=(0, 400), ylim=(0, 185))
+    ax.figure.colorbar(scale, ax.inset_axes((1.02, 0.2, 0.02, 0.6)), label="t")
     part = f", {len(shown)} shown" if len(shown) < len(found) else ""
     counts = f"{counted(len(found), 'edge')} ({CORRECTIONS[correction]}{part})"
     title(ax, f"{counts}: {_effect_in_words(contrast, level)}")
@@ -321,6 +318,11 @@ def can_draw_edges(contrast: ContrastResults) -> bool:
 
 def known_balance_columns(contrast: ContrastResults) -> list[str]:
     return [name for name in BALANCE_TITLES if contrast.balance[name].notna().any()]
+
+
+def _measure_title(contrast: ContrastResults, measure: str) -> str:
+    text = MEASURE_TITLES.get(measure, "Connectivity (Fisher z)")
+    return text.replace("Fisher z", "r") if is_map(contrast.group) else text
 
 
 def _tested(tests: pd.DataFrame) -> pd.DataFrame:

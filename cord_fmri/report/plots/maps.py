@@ -1,6 +1,6 @@
 """Maps of the whole cortex: a person's, a cohort's and a contrast's."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,12 +17,10 @@ from cord_fmri.report.drawing.style import canvas, key_below, plain, title
 from cord_fmri.report.plots.docstrings import with_shared_parts
 from cord_fmri.results.contrast import SIGNIFICANT
 from cord_fmri.results.group import GroupResults
+from cord_fmri.results.group_maps import GroupMaps
 from cord_fmri.results.maps import MapSessionResults, map_session
 from cord_fmri.results.palette import NamedLabels
 from cord_fmri.results.subject import Results
-
-if TYPE_CHECKING:
-    from cord_fmri.results.group_maps import GroupMaps
 
 
 @with_shared_parts
@@ -62,7 +60,7 @@ def plot_map(
         geometry, shown = scans[0].geometry, {scan.label: scan.named_labels() for scan in scans}
     columns = 4 // len(shown)
     ax = canvas(ax, 9, (3.4 if columns == 2 else 1.9) + legend)
-    show(ax, np.hstack([painted_networks(geometry, each, columns) for each in shown.values()]))
+    show(ax, *(painted_networks(geometry, each, columns) for each in shown.values()))
     for place, label in enumerate(shown):
         where = {"transform": ax.transAxes, "ha": "center", "va": "bottom", "weight": "bold"}
         ax.text((place + 0.5) / len(shown), 1, plain(label), where)
@@ -207,7 +205,7 @@ def plot_map_contrast(
     return ax
 
 
-def _group_maps(group: GroupResults) -> "GroupMaps":
+def _group_maps(group: GroupResults) -> GroupMaps:
     if group.maps is None:
         raise InputError(f"{group.name} has no maps. They come from scans that --map could fit.")
     return group.maps

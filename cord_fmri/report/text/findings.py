@@ -21,6 +21,7 @@ from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
 
 Row = Mapping[Any, Any]
 MEASURE, EDGE = ["measure", "cluster_name", "other_name"], ["node_a", "node_b"]
+_MOST_GROUPS = 4
 _MEASURES = {
     "within": "connectivity within {}",
     "between": "connectivity of {} with the others",
@@ -38,7 +39,7 @@ def ranked(tests: pd.DataFrame) -> pd.DataFrame:
 def headline(contrast: ContrastResults) -> tuple[str, str]:
     """The main finding in one sentence; and its size, with whatever else was found."""
     tests, size = ranked(contrast.tests), people(contrast.record["N"])
-    also = _found_in_edges(contrast.edges)
+    also = _found_in_parts(contrast)
     if count := count_found(tests, MEASURE):
         (best,) = tests.head(1).to_dict("records")
         also = [counted(count - 1, "other measure")] * (count > 1) + also
@@ -51,16 +52,17 @@ def headline(contrast: ContrastResults) -> tuple[str, str]:
         rest = "; no measure of a whole network shows one" if len(tests) else ""
         return lead, f"This is after correction, in {size}{rest}."
     lead = f"No effect of {effect_name(contrast)} survives correction."
-    return lead, f"In {size}, this does not show that there is none."
+    return lead, f"It was tested in {size}, and an effect may have been missed."
 
 
 def has_effect(contrast: ContrastResults) -> bool:
-    return bool(count_found(contrast.tests, MEASURE) or _found_in_edges(contrast.edges))
+    return bool(count_found(contrast.tests, MEASURE) or _found_in_parts(contrast))
 
 
 def finding(contrast: ContrastResults) -> str:
     """The result in full: what differs, which way, how much, in whom, and how reliably."""
-    return " ".join([*_of_measures(contrast), *_of_edges(contrast)])
+    parts = _of_edges(contrast) if contrast.has("edges") else _of_vertices(contrast)
+    return " ".join([*_of_measures(contrast), *parts])
 
 
 def effect_name(contrast: ContrastResults) -> str:
@@ -129,7 +131,7 @@ def _claim(contrast: ContrastResults, test: Row) -> str:
 def _of_measures(contrast: ContrastResults) -> Iterator[str]:
     tests = ranked(contrast.tests.dropna(subset="p"))
     if tests.empty:
-        yield f"In {people(contrast.record['N'])}, only connections were tested."
+        yield f"In {people(contrast.record['N'])}, no measure of a whole network was tested."
         return
     (best,), count = tests.head(1).to_dict("records"), count_found(tests, MEASURE)
     figures = (
@@ -137,10 +139,10 @@ def _of_measures(contrast: ContrastResults) -> Iterator[str]:
         f"{counted(len(tests), 'test')} of network measures)"
     )
     if count:
-        yield f"In {people(best['n'])}, {_claim(contrast, best)} {figures}."
+        yield f"In {_sample(contrast, best)}, {_claim(contrast, best)} {figures}."
     else:
         yield (
-            f"In {people(contrast.record['N'])}, no network measure showed an effect of "
+            f"In {_sample(contrast, best)}, no network measure showed an effect of "
             f"{effect_name(contrast)} after correction. The nearest was {measure_name(best)} "
             f"{figures}."
         )
@@ -152,6 +154,17 @@ def _of_measures(contrast: ContrastResults) -> Iterator[str]:
     yield f"It was measured on {whose_networks(best['method'])}, and {reliability}."
     if count > 1:
         yield f"{sentence(counted(count - 1, 'other measure'))} also showed an effect."
+
+
+def _sample(contrast: ContrastResults, test: Row) -> str:
+    """The people in a test, with each group's number if nobody lacks its measure."""
+    factors = set(contrast.term.split(":")) - {"session"}
+    groups = next(
+        (sizes for name, sizes in contrast.record["Levels"].items() if name in factors), {}
+    )
+    sizes = ", ".join(f"{count:,} {level}" for level, count in groups.items())
+    told = len(groups) <= _MOST_GROUPS and sum(groups.values()) == test["n"]
+    return people(test["n"]) + (f" ({sizes})" if told else "")
 
 
 def _figures(contrast: ContrastResults, test: Row) -> str:
@@ -186,15 +199,33 @@ def _of_edges(contrast: ContrastResults) -> Iterator[str]:
         yield "The network-based statistic found no linked set of them."
 
 
-def _found_in_edges(edges: pd.DataFrame) -> list[str]:
+def _of_vertices(contrast: ContrastResults) -> Iterator[str]:
+    if tested := contrast.vertices["vertex"].nunique():
+        yield (
+            f"Which network a point of the cortex belongs to was tested at {tested:,} points, and "
+            f"showed an effect at {joined(_found_in_parts(contrast) or ['none'])} after "
+            "family-wise correction."
+        )
+
+
+def _found_in_parts(contrast: ContrastResults) -> list[str]:
+    """What was found below the level of whole networks: in edges, or in a map's vertices."""
+    if not contrast.has("edges"):
+        found = ranked(contrast.vertices).query(f"p_fwe <= {SIGNIFICANT}")
+        points = counted(found["vertex"].nunique(), "point")
+        return [
+            f"{points} of the cortex (most clearly in {name})" for name in found["cluster_name"][:1]
+        ]
+    edges = contrast.edges
     single = count_found(edges, EDGE)
-    found = [counted(single, "single connection") if single else "", _linked_sets(edges)]
-    return [text for text in found if text]
+    texts = [counted(single, "single connection") if single else "", _linked_sets(edges)]
+    return [text for text in texts if text]
 
 
 def _linked_sets(edges: pd.DataFrame) -> str:
     """Name the significant components. Several levels may find one set, so edges count once."""
     if not (count := count_found(edges, EDGE, "p_nbs")):
         return ""
-    several = count_found(edges, ["level", "component"], "p_nbs") > 1
-    return f"{'linked sets' if several else 'a linked set'} of {counted(count, 'connection')}"
+    sets = edges[edges["p_nbs"] <= SIGNIFICANT].groupby(["level", "component"], dropna=False)
+    kind = "a linked set" if sets.size().max() == count else "linked sets"
+    return f"{kind} of {counted(count, 'connection')}"

@@ -8,6 +8,7 @@ from cord_fmri.analysis.group.mean_scores import (
     comparable_means,
     method_means,
     scopes,
+    scored_rows,
     single_subject_methods,
     subject_means,
 )
@@ -31,7 +32,7 @@ def group_opening(
 ) -> Opening:
     """Lead with the tests, if there are any. What does not fit is left to the sections below."""
     size = f"The group has {people(len(group.subjects))}"
-    size += f"; {len(group.left_out):,} more were left out." if group.left_out else "."
+    size += f", without {len(group.left_out):,} left out." if group.left_out else "."
     lead, *lines = networks_finding(group)
     if len(contrasts) == 1:
         lead, detail = headline(contrasts[0])
@@ -67,11 +68,12 @@ def cohort_warning(standing: Standing) -> str:
 
 def networks_finding(group: GroupResults) -> list[str]:
     """A headline on whether people's networks are their own, and then its evidence."""
-    scores, is_map = group.scores, group.settings["atlas_kind"] == "map"
-    if not (is_map or single_subject_methods(scores)):
+    is_map = group.settings["atlas_kind"] == "map"
+    if not (is_map or single_subject_methods(group.scores)):
         return [NOT_SOUGHT if group.settings.get("methods") == [] else "Nobody has networks."]
-    if not (known := scopes(scores.dropna(subset="agreement") if is_map else scores)):
-        return ["Nobody has a retest, so the networks could not be checked."]
+    scores = scored_rows(group.scores)
+    if not (known := scopes(scores)) or not (is_map or single_subject_methods(scores)):
+        return ["Nobody has a retest that could be scored, so the networks were not checked."]
     if is_map:
         method, whose = TEMPLATE, "People's maps"
         alike = scores[scores["scope"] == known[0]]
