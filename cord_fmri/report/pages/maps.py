@@ -47,12 +47,13 @@ def subject_article(results: Results) -> Article:
 def group_article(group: GroupResults) -> Article:
     at_hand, contrasts = list(group.members()), group.contrasts
     standing = group_standing(group, at_hand)
-    retest = [" ".join(networks_finding(group)[1:]), *individuality_figure(group)]
+    evidence = " ".join(networks_finding(group)[1:])
+    retest: list[Block] = [evidence, *individuality_figure(group), *icc_blocks(group)]
     sections = [
         *(contrast_section(each, list(_effect_map(group, each))) for each in contrasts),
         Section("People", list(people_blocks(group, at_hand, standing))),
         Section("Networks", list(_group_maps(group))),
-        Section("Retest", [block for block in (*retest, *icc_blocks(group)) if block]),
+        Section("Retest", retest if evidence else []),
         methods_section(group.record, group.scores, at_hand),
     ]
     return Article(group.name, group.entities, group_opening(group, standing, contrasts), sections)
@@ -85,7 +86,7 @@ def _own_map(results: Results) -> Iterator[Block]:
         return
     first, rows = sessions[0], min(len(sessions), 2)
     sheet = _sheet(partial(maps.plot_map, results), rows, 0.75)
-    caption = "Each hemisphere from outside and from the midline. Grey is the medial wall, or has no signal."
+    caption = "Each hemisphere from outside and from the midline. Grey has no signal or no cortex."
     yield sheet.picture("map", "Networks", caption, seg=TEMPLATE)
     for session in sessions:
         files = _images(session, "clusters", "map") | _images(session, "confidence", "confidence")
@@ -103,7 +104,8 @@ def _own_map(results: Results) -> Iterator[Block]:
     yield sheet.picture("confidence", "How sure the map is", caption)
     tables = {session.label: session.networks() for session in sessions[:4]}
     table = tables[first.label]
-    columns = {"Network": list(map(with_swatch, table["name"], table["color"]))}
+    names = map(with_swatch, table["name"], table["color"])
+    columns: dict[str, list[str]] = {"Network": list(names)}
     columns["Area in the template"] = [percent(share, 1) for share in table["template_area"]]
     for label, own in tables.items():
         columns[f"{label}: area"] = [percent(share, 1) for share in own["area"]]

@@ -159,7 +159,7 @@ def _of_measures(contrast: ContrastResults) -> Iterator[str]:
 def _sample(contrast: ContrastResults, test: Row) -> str:
     """The people in a test, with each group's number if nobody lacks its measure."""
     factors = set(contrast.term.split(":")) - {"session"}
-    groups = next(
+    groups: dict[str, int] = next(
         (sizes for name, sizes in contrast.record["Levels"].items() if name in factors), {}
     )
     sizes = ", ".join(f"{count:,} {level}" for level, count in groups.items())
