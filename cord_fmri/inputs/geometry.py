@@ -111,9 +111,9 @@ class Surface:
         return [Encoded({}, extension, encoding.cifti(placed, self.grayordinates, table, names))]
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """All that `geometry_from` needs."""
-        xml = self.grayordinates.xml if self.grayordinates else b""
-        return {"mesh": np.array(self.mesh), "grayordinates": np.frombuffer(xml, np.uint8)}
+        """Give the arrays that `geometry_from` needs."""
+        layout = grid_arrays(self.grayordinates) if self.grayordinates else {}
+        return layout | {"mesh": np.array(self.mesh)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,20 +184,31 @@ class Volume:
         return [Encoded({}, ".nii.gz", encoding.nifti(placed, self.grid, table))]
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """All that `geometry_from` needs."""
-        grid = {name: np.array(value) for name, value in vars(self.grid).items()}
-        return grid | {"places": self.places.astype(np.int32)}
+        """Give the arrays that `geometry_from` needs."""
+        return grid_arrays(self.grid) | {"places": self.places.astype(np.int32)}
 
 
 Geometry = Surface | Volume
 
 
 def geometry_from(arrays: Mapping[str, NDArray[Any]]) -> Geometry:
-    if "mesh" not in arrays:
-        grid = Grid(tuple(arrays["shape"].tolist()), arrays["affine"], int(arrays["code"]))
-        return Volume(grid, arrays["places"].astype(np.int64))
-    xml = arrays["grayordinates"].tobytes()
-    return Surface(str(arrays["mesh"]), cifti.parse_grayordinates(xml) if xml else None)
+    if "mesh" in arrays:
+        return Surface(str(arrays["mesh"]), grid_from(arrays))
+    return Volume(grid_from(arrays), arrays["places"].astype(np.int64))
+
+
+def grid_arrays(grid: Grid | Grayordinates) -> dict[str, NDArray[Any]]:
+    if isinstance(grid, Grid):
+        return {name: np.array(value) for name, value in vars(grid).items()}
+    return {"grayordinates": np.frombuffer(grid.xml, np.uint8)}
+
+
+def grid_from(arrays: Mapping[str, NDArray[Any]]) -> Any:
+    """Rebuild what `grid_arrays` was given; None if the arrays have no grid."""
+    if "affine" in arrays:
+        return Grid(tuple(arrays["shape"].tolist()), arrays["affine"], int(arrays["code"]))
+    xml = arrays.get("grayordinates")
+    return None if xml is None else cifti.parse_grayordinates(xml.tobytes())
 
 
 def same_geometry(first: Geometry, second: Geometry) -> bool:

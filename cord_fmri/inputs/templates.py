@@ -30,7 +30,7 @@ class Template:
     # Each vertex's row of `networks`, or -1 outside the cortex; or vertices x networks, a cohort's
     # probabilities, which are 0 outside it.
     values: NDArray[Any]
-    subjects: tuple[str, ...] = ()  # whose maps made it
+    scans: frozenset[str] = frozenset()  # the signatures of those that it was made from
     in_view: float = 1.0  # about what share of it lies within the run's grid
 
     @property
@@ -41,9 +41,9 @@ class Template:
 def load_template(files: AtlasFiles, grid: Grid | Grayordinates, run: Path) -> Template:
     """Lay a template on a run's grid, without the networks that have no vertex there."""
     assert files.image is not None
-    path, subjects = files.image.path, ()
+    path, scans = files.image.path, frozenset[str]()
     if files.table and files.table.path.suffix == ".json":
-        networks, subjects = _described(files.table.path)
+        networks, scans = _described(files.table.path)
         maps, own_grid = _read_probabilities(path, len(networks))
     else:
         atlas = load_atlas(files)
@@ -64,7 +64,7 @@ def load_template(files: AtlasFiles, grid: Grid | Grayordinates, run: Path) -> T
     if isinstance(own_grid, Grid):
         whole = maps.reshape(len(maps), -1).any(axis=1).sum() * abs(np.linalg.det(own_grid.affine))
         in_view = placed.areas.sum() / whole
-    return Template(placed, networks[["index", "name", "color"]], values, subjects, in_view)
+    return Template(placed, networks[["index", "name", "color"]], values, scans, in_view)
 
 
 def _on_run(
@@ -80,12 +80,12 @@ def _on_run(
     return surface, gathered(maps, cifti.locate_grayordinates(whole, own_grid, run))
 
 
-def _described(sidecar: Path) -> tuple[pd.DataFrame, Any]:
+def _described(sidecar: Path) -> tuple[pd.DataFrame, frozenset[str]]:
     about = read_json(sidecar)
     try:
         networks = pd.DataFrame(about["Networks"])[["index", "name", "color"]]
-        return networks, tuple(label.removeprefix("sub-") for label in about.get("Subjects", ()))
-    except (KeyError, ValueError, TypeError, AttributeError):
+        return networks, frozenset(about.get("Scans", ()))
+    except (KeyError, ValueError, TypeError):
         raise InputError(
             f"{sidecar} does not list the Networks of its image, each with its index, name and "
             "color. Keep the sidecar that the group level wrote beside the template."

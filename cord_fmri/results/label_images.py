@@ -1,7 +1,6 @@
 """Regions and networks as images, and the colour tables that viewers take beside them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -28,29 +27,17 @@ class LabelImage:
         return IMAGE_EXTENSIONS[not isinstance(self.grid, Grid)]
 
     def encoded(self, table: pd.DataFrame, labels: Integers | None = None) -> bytes:
-        """The file's content. `table` has each value's name and colour.
+        """Encode the regions, or with each region's cluster in `labels`, the clusters.
 
-        With each region's cluster in `labels`, the image is one of the clusters.
+        `table` has each value's index, name and color.
         """
-        kind = np.int16 if len(table) < 2**15 else np.int32
-        if labels is None:
-            values = self.rows.astype(kind)
-        else:
-            inside, rows = self._inside
-            values = np.zeros(len(self.rows), kind)
-            values[inside] = (labels + 1).astype(kind)[rows]
+        values = self.rows if labels is None else np.r_[0, labels + 1].astype(np.int32)[self.rows]
         if not isinstance(self.grid, Grid):
             return encoding.cifti(values, self.grid, table)
         return encoding.nifti(values.reshape(self.grid.shape, order="F"), self.grid, table)
 
-    @cached_property
-    def _inside(self) -> tuple[Integers, Integers]:
-        """The few voxels that are in a region, and their regions from 0."""
-        inside = np.flatnonzero(self.rows > 0)
-        return inside, self.rows[inside].astype(np.int64) - 1
-
     def encoded_maps(self, maps: Floats) -> bytes:
-        """A NIfTI file with a volume for each column of `maps`, which has a row a region."""
+        """Encode a NIfTI file with a volume for each column of `maps`, a row a region."""
         assert isinstance(self.grid, Grid)
         padded = np.pad(np.nan_to_num(maps.T), ((0, 0), (1, 0))).astype(np.float32)
         volumes = padded.take(self.rows, axis=1).T.reshape(*self.grid.shape, -1, order="F")

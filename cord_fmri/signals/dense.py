@@ -25,7 +25,7 @@ from cord_fmri.inputs.scans import Scan, Source
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.inputs.streams import Stream, open_stream
 from cord_fmri.inputs.templates import Template, load_template
-from cord_fmri.signals.extraction import RawSeries, in_mask
+from cord_fmri.signals.extraction import RawSeries, has_signal, in_mask
 from cord_fmri.signals.raw_cache import raw_series
 from cord_fmri.signals.regression import Regression
 from cord_fmri.signals.runs import Run, denoise_run
@@ -130,7 +130,7 @@ def _patches(values: Singles, geometry: Geometry) -> RawSeries:
     filled = np.zeros(values.shape[1], dtype=bool)
     for block in _blocks(len(values)):
         if not filled.all():
-            filled |= (np.isfinite(values[block]) & (values[block] != 0)).any(axis=0)
+            filled |= has_signal(values[block]).any(axis=0)
     values[:, ~filled] = 0
     low, high = values.min(axis=1), values.max(axis=1)
     usable: Flags = np.isfinite(low) & np.isfinite(high) & (low < high)

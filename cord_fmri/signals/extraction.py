@@ -84,14 +84,10 @@ def extract_timeseries(
     if radius is not None and not radius > 0:
         raise InputError(f"The radius must be above 0 mm, not {radius}.")
     loaded = load_atlas(resolve_atlas(Regions(os.fspath(atlas), radius=radius)))
-    raw = extract(_as_source(bold), loaded, _as_source(mask))
+    raw = region_means(open_stream(_as_source(bold)), loaded, _as_source(mask))
     frame = pd.DataFrame(raw.values, columns=raw.rois["name"].tolist())
     frame.attrs["coverage"] = dict(zip(frame.columns, raw.coverage.tolist(), strict=True))
     return frame
-
-
-def extract(bold: Any, atlas: Atlas, mask: Any = None) -> RawSeries:
-    return region_means(open_stream(bold), atlas, mask)
 
 
 def region_means(run: Stream, atlas: Atlas, mask: Any = None) -> RawSeries:
@@ -129,7 +125,7 @@ def _stream_means(
     for time, volume in enumerate(volumes()):
         if silent is None:
             first = scale(volume.take(members.voxels))
-            if not _has_signal(first).any():
+            if not has_signal(first).any():
                 continue
             members = members.only(np.isfinite(first))
             silent = np.flatnonzero(first[np.isfinite(first)] == 0)
@@ -143,7 +139,7 @@ def _stream_means(
         if np.isfinite(sums).all():
             means[time, filled] = scale(sums / sizes)
             silent = silent[scale(values[silent]) == 0]
-        elif _has_signal(values).any():  # a blank volume stays a gap
+        elif has_signal(values).any():  # a blank volume stays a gap
             broken |= ~np.isfinite(values)
     if broken.any():
         return _stream_means(volumes, scale, members.only(~broken), count)
@@ -153,7 +149,7 @@ def _stream_means(
     return means, members, flags
 
 
-def _has_signal(values: NDArray[Any]) -> Flags:
+def has_signal(values: NDArray[Any]) -> Flags:
     return np.asarray(np.isfinite(values) & (values != 0))
 
 
@@ -181,7 +177,7 @@ def _surface_means(
         if gaps is not None:
             block = np.where(gaps, 0, block)
         if not filled.all():
-            filled |= _has_signal(block[region_of[span] >= 0]).any(axis=0)
+            filled |= has_signal(block[region_of[span] >= 0]).any(axis=0)
         finite[span], signal[span] = np.isfinite(block).all(axis=1), block.any(axis=1)
         rows = np.flatnonzero(finite[span] & (region_of[span] >= 0))
         entries = (np.ones(len(rows)), (region_of[span][rows], rows))

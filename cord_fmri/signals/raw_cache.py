@@ -12,8 +12,7 @@ from cord_fmri.files.code_stamp import code_stamp
 from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.atlas import load_atlas
 from cord_fmri.inputs.atlas_files import AtlasFiles
-from cord_fmri.inputs.cifti import parse_grayordinates
-from cord_fmri.inputs.images import Grid
+from cord_fmri.inputs.geometry import grid_arrays, grid_from
 from cord_fmri.inputs.scans import Source
 from cord_fmri.inputs.streams import Stream, open_stream
 from cord_fmri.signals.extracted import read_series
@@ -45,7 +44,7 @@ def raw_series(
 
 def _as_arrays(raw: RawSeries) -> Arrays:
     assert raw.members is not None
-    members, grid = raw.members, raw.members.grid
+    members = raw.members
     table = {name: (str(column.dtype), column.tolist()) for name, column in raw.rois.items()}
     return {
         "table": np.frombuffer(json.dumps(table).encode(), np.uint8),
@@ -54,22 +53,13 @@ def _as_arrays(raw: RawSeries) -> Arrays:
         "regions": members.regions.astype(np.int32),
         "voxels": members.voxels.astype(np.int32),
         "sizes": members.sizes,
-        **(
-            {name: np.array(value) for name, value in vars(grid).items()}
-            if isinstance(grid, Grid)
-            else {"grayordinates": np.frombuffer(grid.xml, np.uint8)}
-        ),
+        **grid_arrays(members.grid),
     }
 
 
 def _from_arrays(arrays: Arrays) -> RawSeries:
     table = json.loads(arrays["table"].tobytes())
     columns = {name: pd.Series(values, dtype=kind) for name, (kind, values) in table.items()}
-    grid = (
-        Grid(tuple(arrays["shape"].tolist()), arrays["affine"], int(arrays["code"]))
-        if "affine" in arrays
-        else parse_grayordinates(arrays["grayordinates"].tobytes())
-    )
     regions, voxels = (arrays[name].astype(np.int64) for name in ("regions", "voxels"))
-    members = Membership(grid, regions, voxels, arrays["sizes"])
+    members = Membership(grid_from(arrays), regions, voxels, arrays["sizes"])
     return RawSeries(pd.DataFrame(columns), arrays["values"], arrays["coverage"], members)

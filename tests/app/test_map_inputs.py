@@ -185,18 +185,19 @@ def test_a_users_template_keeps_its_numbers_names_and_colours(study, tmp_path):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("members", [["02"], ["01", "02"]])
-def test_a_cohorts_template_does_not_score_its_own_members(study, scans, tmp_path, members):
+@pytest.mark.parametrize("is_member", [False, True])
+def test_a_cohorts_template_does_not_score_its_own_members(study, scans, tmp_path, is_member):
     table, truth = built_in_table("Yeo17"), scans[0][0]
     shares = (truth[:, None] == np.arange(17)).astype(float)
     for entities, extension, content in COARSE.encoded(shares, names=list(table["name"])):
         (tmp_path / f"hemi-{entities['hemi']}_atlas-Ours_probseg{extension}").write_bytes(content)
-    about = {"Networks": table.to_dict("records"), "Subjects": members}
+    about = {"Networks": table.to_dict("records"), "Subjects": ["01"]}
+    about["Scans"] = study[1].record["Scans"][:1] if is_member else ["another"]
     (tmp_path / "hemi-L_atlas-Ours_probseg.json").write_text(json.dumps(about))
     template = tmp_path / "hemi-L_atlas-Ours_probseg.shape.gii"
     results = mapped(study[0], tmp_path / "out", template=template)
     assert np.mean(results.first.labels() == truth) > 0.9
-    assert results.scores["agreement"].isna().all() == ("01" in members)
+    assert results.scores["agreement"].isna().all() == is_member
 
 
 @pytest.mark.thorough

@@ -47,9 +47,16 @@ def map_files(
         _add_session(own, data, fit, networks.assign(color=coloured.colours))
         samples.append(_described(data, fit))
         notes += _notes(data, fit)
+    if (in_view := maps[0].template.in_view) < _ALL_IN_VIEW:
+        notes.append(
+            f"The images' grid holds only {in_view:.0%} of the template, so areas and coverage "
+            "are shares of that part."
+        )
+    if made_the_template(maps):
+        notes.append("This subject's own map is in the template, so its retest is not scored.")
     writer.table("reproducibility", scores["reproducibility"])
     return record.finished_files(
-        writer, analysis, sessions, samples, [*dict.fromkeys(notes)], skipped
+        writer, analysis, sessions, samples, notes, skipped
     )
 
 
@@ -107,19 +114,11 @@ def _described(data: MapSession, fit: MapFit) -> dict[str, Any]:
 
 
 def _notes(data: MapSession, fit: MapFit) -> list[str]:
-    notes = []
     if fit.found.problem:
-        notes.append(f"{data.label} has no map. {fit.found.problem}")
-    elif fit.measures and np.isnan(fit.measures.areas).all():
-        notes.append(
+        return [f"{data.label} has no map. {fit.found.problem}"]
+    if fit.measures and np.isnan(fit.measures.areas).all():
+        return [
             f"{data.label} has a map but no areas or connectivity, which need "
             f"{FEWEST_SECONDS} s of data and half of a network in view."
-        )
-    if data.template.in_view < _ALL_IN_VIEW:
-        notes.append(
-            f"The images' grid holds only {data.template.in_view:.0%} of the template, so areas "
-            "and coverage are shares of that part."
-        )
-    if made_the_template(data):
-        notes.append("This subject's own map is in the template, so its retest is not scored.")
-    return notes
+        ]
+    return []

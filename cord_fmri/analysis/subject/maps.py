@@ -26,6 +26,7 @@ from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.inputs.streams import open_stream, stream_shape
 from cord_fmri.inputs.templates import Template, load_template
+from cord_fmri.results.provenance import signature_of
 from cord_fmri.signals.dense import DenseRun, Singles, read_dense
 from cord_fmri.signals.sessions import Session, arrange, scope
 
@@ -73,8 +74,9 @@ def map_bytes(analysis: Analysis, size: Size, threads: int) -> int:
 
 
 def arrange_maps(
-    runs: Sequence[DenseRun], cleaning: Cleaning, required: Sequence[str], training: Sequence[str]
+    runs: Sequence[DenseRun], cleaning: Cleaning, required: Sequence[str], training: Sequence[str], parts: bool = True
 ) -> tuple[list[MapSession], dict[str, str]]:
+    """Make the sessions. A lone one is always split, since `parts` follows --methods."""
     template = runs[0].template
     for run in runs:
         if not same_geometry(run.template.geometry, template.geometry):
@@ -122,7 +124,7 @@ def score_maps(sessions: Sequence[MapSession], fits: Sequence[MapFit]) -> dict[s
     for retest, later in retests:
         row = {"scope": kind, "clustered": first.session.label, "retest": retest.session.label}
         scores = {}
-        if not (own.problem or later.problem or made_the_template(first)):
+        if not (own.problem or later.problem or made_the_template(sessions)):
             points = first.template.geometry.points
             scores = score_map(own.labels, later.labels, retest.series, first.prior, points)
         rows.append({**row, **scores})
@@ -130,6 +132,8 @@ def score_maps(sessions: Sequence[MapSession], fits: Sequence[MapFit]) -> dict[s
     return {"reproducibility": table}
 
 
-def made_the_template(data: MapSession) -> bool:
+def made_the_template(sessions: Sequence[MapSession]) -> bool:
     """Tell whether the subject's own map is in the template, which would flatter its scores."""
-    return data.session.entities["sub"] in data.template.subjects
+    known = sessions[0].template.scans
+    paths = (run.path for data in sessions for run in data.session.runs)
+    return bool(known) and any(signature_of(path, {}) in known for path in paths)
