@@ -1,6 +1,6 @@
 """The kinds of analysis. Each gives a function for every node of the participant workflow."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -33,10 +33,9 @@ class Kind:
     extract: Callable[[Scan, AtlasFiles, Path | None], Any]  # gives the raw series
     denoise: Callable[[Scan, Any, Cleaning, pd.DataFrame | None], Any]  # gives a run
     prewhiten: Callable[[Any, Cleaning], Any]
-    # Takes the runs, then the labels of the required and the training sessions.
-    arrange: Callable[
-        [list[Any], Cleaning, Sequence[str], Sequence[str]], tuple[list[Any], Skipped]
-    ]
+    # Takes the runs, the labels of the required and the training sessions, and whether to split a
+    # lone session.
+    arrange: Callable[..., tuple[list[Any], Skipped]]
     fit: Callable[[Any, Fitting, AtlasFiles, int], Any]  # one session, with so many threads
     score: Callable[[list[Any], list[Any]], Tables]  # the sessions and their fits
     # Gives the content of each file, by its path from the output folder.

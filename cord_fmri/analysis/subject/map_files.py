@@ -55,9 +55,7 @@ def map_files(
     if made_the_template(maps):
         notes.append("This subject's own map is in the template, so its retest is not scored.")
     writer.table("reproducibility", scores["reproducibility"])
-    return record.finished_files(
-        writer, analysis, sessions, samples, notes, skipped
-    )
+    return record.finished_files(writer, analysis, sessions, samples, notes, skipped)
 
 
 def _add_session(writer: Writer, data: MapSession, fit: MapFit, networks: pd.DataFrame) -> None:

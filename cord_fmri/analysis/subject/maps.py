@@ -74,7 +74,11 @@ def map_bytes(analysis: Analysis, size: Size, threads: int) -> int:
 
 
 def arrange_maps(
-    runs: Sequence[DenseRun], cleaning: Cleaning, required: Sequence[str], training: Sequence[str], parts: bool = True
+    runs: Sequence[DenseRun],
+    cleaning: Cleaning,
+    required: Sequence[str],
+    training: Sequence[str],
+    parts: bool = True,
 ) -> tuple[list[MapSession], dict[str, str]]:
     """Make the sessions. A lone one is always split, since `parts` follows --methods."""
     template = runs[0].template
