@@ -168,7 +168,8 @@ def _is_of_other_scans(earlier: dict[str, Any], record: dict[str, Any]) -> bool:
     """Whether earlier results came from another input, which shares no scan with the new one."""
     if earlier.get("Places", {}).get("Input") in (None, record["Places"]["Input"]):
         return False
-    return not any(scan.startswith(tuple(earlier["Scans"])) for scan in record["Scans"])
+    known = tuple(entry[1] for entry in earlier["Inputs"])
+    return not any(scan.startswith(known) for scan in record["Scans"])
 
 
 def _keep_as_zip(out_dir: Path, record: Path, listed: Listing) -> None:

@@ -63,9 +63,10 @@ def test_each_level_keeps_to_its_own_files(cohort):
 
 
 def test_a_copied_input_and_output_are_the_same(cohort, capsys):
-    before = results(cohort.out)
+    before = under(cohort.out, "sub-", "group")
     assert cohort.run() == 0 and cohort.run(*MODEL, level="group") == 0
-    assert "already done" in capsys.readouterr().out and results(cohort.out) == before
+    assert "already done" in capsys.readouterr().out
+    assert under(cohort.out, "sub-", "group") == before
 
 
 def test_an_added_subject_outdates_nothing_and_the_next_group_keeps_the_contrast(cohort, capsys):
@@ -106,7 +107,7 @@ def test_a_changed_member_outdates_the_group_when_it_is_read(cohort, change):
 
 
 def test_a_failed_rerun_keeps_the_files_which_count_again_when_the_input_is_back(cohort):
-    before, path = results(cohort.out), only(cohort.data, "sub-02_ses-1*.tsv")
+    before, path = under(cohort.out, "sub-", "group"), only(cohort.data, "sub-02_ses-1*.tsv")
     assert cohort.run("--participant-label", "02", "--min-time", "1000") == 1
     assert load_group_results(cohort.out).contrast().label == "diagnosis"
     content = path.read_bytes()
@@ -115,7 +116,7 @@ def test_a_failed_rerun_keeps_the_files_which_count_again_when_the_input_is_back
     with pytest.raises(InputError, match=r"has changed.*It failed"):
         load_results(cohort.out, "02")
     path.write_bytes(content)
-    assert cohort.run() == 0 and results(cohort.out) == before
+    assert cohort.run() == 0 and under(cohort.out, "sub-", "group") == before
     assert load_group_results(cohort.out).contrast().label == "diagnosis"
 
 
@@ -135,7 +136,7 @@ def test_a_group_run_that_fails_touches_nothing(cohort, options):
     assert under(cohort.out, "group", "sub-") == before
 
 
-@pytest.mark.parametrize("options", ["--session-label 1", "--template atlas", "--outputs all"])
+@pytest.mark.parametrize("options", ["--methods CORD template stable", "--template atlas", "--outputs all"])
 def test_the_same_results_asked_for_otherwise_outdate_nothing(cohort, options):
     assert cohort.run("--participant-label", "05", *options.split()) == 0
     assert cohort.run(level="group") == 0

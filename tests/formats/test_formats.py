@@ -34,7 +34,7 @@ def folder(request, tmp_path):
 def test_every_result_can_be_read(folder):
     group = load_group_results(folder)
     assert group.subjects == ["01", "02", "03"] and len(group.session().nodes()) == 12
-    assert load_table(folder, "scores", "pooled")["participant_id"].nunique() == 3
+    assert load_table(folder, "nodes", "pooled")["participant_id"].nunique() == 3
     assert load_results(folder, "03").clustered.label == "first half"
     results = load_results(folder, "01")
     first, retest = results.sessions

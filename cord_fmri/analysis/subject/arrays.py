@@ -64,11 +64,3 @@ class SessionArrays:
         measures = self.session.table("networks", seg=method)[list(MEASURES)].to_numpy(float)
         matrix = self.session.array("network_matrix", seg=method)
         return NetworkTables(self.network_names(method), measures, matrix)
-
-
-def session_arrays(session: SessionResults) -> SessionArrays:
-    return SessionArrays(session)
-
-
-def subject_arrays(results: Results) -> list[SessionArrays]:
-    return [session_arrays(session) for session in results.samples]
