@@ -15,6 +15,7 @@ from cord_fmri.files.json_files import read_json
 from cord_fmri.inputs.names import parse, stem, without
 from cord_fmri.results import records
 from cord_fmri.results.contrast import ContrastResults
+from cord_fmri.results.group_maps import GroupMaps
 from cord_fmri.results.legacy import NEWER_SCORES, is_legacy
 from cord_fmri.results.pooled import Pooling
 from cord_fmri.results.reading import ResultFiles, Snapshot, with_columns
@@ -71,7 +72,14 @@ class GroupResults(ResultFiles):
     @property
     def scores(self) -> pd.DataFrame:
         """Every subject's scores, with `participant_id`."""
-        return with_columns(self.table("scores"), NEWER_SCORES)
+        scores = self.table("scores")
+        return scores if "Maps" in self.record else with_columns(scores, NEWER_SCORES)
+
+    @cached_property
+    def maps(self) -> GroupMaps | None:
+        """The `probability` and `variability` at each vertex, if anybody has a `--map`."""
+        entry = self.record.get("Maps")
+        return GroupMaps(self.snapshot, entry["Entities"], entry) if entry else None
 
     @property
     def quality(self) -> pd.DataFrame | None:
@@ -277,6 +285,8 @@ class GroupResults(ResultFiles):
         return self._of_networks("variability", method)
 
     def _of_networks(self, output: str, method: str | None) -> pd.DataFrame | None:
+        if self.maps:
+            return self.maps.probability if output == "probability" else self.maps.variability
         method = method or common_method(self)
         return self._optional(output, seg=method) if method else None
 

@@ -197,6 +197,7 @@ OUTPUTS = {
         "sample", "The tested people: their number, covariates, motion and minutes, by level."
     ),
     "edges": Output("edges", "The contrast's effect on each edge."),
+    "vertices": Output("vertices", "The contrast's effect on vertices' membership of networks."),
 }
 # The records, each of which lists the files of one result with their checksums.
 RECORD, GROUP_RECORD, CONTRAST_RECORD = "_reproducibility.json", "_group.json", "_tests.json"

@@ -15,6 +15,7 @@ from cord_fmri.analysis.group.cohort_edges import edge_statistics
 from cord_fmri.analysis.group.cohort_member import Contribution
 from cord_fmri.analysis.group.cohort_networks import stage_networks
 from cord_fmri.analysis.group.cohort_sums import CohortSums
+from cord_fmri.analysis.group.maps import add_maps
 from cord_fmri.analysis.group.pooled import PooledBatch
 from cord_fmri.analysis.methods import POOLED
 from cord_fmri.analysis.subject.network_files import named_for_anatomy
@@ -38,7 +39,6 @@ def group_files(study: Study, sums: CohortSums | None, batches: Sequence[PooledB
     people = [person for batch in batches for person in batch.people]
     scores = pd.concat([batch.scores for batch in batches], ignore_index=True)
     writer.table("scores", scores)
-    writer.table("comparisons", cohort_tables.comparisons(scores))
     writer.table("quality", study.quality)
     record: dict[str, Any] = {
         "Date": str(date.today()),
@@ -53,6 +53,11 @@ def group_files(study: Study, sums: CohortSums | None, batches: Sequence[PooledB
         "Records": {member.subject: member.record.name for member in study.members},
         "Request": study.key,
     }
+    if study.settings["atlas_kind"] == "map":
+        record["Maps"], notes = add_maps(writer, study, people, scores)
+        record["Notes"] += notes
+    else:
+        writer.table("comparisons", cohort_tables.comparisons(scores))
     if sums:
         example = sums.first.example.session(study)
         regions = example.regions.assign(coverage=np.nan)
@@ -65,7 +70,9 @@ def group_files(study: Study, sums: CohortSums | None, batches: Sequence[PooledB
 
 
 def _notes(study: Study, sums: CohortSums | None, people: Sequence[Contribution]) -> list[str]:
-    notes = _noise_notes(sums) if sums else ["Voxelwise results are compared but not pooled."]
+    notes = _noise_notes(sums) if sums else []
+    if study.settings["atlas_kind"] == "voxels":
+        notes.append("Voxelwise results are compared but not pooled.")
     firsts = Counter(member.visits[0] for member in study.members)
     if len(firsts) > 1:
         counts = [
