@@ -1,7 +1,7 @@
 """The group workflow: sum over the subjects, pool each subject, then summarise."""
 
+from dataclasses import dataclass
 from math import ceil
-from typing import Any
 
 from pydra.compose import python, workflow
 
@@ -9,10 +9,18 @@ from cord_fmri.analysis.group.cohort import Study
 from cord_fmri.analysis.group.cohort_files import group_files
 from cord_fmri.analysis.group.cohort_sums import CohortSums, sum_subjects, total
 from cord_fmri.analysis.group.pooled import PooledBatch, pool_subjects
+from cord_fmri.files.atomic import Files
 from cord_fmri.pipeline.stored import Stored, store
 from cord_fmri.pipeline.submit import importable
 
 SUM_BATCH = 50  # batches of one size make the sums round alike on any number of CPUs
+
+
+@dataclass(frozen=True)
+class GroupFiles:
+    """A wrapper, since Pydra would search a plain dictionary for paths, byte by byte."""
+
+    files: Files
 
 
 @importable
@@ -39,18 +47,19 @@ def Pool(study: Stored, sums: Stored, batch: int, size: int) -> Stored:
 
 @importable
 @python.define
-def Summarise(study: Stored, sums: Stored, batches: list[Stored]) -> Any:
+def Summarise(study: Stored, sums: Stored, batches: list[Stored]) -> GroupFiles:
     loaded = study.load(Study)
     cohort = sums.load(CohortSums) if loaded.poolable else None
-    return group_files(loaded, cohort, [batch.load(PooledBatch) for batch in batches])
+    return GroupFiles(group_files(loaded, cohort, [batch.load(PooledBatch) for batch in batches]))
 
 
 @workflow.define
-def Group(study: Stored, n_subjects: int, pool_size: int) -> Any:
+def Group(study: Stored, n_subjects: int, pool_size: int) -> GroupFiles:
     """Give the content of the group's files."""
     summing = Sum(study=study).split(batch=list(range(ceil(n_subjects / SUM_BATCH))))
     sums = workflow.add(Total(study=study, sums=workflow.add(summing.combine("batch")).out)).out
     batches = list(range(ceil(n_subjects / pool_size)))
     pooling = Pool(study=study, sums=sums, size=pool_size).split(batch=batches)
     pooled = workflow.add(pooling.combine("batch")).out
-    return workflow.add(Summarise(study=study, sums=sums, batches=pooled)).out
+    made: GroupFiles = workflow.add(Summarise(study=study, sums=sums, batches=pooled)).out
+    return made

@@ -1,6 +1,5 @@
 """Taking turns with other jobs that write to the same output folder."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,16 +20,3 @@ def locked(out_dir: Path, label: str) -> Iterator[None]:
         write_text(ignore, "*\n")  # or DataLad would save the locks, and make them read-only
     with FileLock(out_dir / CACHE / f"{label}.lock"):
         yield
-
-
-@contextmanager
-def scratch_folder(work_dir: Path, label: str) -> Iterator[Path]:
-    """A place for one workflow's files, cleared before and after. Output folders may share it."""
-    folder = work_dir / f"{label}.work"
-    work_dir.mkdir(parents=True, exist_ok=True)
-    with FileLock(work_dir / f"{label}.work-lock"):
-        shutil.rmtree(folder, ignore_errors=True)
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)

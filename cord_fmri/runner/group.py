@@ -40,7 +40,7 @@ def run_group(study: Study, cpus: int, megabytes: int) -> GroupResults:
     rounds = ceil(count / (nprocs * POOL_BATCH))
     workflow = partial(Group, n_subjects=count, pool_size=ceil(count / (nprocs * rounds)))
     made = run_workflow(lambda given: workflow(study=given), study, study.work_dir, GROUP, nprocs)
-    return unpublished_group(study.out_dir, study.entities, made.out)
+    return unpublished_group(study.out_dir, study.entities, made.out.files)
 
 
 def draw_group_page(settings: Settings, again: bool) -> None:
