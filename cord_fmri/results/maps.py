@@ -78,6 +78,10 @@ class MapSessionResults(SessionResults):
         """
         return self.table("network_matrix", seg=self._known(None))
 
+    def correlation(self, whitened: bool = False) -> pd.DataFrame:
+        """Refuse: a map has no matrix of regions, and `connectivity` gives its networks'."""
+        raise InputError("A map has no regions. Use connectivity(), or add --atlas.")
+
     def image(self, method: str | None = None) -> Path | None:
         """Give the map's file, in the input's format.
 

@@ -31,7 +31,7 @@ def raw_series(
         return read_series(path, atlas)
     # A run has one file for each atlas, which is replaced when its key is outdated.
     kept = cache and cache / f"{digest(path, atlas.name, atlas.kind)}.npz"
-    key = digest(source, atlas, code_stamp("signals.raw_cache"))
+    key = digest(source, atlas, code_stamp())
     if kept and (arrays := read_arrays(kept)) and arrays["key"] == key:
         return _from_arrays(arrays)
     mask = source.mask.path if source.mask else None

@@ -1,8 +1,11 @@
 """`--map` through the command, on every kind of input, with planted borders."""
 
 import json
+import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -11,7 +14,7 @@ import pytest
 from studies import only, tables
 from surface_runs import COARSE, planted, volume, write_bids, write_cifti
 
-from cord_fmri import InputError, load_results
+from cord_fmri import InputError, load_results, load_table
 from cord_fmri.cli.app import main
 from cord_fmri.inputs import gifti
 from cord_fmri.inputs.geometry import Surface, built_in_labels, built_in_table
@@ -73,6 +76,7 @@ def test_planted_borders_are_found_and_fit_the_retest_better_than_the_template(s
     assert score.agreement == pytest.approx(same[cortex].mean())
     assert score.homogeneity > 1.2 * score.homogeneity_fixed
     assert not results.record["Notes"]
+    assert len(load_table(results.out_dir, "scores", "template")) == 1
 
 
 def test_the_files_hold_what_python_gives(study):
@@ -281,6 +285,18 @@ def test_what_cannot_be_mapped_is_refused(scans, tmp_path, capfd, ending, option
     write_bids(tmp_path / "data", FIRST, ending, *scans[0][1:])
     assert run(tmp_path / "data", tmp_path / "out", *options) != 0
     assert message in capfd.readouterr().err
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("ending", [GIFTI, CIFTI, NIFTI])
+def test_the_validator_finds_no_error(ending, tmp_path):
+    geometry = volume() if ending == NIFTI else COARSE
+    write_bids(tmp_path / "data", FIRST, ending, *planted(geometry)[1:], geometry)
+    assert run(tmp_path / "data", tmp_path / "out") == 0
+    command = [Path(sys.executable).with_name("bids-validator-deno"), "--json", tmp_path / "out"]
+    environment = os.environ | {"DENO_NO_UPDATE_CHECK": "1"}
+    report = json.loads(subprocess.run(command, capture_output=True, env=environment).stdout)
+    assert [issue for issue in report["issues"]["issues"] if issue["severity"] == "error"] == []
 
 
 @pytest.mark.thorough

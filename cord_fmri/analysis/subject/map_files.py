@@ -55,6 +55,7 @@ def map_files(
     if made_the_template(maps):
         notes.append("This subject's own map is in the template, so its retest is not scored.")
     writer.table("reproducibility", scores["reproducibility"])
+    writer = writer.described(ScoredMethods=[TEMPLATE])
     return record.finished_files(writer, analysis, sessions, samples, notes, skipped)
 
 

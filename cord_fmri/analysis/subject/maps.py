@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cord_fmri.analysis.methods import TEMPLATE
 from cord_fmri.analysis.subject.memory import Size, joined
 from cord_fmri.clustering.maps import (
     MapMeasures,
@@ -133,6 +134,7 @@ def score_maps(sessions: Sequence[MapSession], fits: Sequence[MapFit]) -> dict[s
             scores = score_map(own.labels, later.labels, retest.series, first.prior, points)
         rows.append({**row, **scores})
     table = pd.DataFrame(rows, columns=["scope", "clustered", "retest", *SCORES])
+    table.insert(0, "method", TEMPLATE)
     return {"reproducibility": table}
 
 
