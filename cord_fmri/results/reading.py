@@ -1,5 +1,6 @@
 """Reading the files of one result by their names in the schema."""
 
+import csv
 import io
 import json
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -238,22 +240,33 @@ def _archive(path: Path, known: str) -> Archive:
 
 
 def _parsed(content: bytes, layout: str, text: frozenset[str]) -> pd.DataFrame:
-    """One of our own tables. Text stays as typed, but for the apostrophe before a formula."""
-    texts = {"table": text, "matrix": {"Node"}}.get(layout, ())
+    """Parse one of our own files. Numbers pass through single precision, as packed ones have."""
+    if layout == "table":
+        return _table(content, text)
+    if layout == "matrix":
+        table = _table.__wrapped__(content, frozenset(["Node"])).set_index("Node")
+        return pd.DataFrame(table.to_numpy(np.float32).astype(float), table.index, table.columns)
+    lines = io.StringIO(content.decode())
+    names = list(map(unescaped, next(csv.reader(lines, delimiter="\t"))))
+    # Five times as fast as pandas, and pooling reads everybody's series.
+    cells = lines.read().strip().replace("\t", ",").replace("\n", ",").replace("n/a", "null")
+    values = np.array(orjson.loads(f"[{cells}]"), np.float32).reshape(-1, len(names))
+    return pd.DataFrame(values.astype(float), columns=names)
+
+
+@lru_cache(maxsize=8)  # many subjects have the very same table of regions
+def _table(content: bytes, text: frozenset[str]) -> pd.DataFrame:
+    """Text stays as it was typed, without the apostrophe that we put before a formula."""
     table = pd.read_csv(
         io.BytesIO(content),
         sep="\t",
-        dtype=dict.fromkeys(texts, "str"),
+        dtype=dict.fromkeys(text, "str"),
         na_values=["n/a"],
         keep_default_na=False,
         low_memory=False,
     )
     if b"'" in content:
         table = table.rename(columns=unescaped)
-        for name in table.columns.intersection(list(texts)):
+        for name in text.intersection(table.columns):
             table[name] = table[name].map(unescaped, na_action="ignore")
-    if layout == "table":
-        return table
-    table = table.set_index("Node") if layout == "matrix" else table
-    # Through single precision, so that a file and its packed copy give the very same numbers.
-    return pd.DataFrame(table.to_numpy(np.float32).astype(float), table.index, table.columns)
+    return table

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.inputs.names import analysis_entities, find_label, parse, stem
-from cord_fmri.results.legacy import NEWER_SCORES
+from cord_fmri.results.legacy import NEWER_SCORES, is_legacy
 from cord_fmri.results.maps import MapSessionResults
 from cord_fmri.results.pooled import PooledSubject, Pooling
 from cord_fmri.results.reading import ResultFiles, Snapshot, with_columns
@@ -132,6 +132,8 @@ class Results(ResultFiles):
     def _with_pooled(self, output: str) -> pd.DataFrame:
         """The table's own rows, then the group level's. Formats 1 and 2 have both in the file."""
         table, pooled = self.table(output), self.first.pooled
+        if not (pooled or is_legacy(self.record)):
+            return table
         own = table["method"].isin(self.record["ScoredMethods"])
         added = pooled.rows(output, table[~own]) if isinstance(pooled, PooledSubject) else []
         return pd.concat([table[own], *filter(len, added)], ignore_index=True)
