@@ -16,7 +16,7 @@ def library_versions() -> dict[str, str]:
 
 
 @cache
-def code_stamp(*_: str) -> str:
+def code_stamp() -> str:
     """A hash of the package's code, templates and tables, and of its libraries' versions."""
     paths = sorted(Path(__file__).parents[1].rglob("*.*"))
     sources = [path for path in paths if path.suffix in (".py", ".html", ".css", ".js", ".tsv")]

@@ -232,5 +232,14 @@ def not_yet_bids() -> list[str]:
     ]
     folders = ["figures", "logs", "group", OUTDATED]
     return list(
-        dict.fromkeys(["*.html", *folders, f"*_{OUTDATED}.json", "*_dseg.dlabel.*", *patterns])
+        dict.fromkeys(
+            [
+                "*.html",
+                *folders,
+                f"*_{OUTDATED}.json",
+                "*_dseg.dlabel.*",
+                "*_dseg.label.gii",
+                *patterns,
+            ]
+        )
     )
