@@ -49,7 +49,7 @@ def read_participants(path: Path, subjects: Sequence[str]) -> pd.DataFrame:
         _log.warning(message)
     table[heading] = "sub-" + owners
     table = table[owners.notna()].drop_duplicates()
-    return _by_visit(table.set_index(heading), path, table[heading].duplicated().any())
+    return _by_visit(table.set_index(heading), path, not table[heading].is_unique)
 
 
 def read_sessions(path: Path, subject: str) -> pd.DataFrame:
@@ -101,7 +101,8 @@ def _id_column(table: pd.DataFrame, subjects: Sequence[str], path: Path) -> tupl
     headings = [name for name in table.columns if _bare(name) == _bare(ID)] or [
         name
         for name in table.columns
-        if _ID_HEADING.fullmatch(_bare(name)) or any(cell.startswith("sub-") for cell in table[name].dropna())
+        if _ID_HEADING.fullmatch(_bare(name))
+        or any(cell.startswith("sub-") for cell in table[name].dropna())
     ]
     found = {name: _owners(table[name], subjects) for name in headings}
     most = max((owners.nunique() for owners in found.values()), default=0)

@@ -90,7 +90,7 @@ class ContrastResults(ResultFiles):
 
     @property
     def design(self) -> pd.DataFrame:
-        """The design matrix, indexed by `participant_id`, and by `session` if people have several."""
+        """The design matrix, indexed by `participant_id`, and by any repeated `session`."""
         table = self.table("design")
         return table.set_index(table.filter(["participant_id", "session"]).columns.tolist()).astype(
             float
@@ -185,7 +185,7 @@ def significant(tests: pd.DataFrame) -> pd.DataFrame:
 
 def measures_by_scan(networks: pd.DataFrame) -> pd.DataFrame:
     """Rearrange `GroupResults.networks` as a row a scan, and a column a measure by TEST_KEYS."""
-    columns = {}
+    columns: dict[tuple[Any, ...], pd.Series] = {}
     scans = networks.fillna({"session": ""}).set_index(["participant_id", "session"])
     for method, table in scans.groupby("method", sort=False):
         by_name = dict(iter(table.groupby("cluster_name", sort=False)))
@@ -194,7 +194,7 @@ def measures_by_scan(networks: pd.DataFrame) -> pd.DataFrame:
             if measure != "size" or method not in FIXED:
                 columns |= {(method, measure, name, ""): by_name[name][measure] for name in by_name}
         for name, other in combinations(by_name, 2):
-            if (pair := f"{PAIR}{other}") in table:
+            if (pair := PAIR + str(other)) in table:
                 columns[method, "pair", name, other] = by_name[name][pair]
     labels = pd.MultiIndex.from_tuples(columns, names=TEST_KEYS)
     return pd.DataFrame(dict(enumerate(columns.values())), scans.index.unique()).set_axis(

@@ -72,7 +72,9 @@ def test_the_weaker_network_is_found_and_nothing_else(tested):
     found = tests[tests["p_fwe"] <= 0.05]
     assert found[["method", "measure", "cluster_name"]].to_numpy().tolist() == [
         ["atlas", "within", "B"],
+        ["atlas", "segregation", "B"],
         ["template", "within", "B"],
+        ["template", "segregation", "B"],
     ]
     assert (found["estimate"] < 0).all()
     assert set(zip(tests["level"], tests["reference"], strict=True)) == {("patient", "control")}

@@ -18,7 +18,7 @@ class SharedMeasures:
     """The fixed networks are the atlas's or, if it has none, those of the cohort's mean."""
 
     def __init__(self, sums: CohortSums) -> None:
-        having = sum(visit.having for visit in sums.visits.values())
+        having = np.sum([visit.having for visit in sums.visits.values()], axis=0)
         lacking = 1 - having / sum(visit.n_subjects for visit in sums.visits.values())
         self._coverage, self._cohort = Coverage(lacking, sums.first.means()[0]), sums.networks
 

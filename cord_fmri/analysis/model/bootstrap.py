@@ -7,6 +7,7 @@ doubling size, until no statistic of a whole band comes near being large.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,14 +38,14 @@ def large_statistics(
     sandwich: Sandwich, values: Floats, signs: Singles, least: float
 ) -> tuple[Integers, Integers, Floats]:
     """The outcome, the resample and the value of each Wald statistic above `least`."""
-    clusters, count, columns = sandwich.loadings.shape
+    count, columns = sandwich.loadings.shape[1:]
     null = sandwich.span[:, :, count:]
     residuals = leverage_correction(null) @ without(null, values)
     residuals /= np.linalg.norm(residuals, axis=(0, 1))  # any unit must fit single precision
     shares = (sandwich.adjusted.mT @ residuals).T  # outcomes x sums x clusters
     whitening = np.linalg.inv(np.linalg.cholesky(shares @ shares.mT + 1e-12 * np.eye(count)))
     parts = _singles(whitening @ (sandwich.weights.mT @ residuals).T)
-    sizes = sum(np.square(parts[:, column] @ signs.T) for column in range(count)).ravel()
+    sizes = reduce(np.add, (np.square(part @ signs.T) for part in parts.swapaxes(0, 1))).ravel()
     rows, own = _singles(residuals.T), _singles(shares.swapaxes(0, 1))
     span = _singles(sandwich.span.swapaxes(0, 1)).reshape(-1, columns)
     loadings = _singles(sandwich.loadings.transpose(1, 2, 0))

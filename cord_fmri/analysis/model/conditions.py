@@ -3,6 +3,7 @@
 import ast
 import operator
 import re
+from collections.abc import Callable
 from functools import reduce
 
 import pandas as pd
@@ -10,7 +11,6 @@ import pandas as pd
 from cord_fmri.analysis.model.formula import MOST_LETTERS
 from cord_fmri.analysis.model.variables import (
     find_column,
-    is_mostly_numbers,
     level_key,
     levels,
     numbers,
@@ -22,7 +22,10 @@ from cord_fmri.inputs.participants import ID, SESSION, session_key
 
 _ORDER = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _MEMBERSHIP = {ast.Eq: True, ast.In: True, ast.NotEq: False, ast.NotIn: False}
-_KEYS = {SESSION: session_key, ID: lambda label: level_key(label.removeprefix("sub-"))}
+_KEYS: dict[str, Callable[[str], str]] = {
+    SESSION: session_key,
+    ID: lambda label: level_key(label.removeprefix("sub-")),
+}
 
 
 class Condition:
@@ -31,15 +34,16 @@ class Condition:
     def __init__(self, text: str, table: pd.DataFrame, source: str) -> None:
         self._text, self._table, self._source = text, table, source
         self.columns: dict[str, None] = {}  # those that it reads, in order
-        self._quoted = re.findall(r"`([^`]*)`", text)
+        self._quoted: list[str] = re.findall(r"`([^`]*)`", text)
         code = re.sub(r"`([^`]*)`", lambda name: f"_{self._quoted.index(name[1])}", text).strip()
         try:
             top = ast.parse(code if len(code) <= MOST_LETTERS else "", mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise self._refusal("cannot be read") from None
-        is_list = isinstance(top, ast.BoolOp) and isinstance(top.op, ast.And)
         self.reasons = pd.Series("", table.index)  # why each row fails; "" if it passes
-        for part in top.values if isinstance(top, ast.BoolOp) and is_list else [top]:
+        for part in (
+            top.values if isinstance(top, ast.BoolOp) and isinstance(top.op, ast.And) else [top]
+        ):
             truth, names = self._truth(part), self._names(part)
             shown = re.sub(r"\b_(\d+)\b", lambda name: self._name(name[0]), ast.unparse(part))
             unknown = [
@@ -79,9 +83,9 @@ class Condition:
 
     def _is_among(self, cells: pd.Series, nodes: list[ast.expr]) -> pd.Series:
         wanted = [str(self._constant(node)) for node in nodes]
-        if cells.name not in _KEYS and all(map(is_number, wanted)) and is_mostly_numbers(cells):
-            if cells.dropna().astype(str).map(is_number).all():
-                return numbers(cells, self._source).isin(list(map(float, wanted)))
+        texts = [*wanted, *cells.dropna().astype(str)]
+        if cells.name not in _KEYS and all(map(is_number, texts)):
+            return numbers(cells, self._source).isin(list(map(float, wanted)))
         key = _KEYS.get(str(cells.name), level_key)
         known = levels(cells.map(str, na_action="ignore"), self._source)
         keys = known.map(key, na_action="ignore")
@@ -109,7 +113,7 @@ class Condition:
     def _names(self, node: ast.expr) -> list[str]:
         found = [part.id for part in ast.walk(node) if isinstance(part, ast.Name)]
         source = f"--where takes a word without quotes for a column, but {self._source}"
-        names = {find_column(self._name(name), self._table, source): None for name in found}
+        names = {find_column(self._name(name), self._table.columns, source): None for name in found}
         self.columns |= names
         return list(names)
 

@@ -37,9 +37,9 @@ def refuse_small_design(model: Model, names: Sequence[str], tested: Sequence[str
             within = ", which varies by visit and is estimated within people," * model.within
             raise InputError(
                 f"Too few people decide {name}{within} to test it: {counted(people, 'subject')}"
-                f"{related} give it {np.floor(10 * df) / 10} degrees of freedom, and false findings "
-                f"stay at 5% only from {LEAST_DF}. Add people to the smallest group, take terms out "
-                "of --model, or take the log of a covariate that has extreme values."
+                f"{related} give it {np.floor(10 * df) / 10} degrees of freedom, and with under "
+                f"{LEAST_DF} false findings are too likely. Add people to the smallest group, take "
+                "terms out of --model, or take the log of a covariate that has extreme values."
             )
 
 

@@ -51,7 +51,8 @@ def run_hypothesis(
     seed = group.settings["random_seed"] if asked is None else asked
     resampling = Resampling(hypothesis.n_permutations, seed, threads)
     for design in designs:
-        record = _record(design, hypothesis, covariates) | {"RandomSeed": seed}
+        record = _record(design, hypothesis, covariates)
+        record["RandomSeed"] = seed
         label = contrast_label(record["Contrast"], record["Change"])
         if name := as_label(hypothesis.contrast_name or ""):
             label = name + (label[0].upper() + label[1:] if designs[1:] else "")

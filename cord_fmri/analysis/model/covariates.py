@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -48,7 +49,7 @@ class Covariates:
         keys = [session_key(label.partition("+")[0]) for label in sessions]
         table, scans = {}, list(zip(people, keys, strict=True))
         for name, cells in self.columns.items():
-            known = cells.to_dict()
+            known: dict[Any, str] = cells.to_dict()
             fixed = {person: cell for (person, _), cell in known.items()}
             if len({(person, level_key(cell)) for (person, _), cell in known.items()}) > len(fixed):
                 fixed = {person: cell for (person, session), cell in known.items() if not session}

@@ -100,7 +100,7 @@ def build_design(
     )
     table = chosen[0].assign(
         **{
-            name: over_sessions([part[name] for part in chosen])
+            str(name): over_sessions([part[name] for part in chosen])
             for name in chosen[0].select_dtypes(float)
         }
     )

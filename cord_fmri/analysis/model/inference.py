@@ -34,7 +34,7 @@ def outcome_tests(
     numbered = 0
     for table, comparison in zip(tables, [*design.comparisons, None], strict=False):
         table["level"] = comparison.level if comparison else ANY
-        table["reference"] = comparison and comparison.reference
+        table["reference"] = comparison.reference if comparison else None
         table["d"] *= comparison.unit if comparison else 1
         if graph:
             own = table["component"]

@@ -40,7 +40,7 @@ def sample_table(design: Design) -> pd.DataFrame:
         if variable.form != "square"
     }
     for name, nuisance in (("motion", design.motion), ("minutes", design.amount)):
-        columns.setdefault(name, sum(nuisance.sessions) / len(nuisance.sessions))
+        columns.setdefault(name, (nuisance.sessions[0] + nuisance.sessions[-1]) / 2)
     table, groups = pd.DataFrame(columns), _groups(design)
     parts = (
         []

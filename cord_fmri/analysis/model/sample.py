@@ -106,7 +106,7 @@ def families(asked: str | None, table: pd.DataFrame, source: str) -> tuple[str |
     plain = [name for name in table.columns if names_one_of(name, _FAMILY_WORDS)]
     for name in [find_column(asked, table.columns, source)] if asked else plain:
         known = levels(table[name], source).groupby(level=ID, sort=False).first()
-        if asked or known.count() <= _LARGEST_FAMILIES * known.nunique() and known.nunique() > 3:
+        if asked or known.nunique() >= max(FEWEST_PEOPLE, known.count() / _LARGEST_FAMILIES):
             own = ("family " + known).fillna(known.index.to_series())
             found[name] = pd.factorize(own[table.index])[0]
     column = list(found)[-1] if asked else min(found, key=lambda name: found[name].max())

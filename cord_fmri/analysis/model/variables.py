@@ -92,8 +92,8 @@ def numbers(cells: pd.Series, source: str) -> pd.Series:
     for person, cell in text.items():
         if cell and not is_number(cell):
             raise InputError(
-                f"{_place(cells, source)} has {cell!r} for {person}, which is not a number. Correct "
-                f"it, write n/a if it is missing, or write C({cells.name}) if these are groups."
+                f"{_place(cells, source)} has {cell!r} for {person}, which is not a number. "
+                f"Correct it, write n/a if it is missing, or write C({cells.name}) for groups."
             )
     (values,) = typed_columns([text.tolist()], Path(_place(cells, source)))
     return pd.Series(values, cells.index, float, cells.name)

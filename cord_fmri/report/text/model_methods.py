@@ -37,8 +37,8 @@ def _measures(contrast: ContrastResults) -> Iterator[str]:
     yield "Connectivity was Fisher's z of Pearson's correlation of the denoised series."
     if methods := contrast.tests["method"].unique().tolist():
         yield (
-            f"For {joined(map(whose_networks, methods))}, it was averaged within each network, between it "
-            "and all others, and between each two, with negative values kept."
+            f"For {joined(map(whose_networks, methods))}, it was averaged within each network, "
+            "between it and all others, and between each two, with negative values kept."
         )
         yield (
             "Segregation was within minus between, divided by within"
@@ -80,10 +80,10 @@ def _model(contrast: ContrastResults) -> Iterator[str]:
 
 def _participants(contrast: ContrastResults) -> str:
     """A test is of those who have its measure."""
-    tables, total = (contrast.tests, contrast.edges), contrast.record["N"]
+    tables, total = (contrast.tests, contrast.edges), int(contrast.record["N"])
     sizes = {size for table in tables for size in table["n"][table["p"].notna()].unique()}
     each = f" ({span(sizes, ',.0f')} for each test)" if sizes - {total} else ""
-    scans = contrast.record.get("Scans", total)
+    scans: int = contrast.record.get("Scans", total)
     return f"{scans:,} scans of " * (scans > total) + counted(total, "participant") + each
 
 
