@@ -89,6 +89,11 @@ class ContrastResults(ResultFiles):
         return self.table("edges")
 
     @property
+    def vertices(self) -> pd.DataFrame:
+        """For maps, in place of `edges`: a row for each tested `vertex` and `cluster_name`."""
+        return self.table("vertices")
+
+    @property
     def design(self) -> pd.DataFrame:
         """The design matrix, indexed by `participant_id`, and by any repeated `session`."""
         table = self.table("design")

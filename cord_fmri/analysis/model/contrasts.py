@@ -66,13 +66,18 @@ def run_hypothesis(
 def _tables(
     design: Design, outcomes: Outcomes, resampling: Resampling, nbs_p: float
 ) -> dict[str, pd.DataFrame]:
-    regions = outcomes.group.session().regions["name"].tolist()
+    if outcomes.memberships:
+        local = {"vertices": outcomes.memberships.tests(design, resampling)}
+    else:
+        regions = outcomes.group.session().regions["name"].tolist()
+        edges = design.modelled(outcomes.edges)
+        local = {"edges": edge_tests(design, edges, regions, resampling, nbs_p)}
     keys = outcomes.measures.columns.to_frame(index=False)
     values = design.modelled(outcomes.measures.to_numpy(float))
     tests = outcome_tests(design, values, keys, resampling)
     return {
         "tests": tests.join(outcomes.reliability(design), TEST_KEYS),
-        "edges": edge_tests(design, design.modelled(outcomes.edges), regions, resampling, nbs_p),
+        **local,
         "means": adjusted_means(design, values, keys),
         "sample": people.sample_table(design),
         "design": people.design_table(design),
@@ -114,13 +119,19 @@ def _record(design: Design, hypothesis: Hypothesis, covariates: Covariates) -> d
 def _require_memory(
     outcomes: Outcomes, designs: Sequence[Design], hypothesis: Hypothesis, megabytes: int
 ) -> None:
-    scans, regions = len(outcomes.scans), len(outcomes.group.session().regions)
+    scans = len(outcomes.scans)
+    if outcomes.memberships:
+        count = int(outcomes.memberships.tested.sum())
+        what = f"{count:,} memberships of vertices"
+    else:
+        regions = len(outcomes.group.session().regions)
+        count, what = regions * (regions - 1) // 2, f"the edges of {regions:,} regions"
     tests = max(len(design.comparisons) + (len(design.comparisons) > 1) for design in designs)
     hits = hypothesis.n_permutations * hypothesis.nbs_p
     per_edge = scans * _BYTES_A_VALUE + tests * _BYTES_A_ROW + hits * _BYTES_A_HIT
-    if (needed := regions * (regions - 1) / 2 * per_edge / 2**20) > megabytes:
+    if (needed := count * per_edge / 2**20) > megabytes:
         raise InputError(
-            f"Testing the edges of {regions:,} regions in {scans:,} scans needs {needed:,.0f} "
+            f"Testing {what} in {scans:,} scans needs {needed:,.0f} "
             f"MB, and {megabytes:,} MB are allowed. Raise --mem-mb, lower --nbs-p or "
             "--n-permutations, or use a coarser atlas."
         )

@@ -14,6 +14,7 @@ from cord_fmri.analysis.model.effects import Measurements
 from cord_fmri.analysis.model.nuisance import MEAN_FD, MINUTES_KEPT
 from cord_fmri.analysis.model.sample import visit_order
 from cord_fmri.analysis.model.sandwich import basis, without
+from cord_fmri.analysis.model.vertices import Memberships
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.participants import ID, SESSION
@@ -59,6 +60,12 @@ class Outcomes:
     @cached_property
     def edges(self) -> Measurements:
         return self.group.edges().to_numpy()
+
+    @cached_property
+    def memberships(self) -> Memberships | None:
+        """What maps have in place of edges."""
+        is_map = self.group.settings["atlas_kind"] == "map"
+        return Memberships(self.group, len(self.scans)) if is_map else None
 
     def reliability(self, design: Design) -> pd.DataFrame:
         """Each measure's ICC of the first tested visit and the next, net of the model's terms."""
