@@ -106,7 +106,8 @@ def _find_template(wanted: str, table: Path | None) -> AtlasFiles:
         )
     sidecar = template.image.path.with_name(_base(template.image.path) + ".json")
     if "_probseg." in sidecar.name:  # a cohort's probabilities, whose sidecar names the networks
-        template = replace(template, table=stamp(sidecar))
+        name = atlas_label(named.entities) if (named := parse(sidecar)) else ""
+        template = replace(template, name=_alphanumeric(name) or "cohort", table=stamp(sidecar))
     return replace(template, kind="map")
 
 
