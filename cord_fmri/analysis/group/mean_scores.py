@@ -20,7 +20,7 @@ def single_subject_methods(scores: pd.DataFrame) -> list[str]:
 
 def leading_score(scores: pd.DataFrame) -> str:
     """Name the score that ranks people. Maps, voxels and results of format 1 have no retest r."""
-    if "retest_r" not in scores:
+    if "agreement" in scores:
         return "agreement"
     return "retest_r" if scores["retest_r"].notna().any() else "ari"
 
@@ -42,7 +42,7 @@ def own_scores(scores: pd.DataFrame) -> pd.DataFrame:
     """The rows of each subject's own result. All the rows of a map are."""
     return (
         scores
-        if "method" not in scores
+        if "agreement" in scores
         else recommended_rows(without_trivial_ari(scored_rows(scores)))
     )
 

@@ -42,17 +42,6 @@ def plot_networks(
 
     A network has the same colour and shape in every session.
 
-    Parameters
-    ----------
-    {any_results}
-    {method}
-    {session}
-    legend : bool, default True
-        Name the networks below the brains.
-    {ax}
-
-    {returns_axes}
-
     Examples
     --------
     >>> ax = plot_networks(results, "stable", session=2)

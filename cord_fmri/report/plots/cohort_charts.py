@@ -25,13 +25,6 @@ MOST_DOTS = 100
 def plot_individuality(group: GroupResults, *, ax: Axes | None = None) -> Axes:
     """Plot each subject's ARI with their own retest against that with other people's.
 
-    Parameters
-    ----------
-    {group}
-    {ax}
-
-    {returns_axes}
-
     Examples
     --------
     >>> ax = plot_individuality(group)
@@ -58,14 +51,6 @@ def plot_quality(group: GroupResults, scope: str | None = None, *, ax: Axes | No
 
     The score is that of the subject's own recommended method. Where motion is not known the
     effective samples take its place, and for voxels the ARI is shown.
-
-    Parameters
-    ----------
-    {group}
-    {scope}
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------

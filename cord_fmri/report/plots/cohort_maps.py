@@ -30,14 +30,6 @@ def plot_probability(
 ) -> Axes:
     """Plot, for each of the 24 largest networks, the share of people who have each region in it.
 
-    Parameters
-    ----------
-    {group}
-    {common_method}
-    {ax}
-
-    {returns_axes}
-
     Examples
     --------
     >>> ax = plot_probability(group)
@@ -66,15 +58,10 @@ def plot_gallery(
 
     Parameters
     ----------
-    {group}
     network : str, optional
         Its name. By default the default mode network, or else the largest.
-    {common_method}
     subjects : list of str, optional
         Whom to draw; by default the first 12 who have these networks.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------
@@ -106,13 +93,8 @@ def plot_variability(
 
     Parameters
     ----------
-    {group}
-    {common_method}
     brains : bool, default False
         Draw the two chances on glass brains, in place of one against the other.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------

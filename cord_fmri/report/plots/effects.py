@@ -58,13 +58,8 @@ def plot_values(
 
     Parameters
     ----------
-    contrast : ContrastResults
-        From `GroupResults.contrast`.
     test : pandas.Series or dict, optional
         A row of `contrast.tests`; by default that of the strongest effect.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------
@@ -126,17 +121,8 @@ def plot_effects(
 
     Parameters
     ----------
-    contrast : ContrastResults
-        From `GroupResults.contrast`.
     measure : {"within", "between", "segregation", "size", "area"}, default "within"
         Fixed networks have no "size". A map has "within" and "area".
-    method : {"atlas", "cohort", "template"}, optional
-        Whose networks. By default the person's own, where they were tested.
-    level : str, optional
-        For a factor, one of `contrast.levels`; by default the first.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------
@@ -176,18 +162,6 @@ def plot_effect_matrix(
     """Plot the t value of connectivity within each network and between each two.
 
     A dot marks a family-wise p of 0.05 or less, and what could not be tested is grey.
-
-    Parameters
-    ----------
-    contrast : ContrastResults
-        From `GroupResults.contrast`.
-    method : {"atlas", "cohort", "template"}, optional
-        Whose networks. By default the person's own, where they were tested.
-    level : str, optional
-        For a factor, one of `contrast.levels`; by default the first.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------
@@ -232,11 +206,6 @@ def plot_edges(
     correction : {"p_fwe", "q", "p_nbs"}, default "p_fwe"
         The column of `contrast.edges` that must be 0.05 or less. With "p_nbs" only a component
         as a whole is significant, and none of its edges alone.
-    level : str, optional
-        For a factor, one of `contrast.levels`; by default the first.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------
@@ -277,18 +246,12 @@ def plot_balance(
 ) -> Axes:
     """Plot each person's head motion or amount of data, by group or against the tested number.
 
+    A bar is a group's mean.
+
     Parameters
     ----------
-    contrast : ContrastResults
-        From `GroupResults.contrast`.
     figure : {"motion", "minutes"}, default "motion"
         For a change between sessions, the second session's minus the first's is shown.
-    {ax}
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on. A bar is a group's mean.
 
     Examples
     --------

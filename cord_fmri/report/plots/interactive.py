@@ -17,12 +17,6 @@ def view_networks(
 ) -> Any:
     """Show regions in a brain that turns, or slices through voxels, in nilearn's viewer.
 
-    Parameters
-    ----------
-    {any_results}
-    {method}
-    {session}
-
     Returns
     -------
     nilearn view

@@ -37,14 +37,8 @@ def plot_map(
 
     Parameters
     ----------
-    {any_results}
     session : str or int, optional
         A session's label; by default the first two that have a map, beside each other.
-    legend : bool, default True
-        Name the networks below the brains.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------
@@ -79,13 +73,8 @@ def plot_map_network(
 
     Parameters
     ----------
-    {any_results}
     network : str
         The network's name.
-    {session}
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------
@@ -115,14 +104,6 @@ def plot_map_confidence(
 ) -> Axes:
     """Plot each vertex's chance of keeping its network in another such scan.
 
-    Parameters
-    ----------
-    {results}
-    {session}
-    {ax}
-
-    {returns_axes}
-
     Examples
     --------
     >>> ax = plot_map_confidence(map_results)
@@ -136,13 +117,6 @@ def plot_map_confidence(
 @with_shared_parts
 def plot_map_variability(group: GroupResults, *, ax: Axes | None = None) -> Axes:
     """Plot the chance that two people of the group have a vertex in different networks.
-
-    Parameters
-    ----------
-    {group}
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------
@@ -168,16 +142,12 @@ def plot_map_contrast(
 
     Parameters
     ----------
-    {group}
     contrast : str, optional
         The contrast's label, if the group has several.
     network : str, optional
         The network's name; by default the one with the strongest effect.
     level : str, optional
         Which level to set against the reference; by default the one with the strongest effect.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------

@@ -47,18 +47,12 @@ def plot_matrix(
 
     Parameters
     ----------
-    {any_results}
-    {method}
-    {session}
     estimate : bool, default False
         Plot the method's estimate in place of the measured matrix.
     order : str or int, optional
         The session whose networks order the regions; by default the first.
     limit : float, optional
         The end of the colour scale; by default near the 99th percentile.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------
@@ -148,15 +142,6 @@ def plot_overlap(
     ax: Axes | None = None,
 ) -> Axes:
     """Plot how many regions each network shares with each of the atlas's.
-
-    Parameters
-    ----------
-    {any_results}
-    {method}
-    {session}
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------

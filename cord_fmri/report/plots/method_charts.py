@@ -49,15 +49,6 @@ def plot_scores(
 
     Rows compare only under one heading: the same kind of matrix, or a method and its baselines.
 
-    Parameters
-    ----------
-    {results}
-    {measure}
-    {compared}
-    {ax}
-
-    {returns_axes}
-
     Examples
     --------
     >>> ax = plot_scores(results, "retest_r")
@@ -80,16 +71,6 @@ def plot_cohort_scores(
     Rows compare only under one heading. Subjects who lack the recommended method are left out.
     Past 100 subjects, the dots are evenly spaced quantiles.
 
-    Parameters
-    ----------
-    {group}
-    {measure}
-    {scope}
-    {compared}
-    {ax}
-
-    {returns_axes}
-
     Examples
     --------
     >>> ax = plot_cohort_scores(group, "explained")
@@ -108,16 +89,6 @@ def plot_comparisons(
     ax: Axes | None = None,
 ) -> Axes:
     """Plot a method's score minus each of its rivals', paired by subject, with 95% intervals.
-
-    Parameters
-    ----------
-    {group}
-    {compared}
-    {measure}
-    {scope}
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------

@@ -94,14 +94,8 @@ def plot_network_panels(
 
     Parameters
     ----------
-    {any_results}
-    {method}
-    {session}
     most : int, default 24
         How many networks to draw, from the largest.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------

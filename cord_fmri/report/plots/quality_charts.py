@@ -45,12 +45,8 @@ def plot_carpet(
 
     Parameters
     ----------
-    {results}
     session : str or int, optional
         A whole session's label; by default the first.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------
@@ -131,13 +127,6 @@ def _mark_dropped(ax: Axes, status: "pd.Series[str]", floor: float, height: floa
 def plot_autocorrelation(results: Results, *, ax: Axes | None = None) -> Axes:
     """Plot the first five sessions' autocorrelation, before prewhitening (dashed) and after.
 
-    Parameters
-    ----------
-    {results}
-    {ax}
-
-    {returns_axes}
-
     Examples
     --------
     >>> ax = plot_autocorrelation(results)
@@ -175,9 +164,6 @@ def plot_coverage(results: Results, *, ax: Axes | None = None) -> Axes:
     ----------
     results : Results
         From `load_results`, of an analysis of images.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------

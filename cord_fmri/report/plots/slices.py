@@ -41,16 +41,10 @@ def plot_slices(
 
     Parameters
     ----------
-    {any_results}
-    {method}
-    {session}
     cuts : str, default "zy"
         A row of six slices is drawn across each of these axes.
     legend : bool, default True
         Name the 20 largest networks below, and number them in the slices.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------

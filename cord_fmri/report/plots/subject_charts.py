@@ -39,12 +39,8 @@ def plot_loss(results: Results, retest: str | int | None = None, *, ax: Axes | N
 
     Parameters
     ----------
-    {results}
     retest : str or int, optional
         A retest's label; by default the first.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------
@@ -84,14 +80,6 @@ def plot_crossvalidation(
 ) -> Axes:
     """Plot the held-out loss within one session against CORD's threshold.
 
-    Parameters
-    ----------
-    {results}
-    {session}
-    {ax}
-
-    {returns_axes}
-
     Examples
     --------
     >>> ax = plot_crossvalidation(results)
@@ -127,15 +115,6 @@ def plot_confidence(
 ) -> Axes:
     """Plot each region's chance of keeping its network in another scan. Bars are medians.
 
-    Parameters
-    ----------
-    {results}
-    {method}
-    {session}
-    {ax}
-
-    {returns_axes}
-
     Examples
     --------
     >>> ax = plot_confidence(results)
@@ -166,14 +145,6 @@ def plot_confidence(
 def plot_sizes(results: Results, method: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Plot each cluster's size against its rank, in the first five sessions.
 
-    Parameters
-    ----------
-    {results}
-    {method}
-    {ax}
-
-    {returns_axes}
-
     Examples
     --------
     >>> ax = plot_sizes(results, "CORD")
@@ -202,9 +173,6 @@ def plot_duration(results: Results, *, ax: Axes | None = None) -> Axes:
     ----------
     results : Results
         From `load_results` or `analyse`, with at least three runs or sessions.
-    {ax}
-
-    {returns_axes}
 
     Examples
     --------

@@ -34,17 +34,6 @@ def plot_surface(
     It suits an atlas that is a label image, on a standard surface or in MNI space; spheres make
     patches. Cortex with no network is grey, and the cerebellum and subcortex are not shown.
 
-    Parameters
-    ----------
-    {any_results}
-    {method}
-    {session}
-    legend : bool, default True
-        Name the 20 largest networks below the brains.
-    {ax}
-
-    {returns_axes}
-
     Examples
     --------
     >>> ax = plot_surface(results)

@@ -23,12 +23,6 @@ _CITED = {
     "louvain": " (with the refinement of Traag et al., 2019)",  # in folders of 0.2
     "ledoit-wolf": " (Ledoit and Wolf, 2004)",
 }
-_BLOCKS = {
-    True: "hard blocks (Ward's tree of the regions' correlations, refined by the likelihood of a "
-    "block model)",
-    False: "soft blocks (clusters of regions with like neighbours, in the mean of that matrix and "
-    "the denoised series' Pearson matrix)",
-}
 _MAP = (
     f"The template's labels, blurred by {WIDTH_MM:g} mm, were a prior. In each of {ROUNDS} rounds, "
     "every vertex was correlated with each network's mean signal, less what its surroundings share "
@@ -164,15 +158,11 @@ def _cord(settings: dict[str, Any]) -> str:
 
 
 def _stable(settings: dict[str, Any], sessions: Sequence[SessionResults]) -> str:
-    chosen = [session.details(STABLE).get("HardBlocks") for session in sessions]
-    kinds = [
-        text + (f" in {counted(count, 'session')}" if count < len(chosen) else "")
-        for hard, text in _BLOCKS.items()
-        if (count := chosen.count(hard))
-    ]
-    text = "Stable networks were found with cord_fmri's StableCORD"
-    if kinds:
-        text += f", where prediction between the halves of the data chose {joined(kinds)}"
+    text = (
+        "Stable networks were found with cord_fmri's StableCORD, as hard blocks (Ward's tree, "
+        "refined by the likelihood of a block model) or soft ones (clusters of regions with like "
+        "neighbours), the soft only if they clearly better predicted each half of the data"
+    )
     counts = [scan.record["Clusters"][STABLE] for scan in sessions if "Clusters" in scan.record]
     how_many = "estimated from the data" + (f" ({span(counts)})" if counts else "")
     if asked := settings["n_clusters"]:

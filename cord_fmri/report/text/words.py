@@ -44,13 +44,6 @@ def title_of(name: str) -> str:
     return BASELINES.get(baseline_kind(name), (sentence(name),))[0]
 
 
-def phrase(name: str) -> str:
-    """A method's estimate, or a baseline, within a sentence."""
-    if (kind := baseline_kind(name)) in BASELINES:
-        return BASELINES[kind][1]
-    return f"the {_within_sentence(name)} estimate"
-
-
 def networks_of(method: str) -> str:
     return f"{_within_sentence(method)} {unit_of(method)}s"
 
