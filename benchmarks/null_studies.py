@@ -2,7 +2,7 @@
 
     python benchmarks/null_studies.py [--studies 400] [--only WORD] [--abide FOLDER]
 
-Each study has new people: Fisher's z of 60 regions in 6 networks. A person departs from the
+Each study has new people: Fisher's z of 48 regions in 6 networks. A person departs from the
 population as a whole, in each pair of networks and in each edge; a scan adds noise that falls with
 its length, and an artefact that grows with motion. With --abide, real people's diagnoses are also
 shuffled within site.
@@ -13,21 +13,23 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from cord_fmri.analysis.model.bootstrap import Resampling
+from cord_fmri.analysis.model.components import EdgeGraph
 from cord_fmri.analysis.model.design import Design, build_design
-from cord_fmri.analysis.model.inference import edge_tests, outcome_tests
+from cord_fmri.analysis.model.effects import estimate_effects
 from cord_fmri.analysis.subject.measures import Coverage, fisher_z, network_measures
 from cord_fmri.clustering.matrices.edges import edges, from_edges
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.settings import Hypothesis
 
-RESAMPLES, STUDIES_A_DESIGN, NETWORKS = 199, 10, 6
-LABELS = np.arange(60) % NETWORKS
+RESAMPLES, STUDIES_A_DESIGN, NETWORKS = 99, 25, 6
+LABELS = np.arange(48) % NETWORKS
 A, B = np.triu_indices(len(LABELS), 1)
 PAIR = np.minimum(LABELS[A], LABELS[B]) * NETWORKS + np.maximum(LABELS[A], LABELS[B])
 WEAK = np.arange(len(LABELS)) < 8  # regions at the edge of the field of view
@@ -98,8 +100,8 @@ def design_of(rng: np.random.Generator, scenario: Scenario) -> tuple[Design, pd.
 
 
 def edges_of(rng: np.random.Generator, scenario: Scenario, scans: pd.DataFrame) -> np.ndarray:
-    column = {name: scans[[name]].to_numpy() for name in scans}
-    person, patient = scans["person"], column["group"] == len(scenario.sizes) - 1
+    column = {name: cells.to_numpy()[:, None] for name, cells in scans.items()}
+    person, patient = column["person"][:, 0], column["group"] == len(scenario.sizes) - 1
     own = departures(rng, person.max() + 1, scenario.skewed)[person]
     if scenario.siblings:
         own = 0.4**0.5 * own + 0.6**0.5 * departures(rng, len(own))[person // 2]
@@ -156,16 +158,15 @@ def studies(scenario: Scenario, count: int) -> Iterator[tuple[Design, np.ndarray
         yield design, design.modelled(edges_of(rng, scenario, scans)), seed
 
 
-def measure_tests(design: Design, measures: np.ndarray, seed: int) -> pd.DataFrame:
-    keys = pd.DataFrame({"measure": range(measures.shape[1])})
-    return outcome_tests(design, measures, keys, Resampling(RESAMPLES, seed))
+def tests(design: Design, values: np.ndarray, seed: int, *nbs: Any) -> list[pd.DataFrame]:
+    return estimate_effects(design.model, design.tests, values, Resampling(RESAMPLES, seed), *nbs)
 
 
 def findings(design: Design, values: np.ndarray, measures: np.ndarray, seed: int) -> list[bool]:
-    regions = list(map(str, range(int((2 * values.shape[1]) ** 0.5) + 1)))
-    table = edge_tests(design, values, regions, Resampling(RESAMPLES, seed), Hypothesis.nbs_p)
-    corrected = measure_tests(design, measures, seed)["p_fwe"], table["p_fwe"], table["p_nbs"]
-    return [p.min() <= 0.05 for p in corrected]
+    graph = EdgeGraph(int((2 * values.shape[1]) ** 0.5) + 1)
+    of_edges = tests(design, values, seed, graph, Hypothesis.nbs_p)
+    families = (tests(design, measures, seed), "p_fwe"), (of_edges, "p_fwe"), (of_edges, "p_nbs")
+    return [any(table[name].min() <= 0.05 for table in tables) for tables, name in families]
 
 
 def null_findings(scenario: Scenario, count: int) -> Iterator[list[bool]]:
@@ -191,12 +192,13 @@ def power(count: int) -> None:
         theirs = permuted_ols(
             columns[:, [1]], measures, columns[:, 2:], n_perm=RESAMPLES, random_state=seed
         )
-        ours = measure_tests(design, measures, seed)["p_fwe"][0]
+        ours = tests(design, measures, seed)[0]["p_fwe"][0]
         found.append([ours <= 0.05, 10 ** -theirs["logp_max_t"][0, 0] <= 0.05 + 1e-9])
     show("Power in 30 and 30: ours, and permutation", found)
     found, planted = [], [0, 2 * NETWORKS]  # the first network's within and segregation
     for design, values, seed in studies(replace(scenario, visits=3, effect=-0.12), count):
-        hits = measure_tests(design, measures_of(values), seed).query("p_fwe <= 0.05")["measure"]
+        table = pd.concat(tests(design, measures_of(values), seed))
+        hits = table.index[table["p_fwe"] <= 0.05]
         found.append([hits.isin(planted).any(), not hits.isin(planted).all()])
     show("A group-by-visit effect: found in its network, and in another measure", found)
 

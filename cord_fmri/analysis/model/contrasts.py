@@ -126,7 +126,7 @@ def _require_memory(
     else:
         regions = len(outcomes.group.session().regions)
         count, what = regions * (regions - 1) // 2, f"the edges of {regions:,} regions"
-    tests = max(len(design.comparisons) + (len(design.comparisons) > 1) for design in designs)
+    tests = max(len(design.tests) for design in designs)
     hits = hypothesis.n_permutations * hypothesis.nbs_p
     per_edge = scans * _BYTES_A_VALUE + tests * _BYTES_A_ROW + hits * _BYTES_A_HIT
     if (needed := count * per_edge / 2**20) > megabytes:

@@ -58,6 +58,12 @@ class Design:
         return [variable for variable in self.tested if is_factor(self.values[variable])]
 
     @property
+    def tests(self) -> list[list[int]]:
+        """The place of each tested column; then, if there are several, of them all."""
+        places = [list(self.matrix).index(comparison.column) for comparison in self.comparisons]
+        return [[place] for place in places] + [places] * (len(places) > 1)
+
+    @property
     def added(self) -> list[str]:
         """The columns that the formula does not have."""
         formula = [name for term in self.terms for name in _names(term, self.values)]

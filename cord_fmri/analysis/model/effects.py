@@ -124,11 +124,11 @@ def _weighted(model: Model, values: Floats, within: bool) -> Floats:
 def _patterns(values: Measurements) -> Iterator[tuple[Flags, Integers]]:
     """Each set of rows that is enough to test, with the outcomes that just those rows have."""
     known = np.isfinite(values)
-    outcomes: dict[bytes, list[int]] = {}
-    for outcome, bits in enumerate(np.packbits(known, axis=0).T):
-        outcomes.setdefault(bits.tobytes(), []).append(outcome)
+    outcomes = {b"": np.flatnonzero(known.all(axis=0)).tolist()}
+    for gappy in np.flatnonzero(~known.all(axis=0)):
+        outcomes.setdefault(np.packbits(known[:, gappy]).tobytes(), []).append(gappy)
     for alike in outcomes.values():
-        if known[:, alike[0]].mean() >= LEAST_KNOWN:
+        if alike and known[:, alike[0]].mean() >= LEAST_KNOWN:
             yield known[:, alike[0]].copy(), np.array(alike)
 
 

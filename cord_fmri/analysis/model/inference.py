@@ -27,10 +27,7 @@ def outcome_tests(
     edge_p: float = 0.0,
 ) -> pd.DataFrame:
     """Test the design's rows x outcomes as one family. `keys` has a row naming each outcome."""
-    names = design.matrix.columns.tolist()
-    columns = [names.index(comparison.column) for comparison in design.comparisons]
-    tests = [[column] for column in columns] + [columns] * (len(columns) > 1)
-    tables = estimate_effects(design.model, tests, values, resampling, graph, edge_p)
+    tables = estimate_effects(design.model, design.tests, values, resampling, graph, edge_p)
     numbered = 0
     for table, comparison in zip(tables, [*design.comparisons, None], strict=False):
         table["level"] = comparison.level if comparison else ANY
