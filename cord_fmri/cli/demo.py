@@ -7,7 +7,7 @@ from pathlib import Path
 from cord_fmri.cli import app, values
 
 VOLUMES = 240
-FEWEST_TO_TEST = 12
+FEWEST_TO_TEST, ON_SURFACES = 12, 20
 HYPOTHESIS = ("--model", "diagnosis + age", "--contrast", "diagnosis")
 CHANGE = ("--model", "diagnosis * session", "--contrast", "diagnosis:session")
 MAP = ("--map", "Yeo17")
@@ -19,8 +19,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument(
         "--subjects",
         type=values.positive_int,
-        default=FEWEST_TO_TEST,
-        help=f"with fewer than the default, {FEWEST_TO_TEST}, no hypothesis is tested",
+        help=f"(default: {FEWEST_TO_TEST}, the fewest for a test; {ON_SURFACES} with --surface)",
     )
     parser.add_argument(
         "--surface",
@@ -33,6 +32,7 @@ def main(argv: list[str] | None = None) -> int:
         help="let the patients differ only at their second visit, and test for that change",
     )
     arguments = parser.parse_args(argv)
+    subjects = arguments.subjects or (ON_SURFACES if arguments.surface else FEWEST_TO_TEST)
     from cord_fmri.runner.environment import prepare_environment
     from cord_fmri.runner.failures import explanation
 
@@ -43,7 +43,7 @@ def main(argv: list[str] | None = None) -> int:
     try:
         simulation.write_dataset(
             data,
-            arguments.subjects,
+            subjects,
             volumes=VOLUMES,
             study=True,
             surface=arguments.surface,
@@ -53,9 +53,9 @@ def main(argv: list[str] | None = None) -> int:
         print(f"error: {explanation(error)}", file=sys.stderr)
         return 1
     commands = [["participant", *(MAP if arguments.surface else ())]]
-    if arguments.subjects > 1:
+    if subjects > 1:
         hypothesis = CHANGE if arguments.change else HYPOTHESIS
-        commands.append(["group", *(hypothesis if arguments.subjects >= FEWEST_TO_TEST else ())])
+        commands.append(["group", *(hypothesis if subjects >= FEWEST_TO_TEST else ())])
     for words in ([str(data), str(out), *command] for command in commands):
         print(f"$ cord_fmri {shlex.join(words)}", flush=True)
         if status := app.main(words):
@@ -80,7 +80,11 @@ def _compare_networks(out: Path) -> str:
 
 
 def _compare_map(out: Path) -> str:
-    from cord_fmri import simulation
-    from cord_fmri.inputs.geometry import built_in_table
+    from cord_fmri import load_results, simulation
+    from cord_fmri.results.maps import map_session
 
-    return f"a fifth more of the {built_in_table(MAP[1]).name[simulation.ENLARGED_NETWORK]} network"
+    first, truth = map_session(load_results(out, "01").first), simulation.planted_map(1)
+    for name, labels in (("its own map", first.labels()), ("the template", first.template.labels)):
+        right = (labels == truth)[truth >= 0].mean()
+        print(f"sub-01, {name}: {right:.0%} of vertices in their planted network")
+    return f"a fifth more of the {first.template.names[simulation.ENLARGED_NETWORK]} network"

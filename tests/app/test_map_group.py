@@ -1,0 +1,102 @@
+"""The group level of maps, against the subjects' own files and the planted truth."""
+
+import itertools
+import shutil
+
+import nibabel as nib
+import numpy as np
+import pytest
+
+from cord_fmri import load_group_results, load_results, simulation
+from cord_fmri.cli import demo
+from cord_fmri.cli.app import main
+
+SALIENCE = "SalVentAttnB"
+
+
+def run(data, out, *words):
+    return main([*map(str, (data, out, *words)), "--no-reports", "--nprocs", "1"])
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    """Four people; the last one's hemispheres are swapped in the first session."""
+    data, out = (tmp_path_factory.mktemp(name) for name in ("data", "out"))
+    simulation.write_dataset(data, 4, volumes=120, study=True, surface=True)
+    left, right = sorted(data.glob("sub-04/ses-1/func/*.gii"))
+    for path, content in {left: right.read_bytes(), right: left.read_bytes()}.items():
+        path.write_bytes(content)
+    assert run(data, out, "participant", "--map", "Yeo17") == 0
+    assert run(data, out, "group") == 0
+    return data, load_group_results(out)
+
+
+def test_the_maps_count_those_who_have_one(cohort):
+    group = cohort[1]
+    labels = np.array(
+        [[own.labels() for own in m.sessions] for m in group.members(["01", "02", "03"])]
+    )
+    first, cortex = labels[:, 0], labels[0, 0] >= 0
+    shares = (first[..., None] == np.arange(17)).mean(axis=0)
+    between = np.mean([a != b for a, b in itertools.combinations(first, 2)], axis=0)
+    variability = group.variability()[cortex]
+    assert group.probability()[cortex].to_numpy() == pytest.approx(shares[cortex])
+    assert variability["between"].to_numpy() == pytest.approx(between[cortex])
+    assert variability["within"].to_numpy() == pytest.approx(
+        (first != labels[:, 1]).mean(0)[cortex]
+    )
+    assert group.probability()[~cortex].isna().all(axis=None)
+    assert nib.load(group.maps.image).darrays[2].data == pytest.approx(shares[:2562, 2])
+    (note,) = group.record["Notes"]
+    assert "sub-04 (ses-1) has no map" in note and "swapped" in note
+
+
+def test_the_tables_hold_the_subjects_measures_and_their_reliability(cohort):
+    group = cohort[1]
+    table = group.networks.set_index(["participant_id", "session", "cluster_name"]).sort_index()
+    own = next(group.members(["02"])).sessions[1]
+    row = table.loc["sub-02", "2", SALIENCE]
+    assert row["area"] == pytest.approx(own.networks()["area"][simulation.ENLARGED_NETWORK])
+    assert row["with_ContA"] == pytest.approx(own.connectivity().loc[SALIENCE, "ContA"])
+    assert len(table) == 7 * 17
+    areas = table["area"].xs(SALIENCE, level="cluster_name").unstack().dropna().to_numpy()
+    people, sessions = 2 * areas.mean(1).var(ddof=1), 3 * areas.mean(0).var(ddof=1)
+    error = np.diff(areas).var(ddof=1) / 2
+    icc = (people - error) / (people + error + 2 * (sessions - error) / 3)
+    assert row["area_icc"] == pytest.approx(icc, abs=1e-4)
+    assert group.comparisons[["n_subjects", "n_better"]].eq(3).all(axis=None)
+    assert (group.individuality["same_person"] > group.individuality["different_person"]).all()
+
+
+@pytest.mark.thorough
+def test_the_cohorts_template_scores_only_those_who_did_not_make_it(cohort, tmp_path):
+    data, group = cohort
+    shutil.copytree(data, both := tmp_path / "data")
+    simulation.write_dataset(more := tmp_path / "more", 5, volumes=120, study=True, surface=True)
+    shutil.copytree(more / "sub-05", both / "sub-05")
+    words = "participant", "--map", group.maps.image, "--participant-label", "01", "05"
+    assert run(both, out := tmp_path / "out", *words) == 0
+    assert load_results(out, "01").scores["agreement"].isna().all()
+    stranger = load_results(out, "05")
+    assert (stranger.scores["homogeneity"] > stranger.scores["homogeneity_fixed"]).all()
+    assert np.mean(stranger.first.labels() == simulation.planted_map(5)) > 0.9
+    assert run(both, out, "group") == 0
+    assert load_group_results(out).comparisons["n_subjects"].eq(1).all()
+
+
+@pytest.mark.thorough
+def test_the_demos_larger_network_is_found_where_it_was_planted(tmp_path, capsys):
+    assert demo.main([str(tmp_path), "--surface"]) == 0
+    assert "of vertices in their planted network" in capsys.readouterr().out
+    group = load_group_results(tmp_path / "cord_fmri")
+    tests, vertices = group.contrast().tests, group.contrast().vertices
+    best = tests.loc[tests["p"].idxmin()]
+    assert (best["measure"], best["cluster_name"]) == ("area", SALIENCE)
+    assert best["estimate"] > 0 and best["p_fwe"] < 0.05
+    planted = [
+        simulation.planted_map(n) != simulation.planted_map(n, enlarged=True)
+        for n in range(2, 21, 2)
+    ]
+    found = group.maps.placed(vertices[vertices["p_fwe"] < 0.05], "estimate")
+    assert (found[SALIENCE] > 0).sum() >= 5
+    assert np.any(planted, axis=0)[found.notna().any(axis=1)].all()
