@@ -3,9 +3,6 @@
 Agreement between repeated maps cannot tell: smooth noise agrees with itself by the prior alone.
 """
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
 from scipy.spatial import KDTree
@@ -14,10 +11,10 @@ from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.maps.prior import MapPrior, indicators
 from cord_fmri.clustering.maps.series import UnitSeries, sample_of
 
-# Smooth noise stays under 0.1, and simulated scans too noisy to be of use reach 0.2.
+# In simulations smooth noise stays near 0, and the poorest usable scans reach 0.2.
 LEAST_RESEMBLANCE = 0.15
-# A sound scan fits a mirrored or shifted template worse, simulated or real: by 4% at least.
-MOST_GAIN = 0.02
+# Eleven sound real scans gained at most 0 from a mirrored template, and -0.03 from a shifted one.
+SWAPPED_GAIN, SHIFTED_GAIN = 0.03, 0.05
 NEAR_MM = 15
 STEPS, STEP_MM = 3, 10
 SAMPLED_VERTICES = 1500
@@ -30,21 +27,17 @@ def find_problem(
     if not unit.covered.any():
         return 0.0, "The scan has no signal in the cortex. Check its space and its mask."
     resemblance = _resemblance(unit, prior, places)
-    sample = sample_of(unit.covered, SAMPLED_VERTICES)
-    gain = partial(
-        _gain, UnitSeries(unit.values[:, sample], unit.covered[sample]), prior, sample
-    )
-    # On noise, a template of rounder networks can fit better, but not by a quarter.
-    faults = {MOST_GAIN if resemblance >= LEAST_RESEMBLANCE else 0.25: ""}
+    # Faults go by their gain beyond the limit. On noise, a template of rounder networks gains some.
+    faults = {0.0 if resemblance >= LEAST_RESEMBLANCE else 0.25: ""}
     if swapped is not None:
-        better = gain(np.where(swapped >= 0, prior.labels[swapped], -1)[sample])
-        faults[better] = (
+        better = _gain(unit, prior.labels, np.where(swapped >= 0, prior.labels[swapped], -1))
+        faults[better - SWAPPED_GAIN] = (
             f"The hemispheres seem to be swapped: the template fits {better:.0%} better with left "
             "and right exchanged. Check the files' names, or the image's orientation."
         )
     if places is not None:
-        better, shift = _best_shift(gain, prior.labels, places, sample)
-        faults[better] = (
+        better, shift = _best_shift(unit, prior, places)
+        faults[better - SHIFTED_GAIN] = (
             f"The scan seems to be misregistered: the template fits {better:.0%} better when moved "
             f"by {np.linalg.norm(shift):.0f} mm. Check its registration and its space."
         )
@@ -84,25 +77,26 @@ def _resemblance(unit: UnitSeries, prior: MapPrior, places: Floats | None) -> fl
     return float((np.mean(chosen == expected) - chance) / (1 - chance)) if chance < 1 else 0.0
 
 
-def _best_shift(
-    gain: Callable[[Integers], float], labels: Integers, places: Floats, sample: Integers
-) -> tuple[float, Floats]:
+def _best_shift(unit: UnitSeries, prior: MapPrior, places: Floats) -> tuple[float, Floats]:
     """The greatest gain from moving the template, along the best of each step's six directions."""
-    cortex, known = KDTree(places[labels >= 0], balanced_tree=False), labels[labels >= 0]
+    sample, inside = sample_of(unit.covered, SAMPLED_VERTICES), prior.labels >= 0
+    some = UnitSeries(unit.values[:, sample], unit.covered[sample])
+    cortex = KDTree(places[inside], balanced_tree=False)
     path = [(-np.inf, np.zeros(3))]
     for _ in range(STEPS):
         shifts = path[-1][1] + STEP_MM * np.vstack([np.eye(3), -np.eye(3)])
         shifts = shifts[shifts.any(axis=1)]
-        gains = [gain(known[cortex.query(places[sample] + shift)[1]]) for shift in shifts]
+        moved = prior.labels[inside][cortex.query(places[sample] + shifts[:, None])[1]]
+        gains = [_gain(some, prior.labels[sample], labels) for labels in moved]
         path.append((max(gains), shifts[np.argmax(gains)]))
     return max(path, key=lambda step: step[0])
 
 
-def _gain(some: UnitSeries, prior: MapPrior, sample: Integers, others: Integers) -> float:
-    """How much more of a sample's variance the networks' means explain under other labels."""
+def _gain(unit: UnitSeries, labels: Integers, others: Integers) -> float:
+    """How much more of the variance the networks' means explain under other labels."""
     explained = []
-    for labels in (prior.labels[sample], others):
-        members = indicators(labels, prior.n_networks) * (others >= 0)
-        squares = np.square(some.sums(members)).sum(axis=1)
+    for partition in (labels, others):
+        members = indicators(partition, partition.max() + 1) * (unit.covered & (others >= 0))
+        squares = np.square(unit.sums(members)).sum(axis=1)
         explained.append(float(squares @ (1 / np.maximum(members.sum(axis=1), 1))))
     return explained[1] / explained[0] - 1 if explained[0] else 0.0

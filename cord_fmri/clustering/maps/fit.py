@@ -15,7 +15,7 @@ from cord_fmri.clustering.maps.checks import find_problem
 from cord_fmri.clustering.maps.prior import MapPrior
 from cord_fmri.clustering.maps.series import UnitSeries, unit_rows
 
-# All four were set on simulated people (benchmarks/map_studies.py), and on no real scan.
+# All four were set on simulated people (benchmarks/map_people.py).
 ROUNDS = 4
 # The share of the surroundings' residual that is taken off. With all of it, the middle of a large
 # patch that differs from the template would be invisible.

@@ -9,7 +9,7 @@ from scipy import sparse
 from cord_fmri.clustering.arrays import Integers
 from cord_fmri.clustering.maps.blur import Blur, Singles
 
-# In simulations (benchmarks/map_studies.py), 8 to 12 mm recover planted borders about equally.
+# In simulations (benchmarks/map_people.py), 8 to 12 mm recover planted borders about equally.
 WIDTH_MM = 12.0
 # The chance of a network far from where the template has it.
 FLOOR = 0.001
