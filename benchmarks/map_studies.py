@@ -86,7 +86,7 @@ def _tested(values, patients):
 
 def scan_length(world, people=200, studies=400):
     """The share of null studies with a finding: 20 people of 5 minutes and 20 others of 20."""
-    seeds, rng = range(100, 100 + people), np.random.default_rng(100)
+    seeds, rng = range(500, 500 + people), np.random.default_rng(500)
     # Like a real population, this one differs from the template on average.
     shared = world.displaced(4.5 * world.field(rng, 3).T)
     pool = [[_measured(world, s, world.networks(s)[shared], m) for s in seeds] for m in (5, 20)]
@@ -95,7 +95,7 @@ def scan_length(world, people=200, studies=400):
         values = np.array([[person[measure] for person in group] for group in pool])
         count = studies
         if measure == "membership":
-            values, count = values[:, :, contested(values.mean(axis=(0, 1)))], studies // 4
+            values, count = values[:, :, contested(values.mean(axis=(0, 1)))], studies // 2
         draws = (values[long, rng.permutation(people)[:40]] for _ in range(count))
         found = [_tested(drawn, long).p_fwe.min() < 0.05 for drawn in draws]
         yield {"measure": measure, "studies": count, "with a finding": np.mean(found)}
