@@ -143,7 +143,7 @@ def test_the_second_half_of_a_run_changes_nothing_fitted_on_the_first(study):
     before = {name: content for name, content in tables(study.out).items() if "part1" in name.name}
     image = nib.load(bold)
     data = image.get_fdata(dtype=np.float32)
-    data[..., 100:] = data[::-1, ..., 100:] * 3
+    data[..., 100:] = 1000 + (data[::-1, ..., 100:] - 1000) * 1.5
     nib.Nifti1Image(data, image.affine).to_filename(bold)
     assert study.run(*EVERYTHING) == 0
     assert before and before.items() <= tables(study.out).items()

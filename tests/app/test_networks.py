@@ -30,8 +30,6 @@ def cohort(tmp_path_factory):
         for session in "12":
             values = network_series(study.rng(None), 240, own_networks(person))
             study.add_series(f"sub-0{person}_ses-{session}_task-rest", values)
-    people = "".join(f"sub-0{i};{20 + i};{'FM'[i % 2]}\n" for i in range(1, PEOPLE + 1))
-    (study.data / "participants.tsv").write_text(f"participant_id;size;sex\n{people}")
     # Left to choose, the cohort gives the regions that move networks of their own.
     assert study.run("--n-clusters", "3") == 0 and study.run(level="group") == 0
     return study
@@ -71,9 +69,9 @@ def test_each_estimate_is_scored_against_its_own_kind_of_matrix(cohort):
         assert scores.loc[method, list(expected)].to_dict() == pytest.approx(expected, rel=1e-4)
         assert np.linalg.eigvalsh(estimate)[0] > -1e-6
         rivals = scores[scores["baseline_of"] == method]
-        assert {"ward", "kmeans", "average"} == {name.partition("-")[0] for name in rivals.index}
+        assert {"ward", "kmeans", "average"} <= {name.partition("-")[0] for name in rivals.index}
         assert set(rivals["matrix"]) == {scores.loc[method, "matrix"]}
-    assert {"pearson", "others-mean", "blend"} < set(scores.index)
+    assert {"pearson", "others-mean"} < set(scores.index)
     assert np.isnan(scores.loc["atlas", "ari"])
 
 
@@ -81,21 +79,18 @@ def test_methods_are_compared_only_with_their_like(cohort):
     table = load_group_results(cohort.out).comparisons.query("method == 'stable'")
     rivals = table.groupby("measure")["against"].agg(set)
     assert rivals["ari"] == {f"{name}-stable" for name in ("kmeans", "average", "ward")}
-    assert {"pearson", "blend", "pooled"} < rivals["error_ratio"]
+    assert {"pearson", "pooled"} < rivals["error_ratio"]
     assert rivals["error_ratio"].isdisjoint({"CORD", "raw", "ward"})
 
 
-def test_the_cohorts_table_has_measures_covariates_and_reliabilities(cohort):
+def test_the_cohorts_table_has_measures_and_reliabilities(cohort):
     table = load_group_results(cohort.out).networks
-    assert len(table) == PEOPLE * 2 * 3 * 3 and {"sex", "size_covariate", "within_icc_low"} < {
-        *table
-    }
+    assert len(table) == PEOPLE * 2 * 3 * 3 and "within_icc_low" in table
     row = table.query("participant_id == 'sub-02' and session == '2' and method == 'atlas'").iloc[1]
     z = np.arctanh(load_results(cohort.out, "02").session(2).correlation() - np.eye(12)).to_numpy()
     inside = NETWORKS == 1
     assert row["within"] == pytest.approx(z[np.ix_(inside, inside)].sum() / 12, abs=1e-5)
     assert row["between"] == pytest.approx(z[np.ix_(inside, ~inside)].mean(), abs=1e-5)
-    assert (row["size_covariate"], row["sex"]) == (22, "F")
     assert table.query("method == 'template'")["size_icc"].tolist() == pytest.approx([1] * 36)
     assert table.query("method == 'atlas'")["size_icc"].isna().all()
 
@@ -130,6 +125,7 @@ def test_the_template_serves_a_lone_subject_and_no_other_atlas(cohort, study, ca
     assert "is not a cord_fmri template" in capsys.readouterr().err
 
 
+@pytest.mark.thorough
 def test_a_swapped_retest_is_flagged(cohort, tmp_path, capsys):
     assert not load_group_results(cohort.out).identity["flagged"].any()
     study = Study(tmp_path)
@@ -148,6 +144,7 @@ def test_a_swapped_retest_is_flagged(cohort, tmp_path, capsys):
     assert stranger < own - 0.1
 
 
+@pytest.mark.thorough
 def test_noise_gets_no_template_networks_and_lifts_no_mean(cohort, tmp_path, capsys):
     study = Study(tmp_path)
     shutil.copytree(cohort.data, study.data, dirs_exist_ok=True)

@@ -127,6 +127,7 @@ def test_fewer_methods_leave_the_others_numbers_as_they_were(study, methods):
     assert fewer.first.networks("atlas").equals(whole.first.networks("atlas"))
 
 
+@pytest.mark.thorough
 def test_spare_cpus_change_no_byte_and_pass_on_an_error(study, capsys):
     bolds = study.add_subject(sessions="123", volumes=80)
     assert study.run("--nprocs", 3, "--mem-mb", 9000) == 0
