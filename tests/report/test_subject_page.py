@@ -61,8 +61,8 @@ def test_the_verdict_follows_the_worst_agreement(troubled, agreements, said):
     ("subject", "said"),
     [
         ("noise", ["No separate networks were found in ses-1", "Take care: ses-1 is like pure"]),
-        ("half", ["not found again in the second half", "Take care: the second half alone"]),
-        ("lost", ["Within that session", "Take care: ses-2 was skipped"]),
+        ("half", ["did not show in the second half", "Take care: the second half alone"]),
+        ("lost", ["Between parts of that session", "Take care: ses-2 was skipped"]),
         ("three", ["every retest", "Take care: ses-3 has only 3.3 minutes"]),
     ],
 )

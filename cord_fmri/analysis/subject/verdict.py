@@ -26,10 +26,9 @@ class Verdict:
 
 def judge(record: dict[str, Any], scores: Iterable[Mapping[Any, Any]]) -> Verdict:
     """Judge the recommended networks by the retest that agrees with them least."""
-    first = record["Samples"][0]
-    scored = [sample for sample in record["Samples"] if sample["Scored"]]
+    first, scored = record["Samples"][0], _scored(record)
     if record["Settings"]["atlas_kind"] == "map":
-        return _judge_map(first, scored, [row for row in scores if _is_known(row["agreement"])])
+        return _judge_map(record, [row for row in scores if _is_known(row["agreement"])])
     if record["Settings"].get("methods") == []:
         return Verdict(NOT_SOUGHT)
     if not has_networks(first, method := first["Recommended"]):
@@ -43,37 +42,37 @@ def judge(record: dict[str, Any], scores: Iterable[Mapping[Any, Any]]) -> Verdic
         if row["method"] == method and _is_known(row["ari"])
     }
     if lacking := [sample for sample in scored if not has_networks(sample, method)]:
-        where = session_name(lacking[0]["Label"])
-        return Verdict(f"{subject} were not found again in {where}.", agreements)
+        return Verdict(
+            f"{subject} did not show in {session_name(lacking[0]['Label'])}.", agreements
+        )
     if not agreements:
         own_template = method in record.get("UnscoredMethods", ())
         return Verdict((_UNSCORED if own_template else "{} could not be compared.").format(subject))
     worst = min(agreements, key=agreements.__getitem__)
-    where = "every retest" if len(agreements) > 1 else session_name(worst)
+    where = _where(record, agreements)
     if record["Settings"]["atlas_kind"] == "voxels":
-        headline = f"{subject} were compared with {where}, but smoothness alone makes voxels agree."
+        headline = f"{subject} were compared {where}, but smoothness alone makes voxels agree."
         return Verdict(headline, agreements)
     low, high = strangers = STRANGERS.get(method, STRANGERS[STABLE])
     least = round(agreements[worst], 2)  # as it is printed
     if least < low:
         headline = f"{subject} came back poorly in {session_name(worst)}."
     elif least <= high:
-        headline = f"{subject} came back in {where}, but a stranger's might match as well."
+        headline = f"{subject} came back {where}, but a stranger's might match as well."
     else:
-        headline = f"{subject} came back in {where}, better than a stranger's would match."
+        headline = f"{subject} came back {where}, better than a stranger's would match."
     return Verdict(headline, agreements, strangers)
 
 
-def _judge_map(
-    first: dict[str, Any], scored: list[dict[str, Any]], rows: list[Mapping[Any, Any]]
-) -> Verdict:
+def _judge_map(record: dict[str, Any], rows: list[Mapping[Any, Any]]) -> Verdict:
     """Even smooth noise keeps its map, so a map is judged by its fit beside the template's."""
+    first, scored = record["Samples"][0], _scored(record)
     if first["Problem"]:
         return Verdict(f"No map was made of {first['Label']}.")
     if len(scored) < 2:
         return Verdict(_UNCHECKED.format("The map"))
     if lacking := [sample["Label"] for sample in scored if sample["Problem"]]:
-        return Verdict(f"The map was not found again in {session_name(lacking[0])}.")
+        return Verdict(f"The map could not be checked: {session_name(lacking[0])} has none.")
     if not rows:
         return Verdict(_UNSCORED.format("The map"))
     agreements = {row["retest"]: float(row["agreement"]) for row in rows}
@@ -81,9 +80,19 @@ def _judge_map(
         where = session_name(row["retest"])
         if any(float(row[s]) <= float(row[f"{s}_fixed"]) for s in ("homogeneity", "explained")):
             return Verdict(f"The map fits {where} no better than the fixed template.", agreements)
-    where = "every retest" if rows[1:] else where
-    headline = f"The map came back in {where}, and fits it better than the fixed template."
+    where = _where(record, agreements)
+    headline = f"The map came back {where}, and fits better than the fixed template."
     return Verdict(headline, agreements)
+
+
+def _scored(record: dict[str, Any]) -> list[dict[str, Any]]:
+    return [sample for sample in record["Samples"] if sample["Scored"]]
+
+
+def _where(record: dict[str, Any], agreements: Mapping[str, float]) -> str:
+    if record["Scope"] == "within-session":
+        return "within the session"
+    return "in every retest" if len(agreements) > 1 else f"in {next(iter(agreements))}"
 
 
 def _is_known(cell: Any) -> bool:

@@ -204,7 +204,7 @@ def individuality_figure(group: GroupResults) -> Iterator[Picture]:
 
 
 def icc_blocks(group: GroupResults) -> Iterator[Block]:
-    """A table for each kind of network that has measures, if enough people have two sessions."""
+    """The reliability of the networks' measures, if enough people have two sessions."""
     table, scores = group.networks, group.scores
     if table is None or "within_icc" not in table:
         return

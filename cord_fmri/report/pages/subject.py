@@ -10,15 +10,7 @@ from cord_fmri.analysis.methods import METHODS
 from cord_fmri.analysis.subject.concerns import Concern, concerns_of
 from cord_fmri.analysis.subject.verdict import has_networks, judge, session_name
 from cord_fmri.errors import counted, listing
-from cord_fmri.report.blocks import (
-    Article,
-    Block,
-    Folded,
-    Opening,
-    Section,
-    Table,
-    file_links,
-)
+from cord_fmri.report.blocks import Article, Block, Folded, Opening, Section, Table, file_links
 from cord_fmri.report.drawing.choice import has_series, is_voxelwise, unit
 from cord_fmri.report.pages import subject_figures
 from cord_fmri.report.pages.tables import (
@@ -43,10 +35,9 @@ def subject_article(results: Results) -> Article:
     own = recommended_rows(scores)
     retest_r = dict(zip(own["retest"], own["retest_r"], strict=True))
     concerns = concerns_of(results.record, retest_r, len(results.first.regions))
+    heading = "Networks" if results.first.recommended else "Connections"
     sections = [
-        Section(
-            "Networks" if results.first.recommended else "Connections", list(_networks(results))
-        ),
+        Section(heading, list(_networks(results))),
         Section("Retest", list(_retest(results, scores))),
         Section("Data quality", list(quality_blocks(results, concerns))),
         methods_section(results.record, scores, [results]),
@@ -103,7 +94,7 @@ def _opening(results: Results, scores: pd.DataFrame, concerns: list[Concern]) ->
     first, record = results.first, results.record
     method, verdict = first.recommended, judge(record, scores.to_dict("records"))
     usable = counted(first.quality["usable_rois"], unit(results))
-    lines = [f"{first.label} has {usable} and {first.quality['minutes_kept']:.1f} minutes."]
+    lines = [f"There are {usable} and {first.quality['minutes_kept']:.1f} minutes of data."]
     if method and has_networks(first.record, method):
         count = int((first.clusters(method)["size"] > 0).sum())
         found = counted(count, METHODS[method].unit)
@@ -113,7 +104,7 @@ def _opening(results: Results, scores: pd.DataFrame, concerns: list[Concern]) ->
     if values := verdict.agreements:
         pair = f"Their agreement with {joined(map(session_name, values))}"
         if record["Scope"] == "within-session":
-            pair = "Within that session, which flatters, their agreement"
+            pair = "Between parts of that session, which flatters, their agreement"
         elif len(values) > 2:
             pair = f"Their agreement with {len(values)} retests"
         typical = verdict.strangers
@@ -125,7 +116,7 @@ def _opening(results: Results, scores: pd.DataFrame, concerns: list[Concern]) ->
         lines.append(against_fixed(rows, method, f"the connections of {session_name(worst)}"))
     elif not method and len(measured := recommended_rows(scores).dropna(subset="retest_r")):
         value, retest = measured[["retest_r", "retest"]].iloc[0]
-        lines[0] += f" Its connections correlate at {number(value)} with {session_name(retest)}'s."
+        lines[0] += f" The connections correlate at {number(value)} with {session_name(retest)}'s."
     return Opening(verdict.headline, lines, gravest(concerns))
 
 

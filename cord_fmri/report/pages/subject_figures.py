@@ -68,7 +68,7 @@ def matrices(sessions: Sequence[SessionResults], method: str) -> Picture:
     """The sessions' correlations, in the order of the first one's networks, if it has any."""
     first, side = sessions[0], 2.0
     tables = [measured_matrix(session, method) for session in sessions]
-    named, caption = ordering(first, method), "A row and a column for each region"
+    named, caption = ordering(first, method), "Correlations between regions"
     caption += f", in the order of the networks of {first.label}" if method else ""
     sheet, limit = Sheet(side + 0.3), colour_limit(tables[0])
     for column, (session, values) in enumerate(zip(sessions, tables, strict=True)):

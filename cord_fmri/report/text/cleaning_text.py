@@ -87,7 +87,7 @@ def _censoring(settings: dict[str, Any], figures: list[dict[str, Any]]) -> Itera
     else:
         yield f"All {total:,} volumes were kept."
     if not any(own["mean_fd"] is not None for own in figures):
-        yield "Head motion was not known."
+        yield "Head motion was not known volume by volume."
     elif limit and not lost["motion"]:
         yield f"No volume {moved}."
 
