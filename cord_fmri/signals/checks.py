@@ -71,12 +71,15 @@ def motion_units(motion: Floats, stated: list[Units]) -> Units | None:
 
 def steps_between_runs(values: Floats) -> Integers:
     """Find the volumes at which the regions jump to another level and stay there."""
-    times, series = _filled(values)
+    times, series = standardised_sample(values)
     if len(series) < 2 * _SHORTEST_RUN:
         return times[:0]
     sizes = step_sizes(series)
-    least = max(LEAST_STEP, STEP_OVER_OTHERS * np.quantile(sizes, 0.95))
-    return np.asarray(times[np.flatnonzero(sizes > least) + _SHORTEST_RUN])
+    return np.asarray(times[np.flatnonzero(sizes > least_step(sizes)) + _SHORTEST_RUN])
+
+
+def least_step(sizes: Floats) -> float:
+    return max(LEAST_STEP, STEP_OVER_OTHERS * float(np.quantile(sizes, 0.95)))
 
 
 def step_sizes(series: Floats) -> Floats:
@@ -102,7 +105,7 @@ def drifts(values: Floats) -> bool:
 
 def drift_share(values: Floats) -> float:
     """The share of the median region's variance that lies in a quadratic trend."""
-    times, series = _filled(values)
+    times, series = standardised_sample(values)
     if len(series) < _SHORTEST_RUN:
         return 0.0
     trends = np.linalg.qr(np.vander(times / times[-1], 3))[0]
@@ -111,7 +114,7 @@ def drift_share(values: Floats) -> float:
 
 def top_frequency(values: Floats) -> float:
     """Find where the spectrum ends, in cycles a volume. Differencing keeps drift from hiding it."""
-    times, series = _filled(values)
+    times, series = standardised_sample(values)
     if len(series) < 2 * _SHORTEST_RUN:
         return 0.5
     changes = np.diff(series, axis=0) * (np.diff(times) == 1)[:, None]
@@ -166,7 +169,7 @@ def _changes(values: Floats) -> Floats:
     return np.asarray(np.clip(ratio(steps, limit), -1, 1))
 
 
-def _filled(values: Floats) -> tuple[Integers, Floats]:
+def standardised_sample(values: Floats) -> tuple[Integers, Floats]:
     """The volumes that are no gaps, and some of the regions that vary in them, standardised."""
     times = np.flatnonzero(np.isfinite(values).any(axis=1))
     series = some_columns(values, 4 * _MOST_REGIONS)[times]

@@ -88,6 +88,8 @@ def _read(path: Path) -> pd.DataFrame:
         labelled = re.match(r"\s*[0-9]+[\s;]", "".join(read_lines(path)[:1])) is not None
         return transposed(read_table(path, header=False), path, labelled)
     table = read_any_table(path)
+    if table.columns[0] == "node/volume":  # C-PAC's CSV has a row a region, after its label
+        return transposed(table, path, labelled=True)
     first = table.head(1).to_numpy()
     if table.attrs["header"] or first.dtype != float or not path.name.endswith("_timeseries.tsv"):
         return table

@@ -177,7 +177,7 @@ def test_a_cohort_is_part_of_the_space(study, capsys):
 def test_a_series_without_a_run_number_is_used_unless_it_joins_others(
     study, capsys, caplog, runs, joined, count, warns
 ):
-    """XCP-D drops run and dir from the joined file's name (workflows/bold/concatenation.py)."""
+    """XCP-D z-scores and joins runs under a name without run (workflows/bold/concatenation.py)."""
     values = dict(zip("0123", np.random.default_rng(0).normal(9, 3, (4, 40, 12)), strict=True))
     for run in runs:
         study.add_series(f"sub-01_task-rest_run-{run}", values[run])

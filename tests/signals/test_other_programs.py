@@ -116,6 +116,19 @@ def test_3dnetcorr(tmp_path, labelled, baseline):
         np.testing.assert_allclose(read_series(path, atlas).values, values, rtol=1e-3)
 
 
+def test_cpac(tmp_path):
+    """C-PAC, timeseries_analysis.py: clean_roi_csv's table, and gen_roi_timeseries' two."""
+    atlas = label_atlas(tmp_path, CODES)
+    for name, header, values in (
+        ("roi_stats.csv", "#" + ",".join(f"Mean_{code}  " for code in CODES), X),
+        ("roi_atlas.1D", ",".join(f"#{code}" for code in CODES), X),
+        ("roi_atlas.csv", ",".join(["node/volume", *map(str, range(150))]), np.c_[CODES, X.T]),
+    ):
+        np.savetxt(tmp_path / name, values, "%.7g", ",", header=header, comments="")
+        for files in (atlas, NO_ATLAS):
+            np.testing.assert_allclose(read_series(tmp_path / name, files).values, X, rtol=1e-6)
+
+
 def test_dpabi(tmp_path):
     """DPABI, y_ExtractROISignal.m: a .mat, and text by '-ASCII', '-DOUBLE', '-TABS'."""
     savemat(tmp_path / "ROISignals_s.mat", {"ROISignals": X})
