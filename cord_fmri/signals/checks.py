@@ -25,9 +25,11 @@ LEAST_STEP, STEP_OVER_OTHERS = 0.6, 3.5
 # scanner's baseline, and without it, where slow noise must not pass for drift.
 RAW_DRIFT, DRIFT = 0.1, 0.5
 BASELINE = 10  # a mean of this many standard deviations
-FILTERED_BELOW = 0.4  # cycles a volume; thermal noise reaches 0.5
+# Where a filtered spectrum ends at most, in cycles a volume and in Hz. Raw ones reach 0.5 cycles,
+# and quiet ones that slice timing has smoothed 0.34 at a TR of 2 s, or 0.37 Hz at 0.72 s.
+FILTERED_CYCLES, FILTERED_HZ = 0.31, 0.16
 # How well the correlations must follow an atlas's networks, and how much better in one order.
-SOME_NETWORKS, CLEARLY_BETTER = 0.1, 1.2
+SOME_NETWORKS, CLEARLY_BETTER = 0.1, 1.1
 
 _SHORTEST_RUN = 30  # volumes
 _MOST_REGIONS = 64  # enough for a median

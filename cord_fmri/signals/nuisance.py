@@ -121,9 +121,9 @@ def checked(nuisance: Nuisance, scan: Scan, values: Floats, cleaning: Cleaning) 
         )
     has_confounds = not scan.cleaned and (scan.confounds or len(nuisance.confounds.columns))
     if has_confounds and not cleaning.low_pass:
-        top = checks.top_frequency(longest)
-        if high_pass * scan.repetition_time < top < checks.FILTERED_BELOW:
-            hertz = top / scan.repetition_time
+        cycles = checks.top_frequency(longest)
+        hertz = cycles / scan.repetition_time
+        if cycles < checks.FILTERED_CYCLES and high_pass < hertz < checks.FILTERED_HZ:
             low_pass = hertz if len(nuisance.confounds.columns) else None
             remarks.append(
                 f"is already filtered below about {hertz:.2g} Hz, so any confounds are filtered "

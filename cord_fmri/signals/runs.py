@@ -15,8 +15,8 @@ from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.signals.cleaned_elsewhere import recorded_nuisance
 from cord_fmri.signals.denoising import TooShortError, denoise, regressor_names
-from cord_fmri.signals.extracted import counts_columns
 from cord_fmri.signals.extraction import RawSeries
+from cord_fmri.signals.matching import counts_columns
 from cord_fmri.signals.nuisance import Nuisance, checked, read_nuisance
 from cord_fmri.signals.regression import Regression
 from cord_fmri.signals.whitening import Whitened, whiten

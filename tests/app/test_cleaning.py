@@ -67,6 +67,7 @@ def test_cleaned_series_equal_least_squares_with_censoring_at_both_ends(study, s
     assert figures["n_effective"] <= 142 - figures["n_regressors"]
 
 
+@pytest.mark.thorough
 def test_options_set_the_dummy_scans_the_censoring_and_the_drifts(study):
     bold = study.add_run(STEM)
     # A turn of 0.007 radians moves the edge of a 50 mm head by 0.35 mm.
@@ -78,6 +79,7 @@ def test_options_set_the_dummy_scans_the_censoring_and_the_drifts(study):
     np.testing.assert_allclose(denoised(study), expected, atol=1e-4)
 
 
+@pytest.mark.thorough
 def test_dropped_volumes_influence_nothing(study):
     bold = study.add_run(STEM)
     edit_confounds(study, lambda t: t.assign(framewise_displacement=1.0 * (t.index % 31 == 30)))
@@ -90,6 +92,7 @@ def test_dropped_volumes_influence_nothing(study):
     assert tables(study.out) == before
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("version", ["fmriprep-20.1.0", "fmriprep-21.0.2", "older"])
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_every_strategy_on_real_confounds(study, shared_data, version, strategy):
@@ -118,6 +121,7 @@ def test_every_strategy_on_real_confounds(study, shared_data, version, strategy)
     np.testing.assert_allclose(denoised(study), expected, atol=1e-3)
 
 
+@pytest.mark.thorough
 def test_tables_and_sidecars_saved_on_windows_read_alike(study):
     study.add_run(STEM)
     assert study.run() == 0
@@ -149,6 +153,7 @@ def test_unusable_confounds_are_refused(study, capsys, change, words):
     assert not list(study.out.glob("sub-*"))
 
 
+@pytest.mark.thorough
 def test_another_runs_confounds_are_never_used(study, capsys):
     study.add_run(STEM)
     study.add_run(f"{STEM}_run-2")
@@ -159,11 +164,12 @@ def test_another_runs_confounds_are_never_used(study, capsys):
     assert "nothing was censored" in study.record()["Notes"][0]
 
 
+@pytest.mark.thorough
 def test_a_short_run_is_skipped_and_the_others_are_cleaned_apart_and_pooled(study, capsys):
     for run, volumes in enumerate((100, 30, 80), 1):
         study.add_run(f"sub-01_ses-1_task-rest_run-{run}", volumes)
     study.add_run("sub-01_ses-2_task-rest")
-    assert study.run("--correlation", "pearson") == 0
+    assert study.run("--correlation", "pearson", "--outputs", "all") == 0
     assert "30 of its 30 volumes are left, too few for 27 regressors" in capsys.readouterr().out
     assert len(study.record()["Skipped"]) == 1 and study.scores()["volumes_kept"][0] == 180
     first = study.out / "sub-01" / "ses-1"
@@ -172,6 +178,7 @@ def test_a_short_run_is_skipped_and_the_others_are_cleaned_apart_and_pooled(stud
     np.testing.assert_allclose(found, pooled.corr(), atol=1e-5)
 
 
+@pytest.mark.thorough
 def test_a_short_session_is_skipped_unless_it_was_named_first(study, capsys):
     study.add_run("sub-01_ses-1_task-rest")
     study.add_run("sub-01_ses-2_task-rest", volumes=55)
@@ -186,6 +193,7 @@ def test_a_short_session_is_skipped_unless_it_was_named_first(study, capsys):
     assert study.record()["Scope"] == "between-session" and not list(study.out.rglob("*part1*"))
 
 
+@pytest.mark.thorough
 def test_unusable_regions_are_kept_as_na(study):
     bold = study.add_run(STEM)
     data = nib.load(bold).get_fdata(dtype=np.float32)
@@ -201,6 +209,7 @@ def test_unusable_regions_are_kept_as_na(study):
         assert np.isnan(denoised(study)).all(axis=0).sum() == lost
 
 
+@pytest.mark.thorough
 def test_spikes_in_an_image_are_censored_and_counted(study):
     bold = study.add_run(STEM)
     data = nib.load(bold).get_fdata(dtype=np.float32)
@@ -213,6 +222,7 @@ def test_spikes_in_an_image_are_censored_and_counted(study):
     assert "global_signal" in sidecar["Regressors"]
 
 
+@pytest.mark.thorough
 def test_an_empty_mask_skips_its_run_and_a_poor_one_is_reported(study, capsys):
     for run in (1, 2, 3):
         study.add_run(f"{STEM}_run-{run}")

@@ -10,6 +10,7 @@ from studies import SPACE, Study, only, tables
 from cord_fmri.cli.app import main
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("place", ["derivatives/fmriprep", "fmriprep", "derivatives/fMRIPrep-23.2"])
 def test_derivatives_are_found_inside_a_dataset(study, capsys, place):
     study.add_subject()
@@ -22,6 +23,7 @@ def test_derivatives_are_found_inside_a_dataset(study, capsys, place):
     assert str(raw / place) in capsys.readouterr().err and len(study.scores()) > 0
 
 
+@pytest.mark.thorough
 def test_the_first_session_is_scored_against_each_later_one_and_tasks_stay_apart(study):
     study.add_subject(sessions="123")
     study.add_run("sub-01_ses-1_task-motor")
@@ -31,6 +33,7 @@ def test_the_first_session_is_scored_against_each_later_one_and_tasks_stay_apart
     assert set(study.scores("*task-motor*")["scope"]) == {"within-session"}
 
 
+@pytest.mark.thorough
 def test_a_retest_in_a_folder_named_in_capitals_is_used(study):
     _, retest = study.add_subject()
     retest.parent.rename(retest.parent.with_name("Func"))
@@ -38,6 +41,7 @@ def test_a_retest_in_a_folder_named_in_capitals_is_used(study):
     assert set(study.scores()["retest"]) == {"ses-2"}
 
 
+@pytest.mark.thorough
 def test_entities_are_carried_in_bids_order_and_no_two_runs_share_an_output(study):
     for tail in ("run-1_dir-AP", "dir-PA_run-1", "dir-AP_run-02"):
         for echo in "12":
@@ -74,6 +78,7 @@ def test_spaces_that_do_not_fit_the_atlas_are_listed(study, capsys):
     assert "native, MNIInfant, MNIPediatricAsym" in refusal(study, capsys, atlas=False)
 
 
+@pytest.mark.thorough
 def test_storage_layout_and_litter_do_not_change_the_result(study):
     bold, _ = study.add_subject(seed=None)
     assert study.run() == 0
@@ -155,6 +160,7 @@ def test_unknown_labels_get_the_close_matches(study, capsys, options, hint):
     assert hint in refusal(study, capsys, *options)
 
 
+@pytest.mark.thorough
 def test_a_failing_subject_stops_no_other(study, capsys):
     study.add_subject("01")[1].write_bytes(b"broken")
     study.add_subject("02")
@@ -208,6 +214,7 @@ def rebuild(listing, folder, subject):
     ]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("name", "subject", "tasks", "runs"),
     [
@@ -237,6 +244,7 @@ def test_a_real_tree_without_resampled_bold(shared_data, tmp_path, capsys):
     assert re.search("no resampled BOLD.*boldref.*--level full", capsys.readouterr().err)
 
 
+@pytest.mark.thorough
 def test_sessions_and_runs_without_a_usable_image_are_listed(study):
     study.add_run("sub-01_ses-1_task-rest", 3, space="space-T1w")
     study.add_run("sub-01_ses-2_task-rest_run-1")

@@ -16,6 +16,7 @@ from studies import AFFINE, bold_data, only
 from cord_fmri import InputError, extract_timeseries
 from cord_fmri.inputs.names import parse, stem
 
+pytestmark = pytest.mark.thorough
 TOKENS = [
     b"n/a",
     b"\t",

@@ -44,6 +44,7 @@ def test_a_label_image_gives_networks_coordinates_and_an_image(study):
     assert set(np.unique(nib.load(first.image()).dataobj)) == {1, 2, 3}
 
 
+@pytest.mark.thorough
 def test_cifti_runs_with_a_dlabel_atlas(study):
     models = BrainModelAxis.from_surface(np.arange(36), 36, "CortexLeft")
     for subject in ("01", "02"):
@@ -59,7 +60,8 @@ def test_cifti_runs_with_a_dlabel_atlas(study):
     atlas = study.folder / "Toy.dlabel.nii"
     nib.Cifti2Image(labels, (LabelAxis(["x"], [names]), models)).to_filename(atlas)
     for level in ("participant", "group"):
-        assert study.run("--atlas", atlas, atlas=False, level=level, reports=True) == 0
+        options = "--atlas", atlas, "--outputs", "all"
+        assert study.run(*options, atlas=False, level=level, reports=True) == 0
     first = load_results(study.out, "01").first
     assert adjusted_rand_score(first.labels(), NETWORKS) == 1 and first.entities["space"] == "fsLR"
     painted = nib.load(only(study.out / "sub-01" / "ses-1", "*pooled_dseg.dlabel.nii")).get_fdata()
@@ -80,6 +82,7 @@ def test_extracted_series_need_no_flag_and_are_not_denoised_again(study):
     assert results.first.image() is None and results.first.clusters()["size"].sum() == 10
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("header", ["names", "shuffled", "positions", "other names"])
 def test_an_image_gives_extracted_series_their_places(study, header):
     order = np.random.default_rng(0).permutation(12) if header == "shuffled" else np.arange(12)
@@ -101,6 +104,7 @@ def test_series_that_do_not_fit_their_atlas_or_each_other_are_refused(study, cap
     assert "do not match the 12 regions" in capsys.readouterr().err
 
 
+@pytest.mark.thorough
 def test_several_atlases_or_cleanings_need_a_choice(study, capsys):
     two_sessions(study, "_seg-Gordon")
     two_sessions(study, "_seg-Glasser")
@@ -114,6 +118,7 @@ def test_several_atlases_or_cleanings_need_a_choice(study, capsys):
     assert "cleaned in several ways" in capsys.readouterr().err
 
 
+@pytest.mark.thorough
 def test_xcp_d_series_get_their_true_times_whether_censored_or_interpolated(study):
     values, moved = network_series(study.rng(0), 160), np.arange(160) % 20 == 7
     found = []
@@ -136,6 +141,7 @@ def test_xcp_d_series_get_their_true_times_whether_censored_or_interpolated(stud
     assert np.array_equal(written.isna().all(axis=1), moved)
 
 
+@pytest.mark.thorough
 def test_runs_that_xcp_d_also_joined_count_once(study):
     for tail in ("_run-1", "_run-2", ""):
         two_sessions(study, tail)
@@ -152,6 +158,7 @@ def test_names_that_a_spreadsheet_would_run_stay_text(study):
     assert first.nodes()["name"].tolist() == first.correlation().columns.tolist() == names
 
 
+@pytest.mark.thorough
 def test_real_giga_connectome_output(shared_data, tmp_path):
     source = shared_data / "other-pipelines" / "giga_connectome"
     assert main([str(source), str(tmp_path), "participant", "--no-reports"]) == 0
@@ -165,6 +172,7 @@ def test_real_giga_connectome_output(shared_data, tmp_path):
     assert first.quality["minutes_kept"] == pytest.approx(sum(len(read_tsv(p)) for p in given) / 30)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("cohort", "least", "most"), [("nyu", 45, 75), ("kirby", 160, 210)])
 def test_real_series_have_their_true_effective_size(shared_data, tmp_path, cohort, least, most):
     arguments = [shared_data / "retest" / cohort, tmp_path, "participant", "--participant-label=01"]
@@ -177,6 +185,7 @@ def test_real_series_have_their_true_effective_size(shared_data, tmp_path, cohor
     )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("spelling", "whole"), [("{}", False), ("{}.0", False), ("{}", True)])
 def test_a_header_of_label_numbers_is_no_volume(study, spelling, whole):
     order = np.array([11, 0, 3, 2, 7, 6, 5, 9, 10, 1, 8])  # and one region is absent
@@ -193,6 +202,7 @@ def test_a_header_of_label_numbers_is_no_volume(study, spelling, whole):
     assert adjusted_rand_score(labels[order], NETWORKS[order]) == 1
 
 
+@pytest.mark.thorough
 def test_sessions_are_matched_by_the_names_of_their_columns(study):
     _, retest = two_sessions(study)
     table = read_tsv(retest)

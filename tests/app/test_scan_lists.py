@@ -90,6 +90,7 @@ def test_a_faulty_list_is_refused_with_its_line(study, capsys, content, message)
     assert re.search(message, objection(study, capsys, atlas=False))
 
 
+@pytest.mark.thorough
 def test_no_damage_to_a_list_gives_a_traceback_or_a_name_outside_bids(study, capsys):
     rng, statuses, labels = random.Random(0), set(), set()
     pieces = [*',;"\n\t/\\~.-_ +é²0', "n/a", "..", "9" * 5000, "sub-", "a.nii", "run", "acq_time"]
@@ -193,6 +194,7 @@ def test_the_participants_table_is_found_beside_a_list_or_in_the_raw_dataset(tmp
         assert participants_table(given) == table
 
 
+@pytest.mark.thorough
 def test_one_scan_gives_the_same_networks_from_a_folder_and_from_a_list(study):
     images = study.add_subject()
     assert study.run() == 0
@@ -216,6 +218,7 @@ def test_one_scan_gives_the_same_networks_from_a_folder_and_from_a_list(study):
         assert (other / path).read_bytes() == (study.out / path).read_bytes(), path
 
 
+@pytest.mark.thorough
 def test_listed_series_are_cleaned_only_if_they_have_confounds(study):
     rng = study.rng(0)
     # Bounded, since a far value in the series that keep it would be censored as an outlier.
@@ -230,6 +233,7 @@ def test_listed_series_are_cleaned_only_if_they_have_confounds(study):
     np.testing.assert_allclose(kept, np.load(study.folder / "b.npy"), rtol=1e-6)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("cohort", "subjects", "runs"), [("hcp", 16, 4), ("abide", 120, 1)])
 def test_real_lists(shared_data, tmp_path, capsys, cohort, subjects, runs):
     given = shared_data / cohort / "scans.tsv"

@@ -123,6 +123,7 @@ def test_dates_that_leave_doubt_are_refused(study, capsys, times, cause):
     assert cause in objection(study, capsys)
 
 
+@pytest.mark.thorough
 def test_no_spelling_of_dates_gives_a_wrong_order(study, capsys):
     rng, settled = random.Random(0), 0
     add_sessions(study, labels := ["x", "y", "z"])

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from scipy.signal import butter, filtfilt, lfilter
 from studies import MOTION, network_series, write_tsv
-from synthetic_runs import clean, edges
+from synthetic_runs import clean, edges, haemodynamic
 
 from cord_fmri import InputError, analyse, extract_timeseries
+from cord_fmri.inputs.atlas import load_atlas
 from cord_fmri.inputs.atlas_files import AtlasFiles, resolve_atlas
 from cord_fmri.inputs.settings import Cleaning, Regions
 from cord_fmri.signals import checks
@@ -36,6 +37,7 @@ def test_joined_runs_each_get_their_own_mean(lengths, cleaned):
         assert np.nanstd(half.series(False)) < 3
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("regions", [3, 12, 100])
 @pytest.mark.parametrize("memory", [0, 0.5, 0.9, 0.98])
 def test_noise_spikes_and_drift_are_no_steps(regions, memory):
@@ -70,6 +72,26 @@ def test_confounds_put_no_noise_back_into_filtered_series():
     power = np.abs(np.fft.rfft(run.series(False) * np.hanning(300)[:, None], axis=0)) ** 2
     assert power[90:].sum() < 1e-5 * power.sum() and "already filtered" in run.remarks[0]
     assert not clean(series(1, 300), table=table, denoise="motion").remarks
+
+
+@pytest.mark.parametrize(("tr", "thermal"), [(0.72, 0.05), (2.0, 0.1), (3.0, 0.1)])
+def test_slice_timing_is_no_filter(tr, thermal):
+    values = haemodynamic(np.random.default_rng(0), tr, thermal=thermal)
+    shifted = (values[1:] + values[:-1]) / 2
+    table = pd.DataFrame({"csf": np.sin(np.arange(len(shifted)))})
+    assert not clean(shifted, tr, table, confounds=("csf",)).remarks
+
+
+@pytest.mark.parametrize(("own", "other"), [("7", "17"), ("17", "7")])
+def test_schaefers_two_orders_are_told_apart(own, other):
+    right, wrong = (resolve_atlas(Regions(f"Schaefer100x{count}")) for count in (own, other))
+    rois = load_atlas(right).rois
+    values = network_series(np.random.default_rng(0), 150, pd.factorize(rois["network"])[0])
+    short = rois["name"].str.partition("_")[2]
+    for given in (values, *(pd.DataFrame(values, columns=n) for n in (rois["name"], short))):
+        np.testing.assert_array_equal(series_from_array(given, right).values, values)
+        with pytest.raises(InputError, match="--atlas"):
+            series_from_array(given, wrong)
 
 
 @pytest.mark.parametrize("kind", ["rescaled", "cleaned otherwise", "cut", "joined"])

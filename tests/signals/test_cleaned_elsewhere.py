@@ -32,6 +32,7 @@ def as_xcpd_cleans(rng, folder, volumes, tr, censored):
     return X - C @ np.linalg.lstsq(C, X)[0], {"cleaned": True, **files}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("censored", [0, 0.2])
 @pytest.mark.parametrize(("volumes", "tr"), [(200, 2.0), (500, 0.8)])
 def test_the_effective_size_allows_for_the_design_and_the_filter(tmp_path, volumes, tr, censored):

@@ -120,6 +120,7 @@ def test_noise_and_sorted_clusters_do_not_look_transposed(shape):
             assert not looks_transposed(sources + rng.standard_normal(shape))
 
 
+@pytest.mark.thorough
 def test_real_series_look_transposed_only_if_they_are(shared_data):
     for pattern in ("hcp/*.npy", "abide/*.npy", "retest/*/sub-*/*/func/*timeseries.tsv"):
         paths = sorted(shared_data.glob(pattern))[::9]

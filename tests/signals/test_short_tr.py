@@ -10,6 +10,7 @@ from cord_fmri.signals.whitening import whiten
 WITHIN = (LABELS[:, None] == LABELS)[np.triu_indices(len(LABELS), 1)]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("breathing", [0, 0.5])
 @pytest.mark.parametrize("tr", [0.4, 0.72, 1.0, 1.5, 2.0, 3.0])
 def test_planted_networks_keep_their_strength_and_come_back(tr, breathing):

@@ -156,6 +156,7 @@ def test_numbers_names_the_cell_that_is_none(read, cell):
         numbers(frame, ["A"], "t.csv")
 
 
+@pytest.mark.thorough
 def test_real_tables_read_as_pandas_reads_them(shared_data):
     paths = [*shared_data.glob("confounds/*/*.tsv"), *shared_data.glob("other*/**/*.tsv")]
     assert paths
@@ -164,6 +165,7 @@ def test_real_tables_read_as_pandas_reads_them(shared_data):
         pd.testing.assert_frame_equal(read_table(path), expected, rtol=1e-10, atol=1e-15)
 
 
+@pytest.mark.thorough
 def test_damaged_tables_give_a_table_or_our_error(read):
     rng = random.Random(0)
     junk = [
