@@ -49,11 +49,13 @@ class Nuisance:
 
     def part(self, rows: slice) -> "Nuisance":
         """Take some consecutive volumes, among which outliers are still to be found."""
+        confounds = self.confounds.iloc[rows]
+        steps = confounds.filter(regex=r"^run\d+$")
         return replace(
             self,
             status=np.where(self.status == OUTLIER, KEPT, self.status)[rows],
             displacement=self.displacement[rows],
-            confounds=self.confounds.iloc[rows],
+            confounds=confounds.drop(columns=steps.columns[steps.nunique() < 2]),
             prior=self.prior and replace(self.prior, start=rows.start or 0),
         )
 

@@ -82,11 +82,16 @@ class Session:
 
 
 def arrange(
-    runs: Sequence[Run], cleaning: Cleaning, required: Sequence[str], training: Sequence[str] = ()
+    runs: Sequence[Run],
+    cleaning: Cleaning,
+    required: Sequence[str],
+    training: Sequence[str] = (),
+    parts: bool = True,
 ) -> tuple[list[Session], dict[str, str]]:
     """List the sessions in order, then any parts; and what is skipped, with the reason.
 
     A session in `required` or `training` that proves unusable is an error, not skipped.
+    Without `parts`, a lone session is not divided for a score.
     """
     runs = without_copies(aligned(runs))
     skipped = {_file_name(run, runs): run.skipped for run in runs if run.skipped}
@@ -118,13 +123,13 @@ def arrange(
     if training:
         return _with_training(sessions, training), skipped
     first, *later = sessions.values()
-    if later:
+    if later or not parts:
         return [first, *later], skipped
-    parts = _parts(first, cleaning)
-    if reasons := [run.skipped for part in parts for run in part.runs if run.skipped]:
+    pieces = _parts(first, cleaning)
+    if reasons := [run.skipped for part in pieces for run in part.runs if run.skipped]:
         skipped["the score"] = f"each half of the only run is cleaned apart, and {reasons[0]}"
         return [first], skipped
-    return [replace(first, scored=False), *parts], skipped
+    return [replace(first, scored=False), *pieces], skipped
 
 
 def scope(sessions: Sequence[Session]) -> str:

@@ -64,8 +64,8 @@ def test_cifti_runs_with_a_dlabel_atlas(study):
         assert study.run(*options, atlas=False, level=level, reports=True) == 0
     first = load_results(study.out, "01").first
     assert adjusted_rand_score(first.labels(), NETWORKS) == 1 and first.entities["space"] == "fsLR"
-    painted = nib.load(only(study.out / "sub-01" / "ses-1", "*pooled_dseg.dlabel.nii")).get_fdata()
-    assert np.array_equal(painted[0, ::3], first.labels("pooled") + 1)
+    painted = nib.load(only(study.out / "sub-01" / "ses-1", "*CORD_dseg.dlabel.nii")).get_fdata()
+    assert np.array_equal(painted[0, ::3], first.labels("CORD") + 1)
 
 
 def test_extracted_series_need_no_flag_and_are_not_denoised_again(study):
