@@ -68,7 +68,7 @@ def load_atlas(files: AtlasFiles) -> Atlas:
         if table["index"].duplicated().any():
             raise InputError(
                 f"{path} and its right hemisphere give one number different names. Give each "
-                "region a number of its own, or name the numbers with --atlas-table."
+                "region a number of its own, or join the two into a .dlabel.nii file."
             )
         if files.kind != "map":  # a region is drawn in its network's colour
             table = table.drop(columns="color")

@@ -1,4 +1,4 @@
-"""What `--atlas` or `--map` names. No image or table is parsed here, so planning stays quick."""
+"""Finding the files of `--atlas` or `--map`. None is parsed here, so planning stays quick."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -73,7 +73,7 @@ def is_path(atlas: str) -> bool:
 
 
 def absolute_atlas(atlas: str) -> str:
-    """A name as it is, a path made absolute. Not resolved: DataLad's links lead to bare hashes."""
+    """Make a path absolute, but unresolved: DataLad's links lead to bare hashes."""
     return str(Path(atlas).expanduser().absolute()) if is_path(atlas) else atlas
 
 
@@ -178,7 +178,7 @@ def _alphanumeric(text: str) -> str:
 
 
 def _full_label(entities: Entities) -> str:
-    """All that tells an atlas from its relatives, such as Schaefer2018400Parcels or MISTScale64."""
+    """Join the entities that tell an atlas from its relatives, as in MISTScale64."""
     others = without(entities, *ATLAS_KEYS, "desc", *_COPY_KEYS)
     details = "".join(key.capitalize() + others[key] for key in sorted(others))
     label = atlas_label(entities)

@@ -121,7 +121,7 @@ def parse_grayordinates(xml: bytes) -> Grayordinates:
 
 
 def locate_grayordinates(atlas: Grayordinates, run: Grayordinates, path: object) -> Integers:
-    """Where each of the atlas's grayordinates lies in the run, or -1 if the run lacks it."""
+    """Find each of the atlas's grayordinates in the run; -1 if the run lacks it."""
     places = np.full(atlas.shape, -1, dtype=np.int64)
     for name in atlas.structures.keys() & run.structures.keys():
         wanted, offered = atlas.structures[name], run.structures[name]

@@ -1,4 +1,4 @@
-"""Where a map's vertices lie: on a standard surface, or in the cortex of a volume.
+"""The geometry of a map: a standard surface, or the cortex of a volume.
 
 Arrays over a geometry have a row a vertex. On a surface the left hemisphere comes first, and the
 medial wall is included. In a volume the "vertices" are the voxels of the cortex.
@@ -85,7 +85,7 @@ class Surface:
 
     @cached_property
     def places(self) -> Integers:
-        """Where each vertex lies in an image, or -1 if the image lacks it."""
+        """Each vertex's position in an image, or -1 if the image lacks it."""
         if self.grayordinates is None:
             return np.arange(self.size)
         whole = cifti.whole_cortex(MESHES[self.mesh])

@@ -15,7 +15,7 @@ _CLEANED = re.compile(r"aroma|aggr|denoised|(?<!un)clean|resid|regress", re.IGNO
 
 
 def is_image(path: Path) -> bool:
-    """Whether a file holds voxels or vertices, and not the series of regions."""
+    """Tell whether a file holds voxels or vertices, and not the series of regions."""
     name = path.name.lower()
     is_parcellated = name.endswith(".ptseries.nii")
     return name.endswith((*VOLUME_EXTENSIONS, ".img", ".hdr", ".gii")) and not is_parcellated
@@ -26,7 +26,7 @@ def is_gifti(path: Path) -> bool:
 
 
 def is_surface(path: Path) -> bool:
-    """Whether an image is of vertices: GIFTI, or dense CIFTI."""
+    """Tell whether an image is of vertices: GIFTI, or dense CIFTI."""
     return path.name.lower().endswith((".gii", CIFTI_EXTENSION, ".dlabel.nii", ".dscalar.nii"))
 
 
@@ -60,5 +60,5 @@ def is_extracted(file: BidsFile) -> bool:
 
 
 def sounds_cleaned(name: str) -> bool:
-    """Whether an image's desc or name says that nuisance signals were already removed."""
+    """Tell whether an image's desc or name says that nuisance signals were already removed."""
     return _CLEANED.search(name) is not None

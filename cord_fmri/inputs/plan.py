@@ -41,7 +41,7 @@ class Analysis:
 
 @dataclass
 class Plan:
-    """What the settings ask of one subject, and what the input has for it."""
+    """One subject's analyses, and the analyses and files that were left out."""
 
     settings: Settings
     root: Path  # the scan list, or the derivatives: `bids_dir` or a folder inside it
@@ -146,7 +146,7 @@ def _check_atlas_options(atlas: AtlasFiles, regions: Regions) -> None:
 
 
 def _check_named_sessions(files: list[BidsFile], plan: Plan) -> None:
-    """A subject may lack a retest, but no retest may take the place of the session to cluster."""
+    """Require the session to cluster, lest a retest take its place. A retest may be absent."""
     wanted = plan.selection.sessions
     found = {names.label_key(file.entities.get("ses", "")) for file in files}
     missing = [label for label in wanted if names.label_key(label) not in found]

@@ -37,7 +37,7 @@ def space_of(entities: Entities) -> str:
 
 
 def is_space(wanted: str, space: str) -> bool:
-    """Whether a name means this space. One without a cohort means any of its cohorts."""
+    """Tell whether a name means this space. One without a cohort means any of its cohorts."""
     return wanted.casefold() in (space.casefold(), space.casefold().partition("+")[0])
 
 
@@ -84,7 +84,7 @@ def allowed_spaces(
 def one_per_run(
     files: list[BidsFile], spaces: list[str], unused: dict[Path, str]
 ) -> list[BidsFile]:
-    """Each run in the best space that most runs have, at 2 mm if it is there."""
+    """Choose each run's file in the best space that most runs have, at 2 mm if it is there."""
     versions = defaultdict(list)
     for file in files:
         if (space := space_of(file.entities)) in spaces:
@@ -115,7 +115,7 @@ def one_per_run(
 
 
 def _refuse_several_cohorts(best: BidsFile, others: list[BidsFile]) -> None:
-    """A template's cohorts are brains of different ages, and an atlas fits only one."""
+    """Refuse a run in several cohorts, which are brains of different ages: an atlas fits one."""
     template = space_of(best.entities).partition("+")[0]
     found = {space_of(file.entities) for file in (best, *others)}
     cohorts = sorted(space for space in found if is_space(template, space))

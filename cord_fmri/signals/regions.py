@@ -1,4 +1,4 @@
-"""Which voxels or vertices of a run belong to each region."""
+"""Assigning a run's voxels or vertices to regions."""
 
 import math
 from dataclasses import dataclass, replace

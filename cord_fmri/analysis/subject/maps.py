@@ -31,7 +31,7 @@ from cord_fmri.results.provenance import signature_of
 from cord_fmri.signals.dense import DenseRun, Singles, read_dense
 from cord_fmri.signals.sessions import Session, arrange, scope
 
-# What a fit and its measures work with, in rows of vertices; measured with 17 networks.
+# A fit's working arrays, in rows of vertices: enough for the peaks in bench_map_command.py.
 WORKING_ROWS = 700
 
 
@@ -81,7 +81,7 @@ def arrange_maps(
     training: Sequence[str],
     parts: bool = True,
 ) -> tuple[list[MapSession], dict[str, str]]:
-    """Make the sessions. A lone one is always split, since `parts` follows --methods."""
+    """Make the sessions. A lone one is split whatever `parts` says, which is for --methods."""
     template = runs[0].template
     for run in runs:
         if not same_geometry(run.template.geometry, template.geometry):
