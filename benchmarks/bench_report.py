@@ -1,47 +1,38 @@
-"""Drawing a report, beside importing nilearn.plotting, and a surface beside nilearn's own."""
+"""A subject's page beside an earlier release's, and a surface beside nilearn's own."""
 
 import statistics
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Result, command, seconds
+from harness import APP, RELEASE, Result, command, seconds
 
 from cord_fmri.simulation import write_dataset
 
-PEER = "import nilearn.plotting"
-APP = [sys.executable, "-m", "cord_fmri"]
-DRAW = """
-import pathlib, sys, tempfile, time
-from cord_fmri.report.pages.subject import stage_subject_page
-with tempfile.TemporaryDirectory() as staging:
-    start = time.perf_counter()
-    stage_subject_page(pathlib.Path(staging), pathlib.Path(sys.argv[1]), "01")
-    print(time.perf_counter() - start)
-"""
+SUBJECTS = 4
+REDRAW = ["participant", "--reports-only", "--nprocs", "1"]
 
 
 def measure(scratch: Path) -> Iterator[Result]:
-    data, out = scratch / "report-data", scratch / "report-out"
-    write_dataset(data)
-    for level in ("participant", "group"):
-        command([*APP, data, out, level, "--no-reports"])
-    subject = [*APP, data, out, "participant", "--reports-only", "--participant-label", "01"]
-    commands: dict[str, list[object]] = {
-        PEER: [sys.executable, "-c", PEER],
-        "A subject's report, once loaded": [sys.executable, "-c", DRAW, out],
-        "A subject's report, by `--reports-only`": [*subject],
-        "The report of three subjects' group": [*APP, data, out, "group", "--reports-only"],
-    }
-    # In turns, so that a busy spell slows all alike.
-    rounds = [[command(words) for words in commands.values()] for _ in range(3)]
-    runs = dict(zip(commands, zip(*rounds, strict=True), strict=True))
-    peer = statistics.median(elapsed for elapsed, _, _ in runs.pop(PEER))
-    for work, found in runs.items():
-        times = [float(text) if DRAW in commands[work] else wall for wall, _, text in found]
-        peak = max(megabytes for _, megabytes, _ in found)
-        yield Result(work, statistics.median(times), f"`{PEER}`", peer, peak)
-    yield _surface(out, scratch / "surface.png")
+    write_dataset(data := scratch / "report-data", SUBJECTS)
+    ours, peak = _further_page(APP, data, scratch / "report-out")
+    work = "Each further page of a Power-264 subject with two sessions"
+    if RELEASE:
+        earlier = _further_page(RELEASE, data, scratch / "report-earlier")[0]
+        yield Result(work, ours, "the earlier release", earlier, peak)
+    # This is what each process would pay without the cache of nilearn's outlines.
+    importing = command([sys.executable, "-c", "import nilearn.plotting"])[0]
+    yield Result(work, ours, "`import nilearn.plotting`", importing, peak)
+    yield _surface(scratch / "report-out", scratch / "surface.png")
+
+
+def _further_page(app: Path, data: Path, out: Path) -> tuple[float, float]:
+    """The seconds that a page adds to `--reports-only`, and the command's peak MB."""
+    command([app, data, out, "participant", "--nprocs", "1"])
+    one = [app, data, out, *REDRAW, "--participant-label", "01"]
+    rounds = [(command(one), command([app, data, out, *REDRAW])) for _ in range(5)]
+    extra = statistics.median(every[0] - first[0] for first, every in rounds)
+    return extra / (SUBJECTS - 1), max(every[1] for _, every in rounds)
 
 
 def _surface(out: Path, picture: Path) -> Result:

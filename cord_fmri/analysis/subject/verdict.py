@@ -53,7 +53,9 @@ def judge(record: dict[str, Any], scores: Iterable[Mapping[Any, Any]]) -> Verdic
     if record["Settings"]["atlas_kind"] == "voxels":
         headline = f"{subject} were compared {where}, but smoothness alone makes voxels agree."
         return Verdict(headline, agreements)
-    low, high = strangers = STRANGERS.get(method, STRANGERS[STABLE])
+    if method not in STRANGERS:
+        return Verdict(f"{subject} were compared {where}.", agreements)
+    low, high = strangers = STRANGERS[method]
     least = round(agreements[worst], 2)  # as it is printed
     if least < low:
         headline = f"{subject} came back poorly in {session_name(worst)}."

@@ -212,10 +212,12 @@ def _found_in_parts(contrast: ContrastResults) -> list[str]:
     """What was found below the level of whole networks: in edges, or in a map's vertices."""
     if not contrast.has("edges"):
         found = ranked(contrast.vertices).query(f"p_fwe <= {SIGNIFICANT}")
-        points = counted(found["vertex"].nunique(), "point")
-        return [
-            f"{points} of the cortex (most clearly in {name})" for name in found["cluster_name"][:1]
-        ]
+        names, count = found["cluster_name"].unique()[:3], found["vertex"].nunique()
+        return (
+            [f"{counted(count, 'point')} of the cortex (chiefly in {joined(names)})"]
+            if count
+            else []
+        )
     edges = contrast.edges
     single = count_found(edges, EDGE)
     texts = [counted(single, "single connection") if single else "", _linked_sets(edges)]
