@@ -43,7 +43,7 @@ def listed():
 def documented():
     names = [f"{home}.{name}" for home, names in listed().items() for name in names]
     names += [f"cord_fmri.plotting.{name}" for name in plotting.__all__]
-    names += [f"cord_fmri.results.subject.Results.{name}" for name in ("path", "table")]
+    names += [f"cord_fmri.results.subject.Results.{name}" for name in ("path", "table", "has", "array")]
     for name in list(names):
         if inspect.isclass(found := pkgutil.resolve_name(name)):
             methods = [
@@ -57,12 +57,12 @@ def test_the_page_lists_every_public_name():
     names = listed()
     assert sorted(names["cord_fmri"]) == sorted(cord_fmri.__all__)
     assert sorted(names["cord_fmri.tasks"]) == sorted(tasks.__all__)
-    classes = [home for home in names if home.endswith("Results")]
-    assert len(classes) == 5
+    classes = [home for home in names if home.startswith("cord_fmri.results")]
+    assert len(classes) == 7
     for home in classes:
-        public = {name for name in dir(pkgutil.resolve_name(home)) if not name.startswith("_")}
-        fields = pkgutil.resolve_name(home).__dataclass_fields__.keys()
-        assert public - fields - {"out_dir", "path", "table"} == set(names[home])
+        kind = pkgutil.resolve_name(home)
+        known = {*kind.__dataclass_fields__, *dir(kind.__base__)}
+        assert {name for name in dir(kind) if name[0] != "_"} - known == set(names[home]) - known
 
 
 @pytest.mark.parametrize("name", documented())

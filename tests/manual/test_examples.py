@@ -1,4 +1,4 @@
-"""The manual's commands and code run, and so does the code of the first release's manual."""
+"""The manual's commands and code run, and so does the code of the earlier releases' manuals."""
 
 import re
 import shlex
@@ -16,7 +16,7 @@ from cord_fmri.cli import app, arguments, cluster, demo
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
-RELEASED = Path(__file__).with_name("released-0.1.md")
+RELEASED = Path(__file__).parent
 
 
 def blocks(page, language):
@@ -30,12 +30,12 @@ def commands(page):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """The tutorial's commands, run; and the files that other pages take for granted."""
+    """The demo and the tutorial's commands, run; and the files that other pages take for granted."""
     folder = tmp_path_factory.mktemp("manual")
     with chdir(folder), pytest.MonkeyPatch.context() as patch:
         # Other tests draw the pages; without them this takes half as long.
         patch.setattr(app, "main", lambda words, main=app.main: main([*words, "--no-reports"]))
-        for program, *words in commands(ROOT / "docs" / "tutorial.md"):
+        for program, *words in [["cord_demo"], *commands(ROOT / "docs" / "tutorial.md")]:
             assert {"cord_demo": demo.main, "cord_fmri": app.main}[program](words) == 0
     shutil.copytree(folder / "demo" / "cord_fmri", folder / "out")
     rng = np.random.default_rng(0)
@@ -57,9 +57,19 @@ def run_python(page, folder):
     return names
 
 
+@pytest.mark.thorough
 class TestOnTheDemo:
     def test_the_tutorial_finds_what_was_planted(self, folder):
         names = run_python(ROOT / "docs" / "tutorial.md", folder)
+        areas = names["areas"]
+        assert areas["cluster_name"].tolist() == ["SalVentAttnB"] and areas["estimate"].min() > 0
+        (first,) = names["found"].query("measure == 'within'").head(1).to_dict("records")
+        assert first["cluster_name"] == "Default mode" and first["estimate"] < 0
+        for name in ("change.pdf", "map.pdf"):
+            assert (folder[0] / name).read_bytes().startswith(b"%PDF")
+
+    def test_the_python_of_the_second_releases_manual(self, folder):
+        names = run_python(RELEASED / "released-0.2.md", folder)
         within = names["found"].query("measure == 'within' and method == 'template'")
         assert (
             within["cluster_name"].tolist() == ["Default mode"] and (within["estimate"] < 0).all()
@@ -76,7 +86,7 @@ class TestOnTheDemo:
             assert len(run_python(page, folder)) > 3
 
     def test_the_python_of_the_first_releases_manual(self, folder):
-        names = run_python(RELEASED, folder)
+        names = run_python(RELEASED / "released-0.1.md", folder)
         assert names["series"].shape == (demo.VOLUMES, 13) and 0 < names["error_ratio"] < 1
 
     def test_the_commands_on_tables(self, folder):
