@@ -94,10 +94,10 @@ def _read(file: Stamp) -> ScanList:
             + example_list()
         )
     columns = _columns(header, path)
-    rows = defaultdict(list)
+    rows: dict[str, list[ScanRow]] = defaultdict(list)
+    missed: dict[str, list[ScanRow]] = defaultdict(list)
     faults: dict[str, str] = {}
     spellings = {("task", _DEFAULT_TASK): _DEFAULT_TASK}
-    missed = defaultdict(list)
     for line, texts in records(lines, layout.separator, path, layout.start):
         if _is_header(texts):  # as where two lists were joined
             continue

@@ -135,7 +135,8 @@ def network_fit(values: Floats, networks: "pd.Series[str]") -> float:
     together = (labels[:, None] == labels)[pairs]
     if together.all() or not together.any():
         return 0.0
-    return float(np.corrcoef(np.corrcoef(changes[:, usable].T)[pairs], together)[0, 1])
+    R = np.asarray(np.corrcoef(changes[:, usable].T))
+    return float(np.corrcoef(R[pairs], together)[0, 1])
 
 
 def agreement(first: Floats, second: Floats) -> float:

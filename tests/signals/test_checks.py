@@ -34,7 +34,7 @@ def test_joined_runs_each_get_their_own_mean(lengths, cleaned):
     expected = np.vstack([part - part.mean(axis=0) for part in runs])
     np.testing.assert_allclose(edges(run.series(False)), edges(expected), atol=0.02)
     for half in run.halves(Cleaning(high_pass=0)):
-        assert np.nanstd(half.series(False)) < 3
+        assert np.nanstd(half.series(False), axis=0).max() < 3
 
 
 @pytest.mark.thorough
