@@ -1,4 +1,4 @@
-"""The group level on 80 and 1,000 subjects of 264 regions and two sessions, and with one more."""
+"""The group level on 80 and 1,000 subjects with two sessions, and a further contrast."""
 
 import shutil
 from collections.abc import Iterator
@@ -10,8 +10,9 @@ from harness import APP, RELEASE, Result, command, is_long
 
 from cord_fmri import simulation
 from cord_fmri.files.json_files import write_json
-from cord_fmri.files.stamps import checksum, content_checksum
+from cord_fmri.files.stamps import checksum
 from cord_fmri.files.writing import write_table
+from cord_fmri.results.packing import Archive, pack
 
 DISTINCT = 8  # subjects that are analysed; the others are copies, which cost the group level alike
 
@@ -32,25 +33,30 @@ def simulated_series(data: Path) -> None:
 
 
 def copy_subjects(source: Path, target: Path, numbers: range) -> None:
-    """Of an input or of an output folder. Only records and ledgers need to name the copy."""
+    """Copy subjects of an input or output folder under new labels, mending their checksums."""
     target.mkdir(exist_ok=True)
     for path in filter(Path.is_file, source.iterdir()):
         shutil.copy(path, target)
     for number in numbers:
         old, new = f"s{number % DISTINCT}", f"c{number}"
         changes = {f"sub-{old}": f"sub-{new}", f'"{old}"': f'"{new}"'}
-        # Backwards, so that the ledger, which has the record's checksum, comes last.
+        # Backwards, so that a file comes before the one that has its checksum.
         for path in sorted((source / f"sub-{old}").rglob("*.*"), reverse=True):
             copy = target / str(path.relative_to(source)).replace(f"sub-{old}", f"sub-{new}")
             copy.parent.mkdir(parents=True, exist_ok=True)
-            if not path.name.endswith(("_reproducibility.json", ".files.json")):
+            if path.name.endswith(("_reproducibility.json", ".files.json")):
+                text = path.read_text()
+                for before, after in changes.items():
+                    text = text.replace(before, after)
+                copy.write_text(text)
+            elif path.suffix == ".npz" and (source / "nodes.json").exists():  # of format 3
+                members = Archive(path.read_bytes()).items()
+                renamed = {name.replace(f"sub-{old}", f"sub-{new}"): own for name, own in members}
+                copy.write_bytes(pack(renamed))
+            else:
                 copy.hardlink_to(path)
                 continue
-            text = path.read_text()
-            for before, after in changes.items():
-                text = text.replace(before, after)
-            copy.write_text(text)
-            changes[checksum(path)] = content_checksum(text.encode())
+            changes[checksum(path)] = checksum(copy)
 
 
 def first_run(app: Path, analysed: Path, data: Path, out: Path, count: int) -> tuple[float, float]:
@@ -70,7 +76,7 @@ def measure(scratch: Path) -> Iterator[Result]:
     for count in (80, 1000) if is_long() else (80,):
         shutil.rmtree(data, ignore_errors=True)
         copy_subjects(series, data, range(count))
-        # The quickest of some runs in turns. Ours is last, since a subject is then added to it.
+        # The quickest of some runs in turns. Ours is last, since a contrast follows.
         rounds = [
             [first_run(app, analysed[app], data, out, count) for app in reversed(analysed)]
             for _ in range(2 if count < 100 else 1)
@@ -78,12 +84,10 @@ def measure(scratch: Path) -> Iterator[Result]:
         *theirs, (first, peak) = map(min, zip(*rounds, strict=True))
         earlier = theirs[0][0] if theirs else None
         yield Result(f"{count:,} subjects", first, "the release" if RELEASE else "", earlier, peak)
-        copy_subjects(series, data, range(count, count + 1))
-        words = [APP, data, out, "--no-reports"]
-        # The new subject's run is counted too, since it withdraws the group's results.
-        added = command([*words, "participant", "--participant-label", f"c{count}"])[0]
-        again, peak, _ = command([*words, "group"])
-        yield Result(
-            f"One more than {count:,}, both levels", added + again, "the first run", first, peak
-        )
+        people = pd.DataFrame({"participant_id": [f"sub-c{number}" for number in range(count)]})
+        ages = np.random.default_rng(0).uniform(20, 60, count)
+        write_table(data / "participants.tsv", people.assign(age=ages))
+        model = "--model", "age", "--contrast", "age"
+        again, peak, _ = command([APP, data, out, "group", "--no-reports", *model])
+        yield Result(f"A contrast in {count:,} subjects", again, "the first run", first, peak)
     shutil.rmtree(out)

@@ -7,13 +7,11 @@ from pydra.compose import python, workflow
 
 from cord_fmri.analysis.group.cohort import Study
 from cord_fmri.analysis.group.cohort_files import group_files
-from cord_fmri.analysis.group.cohort_sums import CohortSums, sum_subjects, total
+from cord_fmri.analysis.group.cohort_sums import CohortSums, cohort_sums
 from cord_fmri.analysis.group.pooled import PooledBatch, pool_subjects
 from cord_fmri.files.atomic import Files
 from cord_fmri.pipeline.stored import Stored, store
 from cord_fmri.pipeline.submit import importable
-
-SUM_BATCH = 50  # batches of one size make the sums round alike on any number of CPUs
 
 
 @dataclass(frozen=True)
@@ -25,16 +23,9 @@ class GroupFiles:
 
 @importable
 @python.define
-def Sum(study: Stored, batch: int) -> Stored:
+def Sum(study: Stored) -> Stored:
     loaded = study.load(Study)
-    return store(sum_subjects(loaded, loaded.batch(batch, SUM_BATCH)) if loaded.poolable else {})
-
-
-@importable
-@python.define
-def Total(study: Stored, sums: list[Stored]) -> Stored:
-    loaded = study.load(Study)
-    return store(total(loaded, (part.load(dict) for part in sums)) if loaded.poolable else None)
+    return store(cohort_sums(loaded) if loaded.poolable else None)
 
 
 @importable
@@ -56,8 +47,7 @@ def Summarise(study: Stored, sums: Stored, batches: list[Stored]) -> GroupFiles:
 @workflow.define
 def Group(study: Stored, n_subjects: int, pool_size: int) -> GroupFiles:
     """Give the content of the group's files."""
-    summing = Sum(study=study).split(batch=list(range(ceil(n_subjects / SUM_BATCH))))
-    sums = workflow.add(Total(study=study, sums=workflow.add(summing.combine("batch")).out)).out
+    sums = workflow.add(Sum(study=study)).out
     batches = list(range(ceil(n_subjects / pool_size)))
     pooling = Pool(study=study, sums=sums, size=pool_size).split(batch=batches)
     pooled = workflow.add(pooling.combine("batch")).out

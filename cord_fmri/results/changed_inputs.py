@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import fields, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from cord_fmri.errors import InputError
@@ -12,7 +12,7 @@ from cord_fmri.inputs.names import RUN_KEYS, analysis_entities, without
 from cord_fmri.inputs.plan import Analysis, make_plan
 from cord_fmri.inputs.scan_list import read_scan_list
 from cord_fmri.inputs.settings import Fitting, Regions, Selection, Settings
-from cord_fmri.results.provenance import acquisitions, signature_of, source_name
+from cord_fmri.results.provenance import acquisitions, listed_paths, signature_of, source_name
 
 RERUN = "Run the participant level again."
 
@@ -27,13 +27,14 @@ def changed_input(record: dict[str, Any], settings: Settings, root: Path) -> str
     if [source_name(path, root) for path in planned] == [entry[0] for entry in inputs]:
         places = [[path] for path in planned]
     elif root.is_dir():
-        places = [_in_dataset(root, name) for name in names]
+        places = [[root / name] if "/" in name else [] for name in names]
     elif now and len(planned) == len(inputs):
         places = [[path] for path in planned]
     elif now or _lists_other_scans(record, names, root):
         return f"Its rows in the scan list have changed. {RERUN}"
     else:
-        places = [_in_scan_list(record, root, name) for name in names]
+        listed = listed_paths(root, _entities(record)["sub"])
+        places = [[path for path in listed if path.name == Path(name).name] for name in names]
     for paths, (_, *recorded) in zip(places, inputs, strict=True):
         reasons = [_change_of(path, *recorded) for path in paths]
         if reasons and all(reasons):
@@ -56,16 +57,6 @@ def _change_of(path: Path, signature: str | None, version: str = "") -> str | No
     return None if same else f"Its input {path.name} has changed. {RERUN}"
 
 
-def _in_dataset(root: Path, name: str) -> list[Path]:
-    return [root / name] if "/" in name else []
-
-
-def _in_scan_list(record: dict[str, Any], root: Path, name: str) -> list[Path]:
-    rows = read_scan_list(root).rows.get(_entities(record)["sub"], [])
-    paths = [path for row in rows for path in (row.path, row.confounds, row.mask) if path]
-    return [path for path in paths if path.name == PurePosixPath(name).name]
-
-
 def _lists_other_scans(record: dict[str, Any], names: list[str], root: Path) -> bool:
     """Whether a row was corrected, although the file that it named may still be there."""
     entities = _entities(record)
@@ -75,7 +66,7 @@ def _lists_other_scans(record: dict[str, Any], names: list[str], root: Path) -> 
         if row.entities["task"] == entities["task"]
     }
     listed = [by_run.get(tuple(run[:3]), "") for run in record.get("Acquisitions", ())]
-    recorded = (PurePosixPath(name).name for name in names)
+    recorded = (Path(name).name for name in names)
     return not all(name in recorded for name in listed)  # each after the last one found
 
 

@@ -1,6 +1,7 @@
 """What the outputs say about how they were made. No folder of the user's is named."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, fields, is_dataclass, replace
 from functools import lru_cache
@@ -24,7 +25,8 @@ from cord_fmri.files.stamps import (
 )
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.names import parse
-from cord_fmri.inputs.plan import Analysis
+from cord_fmri.inputs.plan import Analysis, Plan
+from cord_fmri.inputs.scan_list import read_scan_list
 from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.settings import Cleaning, Fitting
 from cord_fmri.results.schema import FORMAT_VERSION
@@ -56,17 +58,20 @@ def request_key(analysis: Analysis, inputs: Iterable[list[Any]]) -> str:
         replace(settings.selection, tasks=()),
     )
     options = chosen_options(settings.cleaning, settings.fitting)
-    return digest(list(_contents(asked, known)), options, code_stamp())
+    # Arrays that were given to `analyse` have empty stamps.
+    contents = [
+        part.size and signature_of(part.path, known) if isinstance(part, Stamp) else part
+        for part in _parts(asked)
+    ]
+    return digest(contents, options, code_stamp())
 
 
-def _contents(value: object, known: Mapping[str, str]) -> Iterator[object]:
-    if isinstance(value, Stamp):
-        yield signature_of(value.path, known) if value.size else None  # arrays have no file
-    elif is_dataclass(value):
-        compared = [getattr(value, field.name) for field in fields(value) if field.compare]
-        yield from _contents(compared, known)
-    elif isinstance(value, tuple | list):
-        yield [content for item in value for content in _contents(item, known)]
+def _parts(value: object) -> Iterator[object]:
+    """The stamps and plain values within nested dataclasses and lists."""
+    if is_dataclass(value) and not isinstance(value, Stamp):
+        value = [getattr(value, field.name) for field in fields(value) if field.compare]
+    if isinstance(value, tuple | list):
+        yield from (part for item in value for part in _parts(item))
     else:
         yield value.name if isinstance(value, Path) else value
 
@@ -86,8 +91,8 @@ def _large_signature(path: Path, version: str) -> str:
 
 def recorded_inputs(analysis: Analysis) -> list[list[str]]:
     """Each input file's name, signature and version."""
-    for file in (scan.source.data for scan in analysis.runs):
-        if file.size and stamp(file.path) != file:
+    for file in _parts((analysis.atlas, analysis.runs)):
+        if isinstance(file, Stamp) and file.size and stamp(file.path) != file:
             raise InputError(f"{file.path} was modified during its analysis. Run it again.")
     paths = [path for scan in analysis.runs for path in scan.files if path.is_absolute()]
     return [
@@ -134,6 +139,28 @@ def source_name(path: Path, root: Path) -> str:
 
 def sources(scans: Iterable[Scan], root: Path) -> list[str]:
     return [source_name(path, root) for scan in scans for path in scan.files if path.is_absolute()]
+
+
+def listed_paths(root: Path, subject: str) -> list[Path]:
+    """The files that a scan list names for a subject; none if `root` is a dataset."""
+    rows = read_scan_list(root).rows.get(subject, []) if root.is_file() else []
+    return [path for row in rows for path in (row.path, row.confounds, row.mask) if path]
+
+
+def without_folders(text: str, asked: Plan | Analysis) -> str:
+    """Make a message fit to be shared. Known folders are cut out whole: they may hold spaces."""
+    settings = asked.settings
+    chosen = settings.regions.atlas, settings.regions.table, settings.fitting.template
+    paths = [settings.bids_dir, settings.out_dir, asked.root]
+    paths += [Path(name) for name in chosen if name]
+    paths += listed_paths(asked.root, asked.subject)
+    folders = {folder for path in paths for folder in (path, *path.parents)[:-1]}
+    for folder in sorted(filter(Path.is_absolute, folders), key=lambda level: -len(level.parts)):
+        start = rf"(?<![\w./-]){re.escape(str(folder))}"
+        text = re.sub(f"{start}/", "", text)
+        if folder.is_dir():
+            text = re.sub(rf"{start}(?![\w-]|\.\w)", "its folder", text)
+    return re.sub(r"(?<![\w./*-])/(?:[^\s/]+/)+", "", text)
 
 
 def acquisitions(scans: Iterable[Scan]) -> list[list[Any]]:

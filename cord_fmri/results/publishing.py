@@ -9,10 +9,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile
 
 from cord_fmri.errors import InputError
-from cord_fmri.files.atomic import Files, atomic_path
+from cord_fmri.files.atomic import Files
 from cord_fmri.files.code_stamp import code_stamp
 from cord_fmri.files.json_files import write_json
 from cord_fmri.files.stamps import checksum, digest
@@ -61,10 +60,11 @@ def publish(out_dir: Path, files: Files) -> None:
     path = records.subject_records(out_dir, subject, outdated=True).get(name)
     earlier = _readable_records(out_dir, subject).get(name)
     old = _listing(out_dir, *earlier) if earlier else {}
+    if earlier and _is_of_other_scans(earlier[1], record):
+        _log.warning(f"The earlier results for {name} were of other scans, so they are kept.")
+        old = dict.fromkeys(old)  # without their checksums, files are set aside
     with replacing(out_dir, files, old):
         write_missing(out_dir, shared)
-        if earlier and _is_of_other_scans(earlier[1], record):
-            _keep_as_zip(out_dir, earlier[0], old)
         if path and not records.is_marked(path):  # a kill would leave old and new files together
             write_json(records.mark_path(path), {"Reason": f"A run was interrupted. {RERUN}"})
         if not earlier or earlier[1]["Fingerprint"] != record["Fingerprint"]:
@@ -75,19 +75,13 @@ def publish(out_dir: Path, files: Files) -> None:
 
 def record_failures(plan: Plan, failures: Mapping[str, str]) -> None:
     """Note why analyses failed, and forget the earlier failures of those that were run again."""
-    settings, root, subject, analyses = plan.settings, plan.root, plan.subject, plan.analyses
-    settled = {records.ANY_ANALYSIS, *(analysis.name for analysis in analyses)}
-    earlier = records.unfinished(settings.out_dir, subject)
+    out_dir = plan.settings.out_dir
+    settled = {records.ANY_ANALYSIS, *(analysis.name for analysis in plan.analyses)}
+    earlier = records.unfinished(out_dir, plan.subject)
     reasons = {name: reason for name, reason in earlier.items() if name not in settled}
-    chosen = settings.regions.atlas, settings.regions.table, settings.fitting.template
-    paths = [path for analysis in analyses for scan in analysis.runs for path in scan.files]
-    paths += [Path(name) for name in chosen if name]
-    folders = [settings.bids_dir, root, settings.out_dir]
-    folders += [path.parent for path in paths if path.is_absolute()]
-    folders = [folder.parent if folder.is_file() else folder for folder in folders]
     for name, error in failures.items():
-        reasons[name] = f"It failed: {records.without_folders(error, folders)}"
-    records.write_unfinished(settings.out_dir, subject, reasons)
+        reasons[name] = f"It failed: {provenance.without_folders(error, plan)}"
+    records.write_unfinished(out_dir, plan.subject, reasons)
 
 
 def needs_page(settings: Settings, subject: str) -> bool:
@@ -170,16 +164,3 @@ def _is_of_other_scans(earlier: dict[str, Any], record: dict[str, Any]) -> bool:
         return False
     known = tuple(entry[1] for entry in earlier["Inputs"])
     return not any(scan.startswith(known) for scan in record["Scans"])
-
-
-def _keep_as_zip(out_dir: Path, record: Path, listed: Listing) -> None:
-    name = record.name.removesuffix(RECORD)
-    path = out_dir / "logs" / f"superseded_{name}_{checksum(record)[:8]}.zip"
-    if not path.exists():  # else a killed job wrote it, and has replaced some of the files
-        with (
-            atomic_path(path) as draft,
-            ZipFile(draft, "w", ZIP_DEFLATED, strict_timestamps=False) as bundle,
-        ):
-            for file in (file for file in listed if (out_dir / file).is_file()):
-                bundle.write(out_dir / file, file)
-    _log.warning(f"The earlier results were of other scans, and are kept in {path}.")

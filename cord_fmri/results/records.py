@@ -1,7 +1,6 @@
 """The records that vouch for results, whether those are current, and why a subject has none."""
 
 import os
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -169,16 +168,6 @@ def write_unfinished(out_dir: Path, subject: str, reasons: dict[str, str]) -> No
         _unfinished_path(out_dir, subject).unlink(missing_ok=True)
     elif reasons != unfinished(out_dir, subject):
         write_json(_unfinished_path(out_dir, subject), dict(sorted(reasons.items())))
-
-
-def without_folders(text: str, folders: Iterable[Path]) -> str:
-    """A message fit to be shared. Known `folders` are cut out whole, since they may hold spaces."""
-    above = {level for folder in folders for level in (folder, *folder.parents)[:-1]}
-    for folder in sorted(above, key=lambda level: -len(level.parts)):
-        start = rf"(?<![\w./-]){re.escape(str(folder))}"
-        text = re.sub(f"{start}/", "", text)
-        text = re.sub(rf"{start}(?![\w-]|\.\w)", "its folder", text)
-    return re.sub(r"(?<![\w./*-])/(?:[^\s/]+/)+", "", text)
 
 
 def _unfinished_path(out_dir: Path, subject: str) -> Path:

@@ -33,7 +33,6 @@ class Output:
     entities: Entities = field(default_factory=dict)
     extension: str = ".tsv"
     in_bids: bool = False  # the specification knows it, so the validator may see it
-    standard: bool = True  # if not, a subject has it as a file only with --outputs all
 
     def name(self, entities: Entities, extension: str | None = None) -> str:
         """The file's path from the output folder."""
@@ -58,7 +57,6 @@ OUTPUTS = {
         "The denoised series, prewhitened and standardised.",
         "series",
         _MEAN | {"desc": "whitened"},
-        standard=False,
     ),
     "volumes": Output("volumes", "Each volume: kept, or why it was dropped."),
     # For each session.
@@ -73,16 +71,11 @@ OUTPUTS = {
         "relmat",
         "Correlations of the whitened series; Kendall's tau-b is given as sin(pi tau / 2).",
         "matrix",
-        standard=False,
     ),
     "regions": Output(
-        "dseg",
-        "The voxels of each region.",
-        entities={"desc": "regions"},
-        in_bids=True,
-        standard=False,
+        "dseg", "The voxels of each region.", entities={"desc": "regions"}, in_bids=True
     ),
-    "places": Output("places", "Each region's name, place, coverage and network.", standard=False),
+    "places": Output("places", "Each region's name, place, coverage and network."),
     "arrays": Output(
         "arrays",
         "Matrices and tables that have no file of their own. Read them with cord_fmri.",
@@ -93,35 +86,22 @@ OUTPUTS = {
     "nodes": Output("nodes", "Each region's cluster; n/a for an unusable region."),
     "labels": Output("labels", "Each region's cluster from 0; -1 if it is unusable.", "array"),
     "half_labels": Output("halflabels", "The labels in each half of the series.", "array"),
-    "estimate": Output(
-        "relmat", "This method's estimate of the correlation matrix.", "matrix", standard=False
-    ),
+    "estimate": Output("relmat", "This method's estimate of the correlation matrix.", "matrix"),
     "clusters": Output("dseg", "Each cluster's name, colour, size and network.", in_bids=True),
-    "fsleyes_colours": Output(
-        "dseg", "A look-up table for FSLeyes.", "file", extension=".lut", standard=False
-    ),
-    "workbench_colours": Output(
-        "dseg", "A label list for Workbench.", "file", extension=".txt", standard=False
-    ),
-    "unshrunk": Output(
-        "unshrunk", "The matrix that this estimate was shrunk from.", "matrix", standard=False
-    ),
+    "fsleyes_colours": Output("dseg", "A look-up table for FSLeyes.", "file", extension=".lut"),
+    "workbench_colours": Output("dseg", "A label list for Workbench.", "file", extension=".txt"),
+    "unshrunk": Output("unshrunk", "The matrix that this estimate was shrunk from.", "matrix"),
     "crossvalidation": Output(
         "crossvalidation",
         "Held-out loss within this session, and its standard error, against the threshold.",
-        standard=False,
     ),
     "networks": Output(
         "networks",
         "Each network's size in regions, its mean Fisher z within itself and with the other "
         "networks, and its segregation.",
     ),
-    "network_matrix": Output(
-        "netmat", "Mean Fisher z within and between networks.", "matrix", standard=False
-    ),
-    "participation": Output(
-        "participation", "Each region's participation coefficient.", standard=False
-    ),
+    "network_matrix": Output("netmat", "Mean Fisher z within and between networks.", "matrix"),
+    "participation": Output("participation", "Each region's participation coefficient."),
     "confidence": Output(
         "probseg",
         "The chance that a vertex has the same network in another such scan.",
@@ -131,20 +111,14 @@ OUTPUTS = {
     "map": Output("map", "A map's values at each vertex, told apart by `stat`.", "array"),
     # For each subject.
     "reproducibility": Output("reproducibility", "How well each method predicts each retest."),
-    "loss": Output("loss", "Retest loss against the number of clusters.", standard=False),
+    "loss": Output("loss", "Retest loss against the number of clusters."),
     "dice": Output(
-        "dice",
-        "Each cluster's one-to-one match in the retest, and Dice's coefficient of the two.",
-        standard=False,
+        "dice", "Each cluster's one-to-one match in the retest, and Dice's coefficient of the two."
     ),
     "agreement": Output(
-        "agreement",
-        "For each region, Dice's coefficient of its cluster and its retest cluster.",
-        standard=False,
+        "agreement", "For each region, Dice's coefficient of its cluster and its retest cluster."
     ),
-    "duration": Output(
-        "duration", "Scores on the last retest against the minutes of data fitted.", standard=False
-    ),
+    "duration": Output("duration", "Scores on the last retest against the minutes of data fitted."),
     # For the cohort.
     "group": Output("group", "Who is in the group, who is not, and why.", "file", {}, ".json"),
     "template": Output(
@@ -199,6 +173,11 @@ OUTPUTS = {
     "edges": Output("edges", "The contrast's effect on each edge."),
     "vertices": Output("vertices", "The contrast's effect on vertices' membership of networks."),
 }
+# The outputs that a subject has as files only with --outputs all. They are always in `arrays`.
+PACKED = frozenset(
+    {"whitened", "whitened_correlation", "regions", "estimate", "unshrunk", "crossvalidation"}
+    | {"network_matrix", "participation", "loss", "dice", "agreement", "duration"}
+)
 # The records, each of which lists the files of one result with their checksums.
 RECORD, GROUP_RECORD, CONTRAST_RECORD = "_reproducibility.json", "_group.json", "_tests.json"
 OUTDATED = "outdated"  # the folder to which a level moves what it must no longer show
@@ -239,6 +218,7 @@ def not_yet_bids() -> list[str]:
                 f"*_{OUTDATED}.json",
                 "*_dseg.dlabel.*",
                 "*_dseg.label.gii",
+                "*_hash-*",
                 *patterns,
             ]
         )

@@ -20,7 +20,7 @@ from cord_fmri.results.label_images import LabelImage, fsleyes_table, workbench_
 from cord_fmri.results.packing import Packed, pack, triangle
 from cord_fmri.results.palette import NamedLabels, atlas_networks
 from cord_fmri.results.replacing import checksums
-from cord_fmri.results.schema import DSEG_SIDECAR, OUTPUTS
+from cord_fmri.results.schema import DSEG_SIDECAR, OUTPUTS, PACKED
 
 PLACE_COLUMNS = ["index", "name", "x", "y", "z", "coverage"]
 
@@ -188,7 +188,7 @@ class Writer:
     def _is_standard(self, output: str) -> bool:
         if self.standard is not None:
             return self.standard
-        return OUTPUTS[output].standard or "sub" not in self.entities
+        return output not in PACKED or "sub" not in self.entities
 
     def _extra(self, name: str, content: bytes) -> None:
         if self.everything:

@@ -32,7 +32,8 @@ def killed_at(count):
 
             def counted(*paths, original=getattr(Path, name), **keywords):  # noqa: B008
                 levels = Path(paths[-1]).parts
-                if ".cache" not in levels and "out" in levels and next(calls, None) is None:
+                published = "out" in levels and ".cache" not in levels
+                if published and os.path.lexists(paths[0]) and next(calls, None) is None:
                     os.killpg(0, signal.SIGKILL)
                 return original(*paths, **keywords)
 
@@ -94,11 +95,11 @@ class Lab:
     def kill_subject(self):
         self._scan(self._anybody())
         # The first change marks the old results, and until then nothing can know of the new scan.
-        self._kill(self.study.arguments(*OPTIONS), self.rng.integers(2, 16))
+        self._kill(self.study.arguments(*OPTIONS), self.rng.integers(1, 14))
 
     def kill_group(self):
         self.change()
-        self._kill(self._arguments(self.rng.choice(MODELS)), self.rng.integers(0, 60))
+        self._kill(self._arguments(self.rng.choice(MODELS)), self.rng.integers(0, 50))
 
     def plant(self):
         path = self.study.out / self.rng.choice(FOREIGN)

@@ -72,17 +72,16 @@ def test_pooling_needs_another_subject_with_networks(out, subjects, fitted):
     assert group.sessions[0].record["Subjects"] == len(subjects.split())
 
 
-def test_a_grown_cohort_in_batches_equals_a_fresh_run(out, tmp_path, monkeypatch):
+def test_a_grown_cohort_equals_a_fresh_run_on_two_cpus(out, tmp_path):
     fresh = run_group(shutil.copytree(out, tmp_path / "fresh"), nprocs=2)
     run_group(out, *list(SESSIONS)[:-1])
-    monkeypatch.setattr(pipeline, "SUM_BATCH", 3)
     grown = run_group(out)
     for table in ("scores", "networks", "reliability"):
         pd.testing.assert_frame_equal(grown.table(table), fresh.table(table), atol=1e-7)
 
 
 def test_a_subject_rerun_during_the_group_level_fails_it(study, capsys, monkeypatch):
-    def rerun_meanwhile(*arguments, total=pipeline.total):
+    def rerun_meanwhile(*arguments, total=pipeline.cohort_sums):
         study.add_series("sub-02_task-rest")
         forked(study.arguments()).join()
         return total(*arguments)
@@ -90,7 +89,7 @@ def test_a_subject_rerun_during_the_group_level_fails_it(study, capsys, monkeypa
     for subject in ("01", "02"):
         study.add_series(f"sub-{subject}_task-rest")
     assert study.run() == 0
-    monkeypatch.setattr(pipeline, "total", rerun_meanwhile)
+    monkeypatch.setattr(pipeline, "cohort_sums", rerun_meanwhile)
     assert study.run(level="group") == 1
     assert "changed while the group level ran" in capsys.readouterr().err
     assert not (study.out / "group").exists()

@@ -127,6 +127,7 @@ def test_a_failed_rerun_keeps_the_files_which_count_again_when_the_input_is_back
         ["--model", "height", "--contrast", "height", "--participant-label", *SUBJECTS[1:]],
         ["--atlas", "Power264"],
         ["--task-id", "movie"],
+        ["--map", "Yeo17"],
         ["--methods", "CORD"],
     ],
 )
@@ -136,7 +137,14 @@ def test_a_group_run_that_fails_touches_nothing(cohort, options):
     assert under(cohort.out, "group", "sub-") == before
 
 
-@pytest.mark.parametrize("options", ["--methods CORD template stable", "--template atlas", "--outputs all"])
+def test_the_group_level_refuses_another_atlas_of_the_same_name(cohort, capsys):
+    cohort.atlas.write_text(cohort.atlas.read_text().replace("-12", "-11"))
+    assert cohort.run(level="group") == 1 and "matches no results" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "options", ["--methods CORD template stable", "--template atlas", "--outputs all"]
+)
 def test_the_same_results_asked_for_otherwise_outdate_nothing(cohort, options):
     assert cohort.run("--participant-label", "05", *options.split()) == 0
     assert cohort.run(level="group") == 0
@@ -218,6 +226,7 @@ def test_no_folders_name_and_no_unused_column_is_written(tmp_path, finished):
         (folder := study.data / f"Secret {subject}").mkdir()
         np.save(folder / "rest.npy", network_series(study.rng(None), volumes))
         rows.append(f"{subject},2,{folder.name}/rest.npy")
+    rows.append("04,2,Secret 04/absent.npy")
     study.data = study.data / "scans.csv"
     study.data.write_text("\n".join(rows))
     assert study.run("--outputs", "all") == 1 and study.run(level="group") == 0

@@ -12,11 +12,10 @@ from typing import Any
 import pandas as pd
 
 from cord_fmri import __version__
-from cord_fmri.analysis.group.as_asked import check_as_asked
+from cord_fmri.analysis.group.as_asked import check_as_asked, chosen_analyses
 from cord_fmri.errors import InputError, listing
 from cord_fmri.files.code_stamp import code_stamp
 from cord_fmri.files.stamps import digest
-from cord_fmri.inputs.atlas_files import is_path, resolve_atlas, simplified
 from cord_fmri.inputs.dataset import choose_subjects, locate, subjects_in
 from cord_fmri.inputs.names import (
     analysis_entities,
@@ -132,34 +131,20 @@ def _input_at_hand(settings: Settings) -> Path | None:
 
 
 def _selected_results(settings: Settings, subjects: list[str]) -> dict[str, list[Results]]:
-    tasks, atlas = settings.selection.tasks, settings.regions.atlas
-    if as_file := atlas and is_path(atlas):
-        atlas = resolve_atlas(settings.regions).name
     found: dict[str, list[Results]] = defaultdict(list)
     for subject in subjects:
         for results in all_results(settings.out_dir, subject, with_group=False):
             if settings.selection.has_task(results.entities.get("task", "")):
                 found[results.name].append(results)
-    labels = {name: simplified(found[name][0].entities["atlas"]) for name in found}
-    wanted = simplified(atlas or "")
-    names = [name for name in found if labels[name] == wanted]
-    names = names or [name for name in found if labels[name].startswith(wanted)]
-    # An image given for extracted series need not bear their atlas's name.
-    if not names and as_file and len(found) == 1:
-        names = [name for name in found if found[name][0].settings["atlas_kind"] == "names"]
-    if found and not names:
-        raise InputError(
-            f"--atlas {atlas} matches no results in {settings.out_dir}, which has "
-            f"{listing(sorted(found))}. Name one of their atlases, or leave the option out."
-        )
-    if not names:
-        selection = " for this selection" if tasks or atlas else ""
+    if not found:
+        selection = " of this --task-id" if settings.selection.tasks else ""
         raise InputError(
             f"{settings.out_dir} has no current participant results{selection}. "
             "Run the participant level into this folder first."
         )
-    _refuse_alike_names([found[name][0] for name in sorted(names)])
-    return {name: found[name] for name in sorted(names)}
+    names = chosen_analyses([results[0] for results in found.values()], settings)
+    _refuse_alike_names([found[name][0] for name in names])
+    return {name: found[name] for name in names}
 
 
 def _refuse_alike_names(examples: list[Results]) -> None:

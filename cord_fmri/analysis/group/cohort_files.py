@@ -59,13 +59,12 @@ def group_files(study: Study, sums: CohortSums | None, batches: Sequence[PooledB
     else:
         writer.table("comparisons", cohort_tables.comparisons(scores))
     if sums:
-        example = sums.first.example.session(study)
-        regions = example.regions.assign(coverage=np.nan)
+        regions, image = sums.first.regions, sums.first.example.region_image
         record["Sessions"] = [_add_visit(writer, study, sums, visit) for visit in sums.visits]
         record["Methods"] = _add_pooled(writer, sums, people, regions)
         record["Notes"] += _add_template(writer, study, sums, regions)
         record["Notes"] += _add_reliability(writer, study, people, regions)
-        record["CommonMethods"] = stage_networks(writer, people, regions, example.region_image)
+        record["CommonMethods"] = stage_networks(writer, people, regions, image)
     return writer.finished("group", **record)
 
 
@@ -116,14 +115,14 @@ def _noise_notes(sums: CohortSums) -> list[str]:
 def _add_visit(writer: Writer, study: Study, sums: CohortSums, visit: str) -> dict[str, Any]:
     """Add a visit's mean matrices and networks, named like the template's. Returns its entry."""
     summed = sums.visits[visit]
-    example, (pearson, whitened) = summed.example.session(study), summed.means()
+    example, (pearson, whitened) = summed.example, summed.means()
     writer = writer.named(**({"ses": visit} if visit else {}))
-    names = summed.example.region_names
+    names = summed.regions["name"].tolist()
     statistic = STATISTICS[study.settings["correlation"]]
     writer.matrix("correlation", pearson, names)
     if study.has_networks:
         writer.named(stat=statistic).matrix("whitened_correlation", whitened, names)
-    labels, regions = summed.cohort.networks(), example.regions.assign(coverage=np.nan)
+    labels, regions = summed.cohort.networks(), summed.regions
     named = named_for_anatomy(labels, regions, example.entities, sums.networks)
     found = Clustering(labels, block_estimate(pearson, labels))
     writer.named(seg=COHORT).clustering(found, named, regions, example.region_image)

@@ -11,7 +11,7 @@ from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.names import without
 from cord_fmri.inputs.plan import Analysis
 from cord_fmri.results import provenance
-from cord_fmri.results.records import without_folders
+from cord_fmri.results.provenance import without_folders
 from cord_fmri.results.writing import Writer
 from cord_fmri.signals.quality import DENOISING_OPTIONS, cleaning_notes, quality
 from cord_fmri.signals.runs import Run
@@ -77,9 +77,6 @@ def finished_files(
     for run in (run for session in wholes for run in session.runs):
         session_writer(writer, analysis, run).table("volumes", run.volumes)
     replace(writer, metadata={}).archives([session.entities for session in wholes])
-    paths = [path for scan in analysis.runs for path in scan.files if path.is_absolute()]
-    folders = [analysis.root.parent if analysis.root.is_file() else analysis.root]
-    folders += [path.parent for path in paths]
     reasons = dict.fromkeys(analysis.lost, _LOST) | skipped
     notes = [*cleaning_notes(sessions, settings.cleaning), *notes]
     inputs, runs = provenance.recorded_inputs(analysis), provenance.acquisitions(analysis.runs)
@@ -91,8 +88,8 @@ def finished_files(
         Scope=scope(sessions),
         SessionsOrderedBy=analysis.ordered_by,
         Samples=samples,
-        Skipped={what: without_folders(why, folders) for what, why in reasons.items()},
-        Notes=[without_folders(note, folders) for note in notes],
+        Skipped={what: without_folders(why, analysis) for what, why in reasons.items()},
+        Notes=[without_folders(note, analysis) for note in notes],
         Acquisitions=runs,
         Inputs=inputs,
         Scans=provenance.scan_signatures(analysis),
