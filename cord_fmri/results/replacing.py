@@ -108,8 +108,8 @@ def _set_aside(out_dir: Path, names: list[str]) -> None:
         _move(out_dir / name, _free_place(out_dir / SET_ASIDE / name, first=1))
     if names:
         _log.warning(
-            f"Moved to {SET_ASIDE}: {counted(len(names), 'file')} not known to be as cord_fmri "
-            f"wrote them: {listing((Path(name).name for name in names), 3)}."
+            f"Moved {counted(len(names), 'file')} to {SET_ASIDE} that may hold work of yours: "
+            f"{listing((Path(name).name for name in names), 3)}."
         )
 
 

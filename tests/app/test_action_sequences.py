@@ -12,6 +12,7 @@ from running.launching import forked, results
 from studies import Study, contents, write_tsv
 
 from cord_fmri import InputError, load_group_results, load_results
+from cord_fmri.cli.app import main
 
 MODELS = ("diagnosis", "age", "diagnosis + age")
 OPTIONS = ("--methods", "stable")
@@ -167,7 +168,8 @@ class Lab:
         self.study.add_series(f"sub-{subject}_ses-1_task-rest", seed=seed)
 
     def _path(self, subject):
-        return next(self.study.data.glob(f"sub-{subject}/*/func/*.tsv"))
+        stem = f"sub-{subject}_ses-1_task-rest"
+        return self.study.func(stem) / f"{stem}_atlas-Toy_stat-mean_timeseries.tsv"
 
     def _anybody(self):
         return str(self.rng.choice(list(self.scans)))
@@ -183,8 +185,6 @@ class Lab:
         return (study or self.study).arguments(*words, *options, level="group")
 
     def _group(self, model, *options, study=None):
-        from cord_fmri.cli.app import main
-
         return main(self._arguments(model, *options, study=study))
 
     def _kill(self, arguments, count):
@@ -200,7 +200,7 @@ ACTIONS = (
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CORD_FMRI_SEQUENCES", 2))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CORD_FMRI_SEQUENCES", "2"))))
 def test_no_contrast_is_lost_and_what_is_served_equals_a_fresh_runs(tmp_path, seed):
     lab = Lab(tmp_path, seed)
     for action in [*lab.rng.permutation(ACTIONS), "rerun"]:

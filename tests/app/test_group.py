@@ -141,6 +141,7 @@ def test_reliability_equals_naive_versions(cohort):
     )
 
 
+@pytest.mark.thorough
 def test_no_second_session_touches_anyones_first(study):
     def first_sessions():
         firsts = [load_results(study.out, label).first for label in ("01", "02", "03")]
@@ -159,6 +160,7 @@ def test_no_second_session_touches_anyones_first(study):
     assert (first_sessions() == before)[0].all(axis=(1, 2)).tolist() == [True, True, True, False]
 
 
+@pytest.mark.thorough
 def test_a_rerun_changes_nothing_and_a_smaller_cohort_leaves_nothing_stale(study, capsys):
     for label in ("01", "02"):
         add_person(study, label)
@@ -173,6 +175,7 @@ def test_a_rerun_changes_nothing_and_a_smaller_cohort_leaves_nothing_stale(study
     )
 
 
+@pytest.mark.thorough
 def test_different_settings_are_never_mixed(study, capsys):
     for label in ("01", "02", "03"):
         add_person(study, label)
@@ -186,6 +189,7 @@ def test_different_settings_are_never_mixed(study, capsys):
         load_group_results(study.out)
 
 
+@pytest.mark.thorough
 def test_sessions_that_share_no_label_go_by_their_order(study):
     add_person(study, "01", sessions="13")
     add_person(study, "02", sessions="24")
@@ -193,6 +197,7 @@ def test_sessions_that_share_no_label_go_by_their_order(study):
     assert "pooled" in load_results(study.out, "02").session(4).methods
 
 
+@pytest.mark.thorough
 def test_sessions_that_are_spelled_otherwise_are_the_same_visit(study):
     for label, sessions in ("01", "12"), ("02", "12"), ("03", ["01", "02"]):
         add_person(study, label, sessions)
@@ -201,6 +206,7 @@ def test_sessions_that_are_spelled_otherwise_are_the_same_visit(study):
     assert set(group.networks["session"]) == set(group.quality["session"]) == {"1", "2"}
 
 
+@pytest.mark.thorough
 def test_a_cohort_with_one_session_is_pooled_and_scored_by_halves(study):
     for label in ("01", "02", "03"):
         add_person(study, label, sessions="1")
@@ -231,6 +237,7 @@ def test_dice_and_agreement_between_sessions(study):
     assert first.set_index("name")["color"].to_dict() == second.set_index("name")["color"].to_dict()
 
 
+@pytest.mark.thorough
 def test_series_of_different_cleanings_are_never_mixed(study):
     for label, desc in (("01", "simple"), ("02", "gsr")):
         study.add_series(f"sub-{label}_task-rest_desc-{desc}")
@@ -239,6 +246,7 @@ def test_series_of_different_cleanings_are_never_mixed(study):
     assert [group.subjects for group in groups] == [["01"], ["02"]]
 
 
+@pytest.mark.thorough
 def test_the_group_level_says_which_sessions_it_has(study, capsys):
     add_person(study, "01", sessions="12")
     add_person(study, "02", sessions="23")

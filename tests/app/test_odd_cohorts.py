@@ -40,6 +40,7 @@ def run_group(out, *subjects, nprocs=1):
     return load_group_results(out)
 
 
+@pytest.mark.thorough
 def test_counts_say_whether_they_include_noise(out, capsys):
     group = run_group(out)
     counts = [(s.record["Subjects"], s.record["SubjectsClustered"]) for s in group.sessions]
@@ -52,6 +53,7 @@ def test_counts_say_whether_they_include_noise(out, capsys):
     assert "not at hand" in capsys.readouterr().err
 
 
+@pytest.mark.thorough
 def test_a_retest_of_noise_is_scored_but_has_no_networks(out):
     group = run_group(out)
     subject = load_results(out, "03")
@@ -61,6 +63,7 @@ def test_a_retest_of_noise_is_scored_but_has_no_networks(out):
     assert group.identity["participant_id"].tolist() == [f"sub-0{n}" for n in (1, 2, 2, 3, 4, 7)]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("subjects", "fitted"),
     [("04 06", ""), ("06", ""), ("01", ""), ("01 06", ""), ("01 05", "01 05"), ("01 04", "")],
@@ -72,6 +75,7 @@ def test_pooling_needs_another_subject_with_networks(out, subjects, fitted):
     assert group.sessions[0].record["Subjects"] == len(subjects.split())
 
 
+@pytest.mark.thorough
 def test_a_grown_cohort_equals_a_fresh_run_on_two_cpus(out, tmp_path):
     fresh = run_group(shutil.copytree(out, tmp_path / "fresh"), nprocs=2)
     run_group(out, *list(SESSIONS)[:-1])
@@ -80,6 +84,7 @@ def test_a_grown_cohort_equals_a_fresh_run_on_two_cpus(out, tmp_path):
         pd.testing.assert_frame_equal(grown.table(table), fresh.table(table), atol=1e-7)
 
 
+@pytest.mark.thorough
 def test_a_subject_rerun_during_the_group_level_fails_it(study, capsys, monkeypatch):
     def rerun_meanwhile(*arguments, total=pipeline.cohort_sums):
         study.add_series("sub-02_task-rest")
@@ -95,6 +100,7 @@ def test_a_subject_rerun_during_the_group_level_fails_it(study, capsys, monkeypa
     assert not (study.out / "group").exists()
 
 
+@pytest.mark.thorough
 def test_the_first_session_of_the_group_is_that_of_most_subjects(study):
     for subject, sessions in ("01", "2"), ("02", "12"), ("03", "12"):
         for session in sessions:
@@ -106,6 +112,7 @@ def test_the_first_session_of_the_group_is_that_of_most_subjects(study):
     assert "sub-01, sub-03 have an identical scan" in " ".join(group.record["Notes"])
 
 
+@pytest.mark.thorough
 def test_scans_are_compared_alike_in_blocks(out, tmp_path, monkeypatch):
     whole = run_group(shutil.copytree(out, tmp_path / "whole"))
     monkeypatch.setattr(cohort_edges, "PAIRS_AT_ONCE", 30)
@@ -115,6 +122,7 @@ def test_scans_are_compared_alike_in_blocks(out, tmp_path, monkeypatch):
         pd.testing.assert_frame_equal(blocks.table(table), whole.table(table), atol=1e-5)
 
 
+@pytest.mark.thorough
 def test_subjects_without_sessions_and_a_given_number_of_networks(study):
     for subject in ("01", "02", "03"):
         study.add_series(f"sub-{subject}_task-rest")
@@ -125,6 +133,7 @@ def test_subjects_without_sessions_and_a_given_number_of_networks(study):
     assert group.networks["session"].isna().all()
 
 
+@pytest.mark.thorough
 def test_names_that_differ_only_in_case_are_refused(study, capsys):
     study.add_series("sub-01_task-rest")
     study.add_series("sub-02_task-Rest")
@@ -132,6 +141,7 @@ def test_names_that_differ_only_in_case_are_refused(study, capsys):
     assert "Spell them alike" in capsys.readouterr().err
 
 
+@pytest.mark.thorough
 def test_listed_files_elsewhere_are_found_without_the_atlas(study, tmp_path_factory):
     paths = [study.add_series(f"sub-0{number}_task-rest") for number in (1, 2, 3)]
     scans = tmp_path_factory.mktemp("list") / "scans.csv"

@@ -86,6 +86,7 @@ def test_an_added_subject_outdates_nothing_and_the_next_group_keeps_the_contrast
         load_group_results(kept.out_dir)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("change", ["rerun", "copied in", "deleted", "failed"])
 def test_a_changed_member_outdates_the_group_when_it_is_read(cohort, change):
     earlier = load_group_results(cohort.out).contrast().tests
@@ -120,6 +121,7 @@ def test_a_failed_rerun_keeps_the_files_which_count_again_when_the_input_is_back
     assert load_group_results(cohort.out).contrast().label == "diagnosis"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "options",
     [
@@ -137,11 +139,13 @@ def test_a_group_run_that_fails_touches_nothing(cohort, options):
     assert under(cohort.out, "group", "sub-") == before
 
 
+@pytest.mark.thorough
 def test_the_group_level_refuses_another_atlas_of_the_same_name(cohort, capsys):
     cohort.atlas.write_text(cohort.atlas.read_text().replace("-12", "-11"))
     assert cohort.run(level="group") == 1 and "matches no results" in capsys.readouterr().err
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "options", ["--methods CORD template stable", "--template atlas", "--outputs all"]
 )
@@ -161,6 +165,7 @@ def test_corrected_covariates_outdate_only_the_contrasts_that_used_them(cohort, 
     assert len(group.contrast("diagnosis", outdated=True).edges) == 66
 
 
+@pytest.mark.thorough
 def test_no_contrast_is_lost_to_another_with_its_name(cohort):
     first = load_group_results(cohort.out).contrast().path("tests").read_bytes()
     assert cohort.run("--model", "diagnosis + age", *MODEL[2:], level="group") == 0
@@ -171,6 +176,7 @@ def test_no_contrast_is_lost_to_another_with_its_name(cohort):
     assert len(load_group_results(cohort.out).contrasts) == 2 and first in contents(cohort.out)
 
 
+@pytest.mark.thorough
 def test_a_page_of_outdated_results_is_moved_until_a_new_one_is_drawn(cohort):
     one, page = ("--participant-label", "01"), cohort.out / "sub-01.html"
     assert cohort.run(*one, reports=True) == 0
@@ -220,6 +226,7 @@ def test_a_record_has_no_say_outside_its_folder(cohort):
     assert cohort.run("--participant-label", "05", "--n-clusters", "2") == 0 and outside.exists()
 
 
+@pytest.mark.thorough
 def test_no_folders_name_and_no_unused_column_is_written(tmp_path, finished):
     study, rows = Study(tmp_path / "Secret Study"), ["subject,tr,path"]
     for subject, volumes in ("01", 150), ("02", 150), ("03", 20):
@@ -236,6 +243,7 @@ def test_no_folders_name_and_no_unused_column_is_written(tmp_path, finished):
         assert tmp_path.parent.name.encode() not in content
 
 
+@pytest.mark.thorough
 def test_labels_stay_text(study):
     names = [
         "007",
@@ -264,6 +272,7 @@ def test_labels_stay_text(study):
     assert set(group.networks["session"]) == {"01"} and group.edges().columns[0] == ("007", "1e5")
 
 
+@pytest.mark.thorough
 def test_another_atlas_of_the_same_name_replaces_nothing(study, capsys):
     study.add_subject()
     assert study.run() == 0
@@ -274,6 +283,7 @@ def test_another_atlas_of_the_same_name_replaces_nothing(study, capsys):
     assert results(study.out) == before
 
 
+@pytest.mark.thorough
 def test_another_studys_subject_of_the_same_label_loses_nothing(cohort, capsys):
     table = only(cohort.out, "sub-01_ses-1*_seg-CORD_relmat.tsv").read_bytes()
     other = Study(cohort.folder / "other")
@@ -283,6 +293,7 @@ def test_another_studys_subject_of_the_same_label_loses_nothing(cohort, capsys):
     assert "were of other scans" in capsys.readouterr().err and table in contents(cohort.out)
 
 
+@pytest.mark.thorough
 def test_the_group_accounts_for_every_subject(cohort):
     cohort.add_series("sub-13_ses-1_task-rest", network_series(cohort.rng(0), 20))
     assert cohort.run() == 1
@@ -299,6 +310,7 @@ def test_the_group_accounts_for_every_subject(cohort):
     assert "pooled" not in load_results(cohort.out, "03").first.methods
 
 
+@pytest.mark.thorough
 def test_python_names_who_is_missing_and_mixes_no_settings(cohort, caplog):
     cohort.add_series("sub-02_ses-1_task-movie")
     only(cohort.data, "sub-02_ses-1_task-rest*.tsv").write_text("damaged")
@@ -313,6 +325,7 @@ def test_python_names_who_is_missing_and_mixes_no_settings(cohort, caplog):
         load_table(cohort.out, "scores", task="rest")
 
 
+@pytest.mark.thorough
 def test_a_users_copy_of_a_record_is_no_record(cohort):
     records = [only(cohort.out / "sub-01", "*ility.json"), only(cohort.out, "*_group.json")]
     copies = [path.with_name(path.name.replace("Toy_", "Toy_desc-old_")) for path in records]
@@ -327,6 +340,7 @@ def test_a_users_copy_of_a_record_is_no_record(cohort):
         load_results(cohort.out, "01")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("files", ["ba", "cb", "xb"])
 def test_a_corrected_row_of_a_scan_list_outdates_its_subject(study, files):
     def run(level, first_subjects):
@@ -351,6 +365,7 @@ def test_one_changed_byte_of_a_large_file_is_seen(tmp_path):
     assert stamps.signature(path) != before
 
 
+@pytest.mark.thorough
 def test_a_folder_that_lost_its_description_is_still_ours(cohort):
     (cohort.out / "dataset_description.json").unlink()
     assert cohort.run(level="group") == 0
@@ -363,6 +378,7 @@ def test_the_groups_folder_can_be_shared_by_itself(cohort):
     assert len(load_group_results(cohort.out).contrast().edges) == 66
 
 
+@pytest.mark.thorough
 def test_nobody_is_scored_against_a_template_of_their_own_scans(cohort):
     scan(cohort, "13")
     template = load_group_results(cohort.out).template
@@ -378,6 +394,7 @@ def test_nobody_is_scored_against_a_template_of_their_own_scans(cohort):
         assert any("own scans" in note for note in found.record["Notes"]) != is_scored
 
 
+@pytest.mark.thorough
 def test_different_selections_of_runs_are_never_mixed(cohort, capsys):
     assert cohort.run("--participant-label", "02", "--session-label", "2", "1") == 0
     assert cohort.run(level="group") == 1 and "session-label is" in capsys.readouterr().err

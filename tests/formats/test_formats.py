@@ -50,6 +50,7 @@ def test_every_result_can_be_read(folder):
         assert first.details(method) and first.region_image.rows.max() == 12
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("hidden", [True, False])
 @pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
 def test_contrasts_open_and_outlast_new_results(version, hidden, tmp_path):
@@ -85,6 +86,7 @@ def test_the_group_level_and_the_reports_run_on_it(folder):
     assert load_results(folder, "01").scores["method"].is_unique
 
 
+@pytest.mark.thorough
 def test_new_results_over_it_lose_nothing_of_the_users(folder, tmp_path_factory, capsys):
     study = Study(tmp_path_factory.mktemp("study"))
     study.add_subject("01")

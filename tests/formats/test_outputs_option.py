@@ -92,6 +92,7 @@ def test_edges_are_fishers_z_of_each_sessions_matrix(study):
         assert edges.loc[("sub-02", "2"), (first, second)] == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("methods", ["none", "template", "CORD", "stable CORD"])
 def test_any_choice_of_methods_goes_through_both_levels(study, tmp_path, methods):
     assert study.run("--methods", *methods.split(), "-w", study.out / ".cache", out=tmp_path) == 0

@@ -75,6 +75,7 @@ def test_other_changed_inputs_are_never_served_stale(done, capsys, change):
     assert before != tables(done.out) and results(done.out) == fresh(done)
 
 
+@pytest.mark.thorough
 def test_a_new_library_version_redoes_everything(done, capsys, monkeypatch):
     monkeypatch.setitem(code_stamp.library_versions(), "numpy", "99")
     code_stamp.code_stamp.cache_clear()
@@ -84,6 +85,7 @@ def test_a_new_library_version_redoes_everything(done, capsys, monkeypatch):
         code_stamp.code_stamp.cache_clear()
 
 
+@pytest.mark.thorough
 def test_damaged_results_and_a_damaged_cache_are_made_again(done):
     before = results(done.out)
     only(done.out, "*ses-1*_seg-CORD_nodes.tsv").write_text("index\n")
@@ -94,6 +96,7 @@ def test_damaged_results_and_a_damaged_cache_are_made_again(done):
     assert results(done.out) == before
 
 
+@pytest.mark.thorough
 def test_any_number_of_processes_gives_the_same_bytes(study):
     study.add_subject("01")
     study.add_subject("02")
@@ -115,6 +118,7 @@ def test_a_dead_worker_is_reported_and_its_extraction_kept(done, capsys, monkeyp
     assert results(done.out) == fresh(done, "--radius", "3")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("operation", "count"), [("replace", 2), ("replace", 20)])
 def test_a_kill_while_files_are_swapped_mixes_no_settings(done, operation, count):
     new = fresh(done, "--n-clusters", "2")

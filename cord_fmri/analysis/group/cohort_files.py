@@ -205,24 +205,6 @@ def _add_reliability(
             upper = np.triu_indices(len(regions), 1)
             matrix[upper] = matrix.T[upper] = values
             writer.matrix(output, matrix, regions["name"].tolist())
-    notes = []
     if others := len(everybody) - len(people):
-        notes.append(
-            f"Reliability is {scope}, without {counted(others, 'subject')} scored otherwise."
-        )
-    return notes + _identity_notes(found.identity)
-
-
-def _identity_notes(identity: pd.DataFrame) -> list[str]:
-    meanings = {
-        1: "These retests resemble each other's owners more than their own, as swapped labels do",
-        0: "These retests resemble someone else's first scan more than their owner's. A wrong "
-        "label does that, but so does chance where scans are short",
-    }
-    notes = []
-    for mutual, meaning in meanings.items():
-        rows = identity[(identity["flagged"] == 1) & (identity["mutual"] == mutual)]
-        names = rows["participant_id"] + " " + rows["retest"] + " (like " + rows["closest"] + ")"
-        if len(rows):
-            notes.append(f"{meaning}: {listing(names, 30)}.")
-    return notes
+        return [f"Reliability is {scope}, without {counted(others, 'subject')} scored otherwise."]
+    return []
