@@ -106,7 +106,7 @@ def enlargement(world, studies=3):
     network, patients = simulation.ENLARGED_NETWORK, np.arange(60) % 2 == 1
     for study in range(1, studies + 1):
         seeds = 1000 * study + np.arange(60)
-        truths = np.array([simulation.planted_map(s, enlarged=s % 2) for s in seeds])
+        truths = np.array([simulation.planted_map(s, enlarged=s % 2, gain=0.2) for s in seeds])
         usual = np.array([simulation.planted_map(s) for s in seeds[patients]])
         gained = (truths[patients] != usual).any(axis=0)
         rows = [_measured(world, *person, 6) for person in zip(seeds, truths, strict=True)]

@@ -66,11 +66,15 @@ def planted_networks(subject: int | None = None, seed: int = 0) -> Integers:
 
 
 def planted_map(
-    subject: int, seed: int = 0, enlarged: bool = False, geometry: Geometry = MESH
+    subject: int,
+    seed: int = 0,
+    enlarged: bool = False,
+    geometry: Geometry = MESH,
+    gain: float = 0.4,
 ) -> Integers:
     """Yeo's 17 networks, from 0, with borders moved by some millimetres; -1 outside the cortex.
 
-    If `enlarged`, one network gains a fifth, around its foremost point in each hemisphere.
+    If `enlarged`, one network gains that share, around its foremost point in each hemisphere.
     """
     template = built_in_labels("Yeo17", geometry) - 1
     cortex = np.flatnonzero(template >= 0)
@@ -88,7 +92,7 @@ def planted_map(
         distances = np.linalg.norm(mirrored[others] - usual[usual[:, 1].argmax()], axis=1)
         gained = others[distances.argsort()]
         area = geometry.areas[labels == ENLARGED_NETWORK].sum()
-        labels[gained[geometry.areas[gained].cumsum() <= area / 5]] = ENLARGED_NETWORK
+        labels[gained[geometry.areas[gained].cumsum() <= gain * area]] = ENLARGED_NETWORK
     return labels
 
 

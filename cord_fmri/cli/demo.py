@@ -87,4 +87,4 @@ def _compare_map(out: Path) -> str:
     for name, labels in (("its own map", first.labels()), ("the template", first.template.labels)):
         right = (labels == truth)[truth >= 0].mean()
         print(f"sub-01, {name}: {right:.0%} of vertices in their planted network")
-    return f"a fifth more of the {first.template.names[simulation.ENLARGED_NETWORK]} network"
+    return f"a larger {first.template.names[simulation.ENLARGED_NETWORK]} network"

@@ -90,9 +90,8 @@ def test_the_demos_larger_network_is_found_where_it_was_planted(tmp_path, capsys
     assert "of vertices in their planted network" in capsys.readouterr().out
     group = load_group_results(tmp_path / "cord_fmri")
     tests, vertices = group.contrast().tests, group.contrast().vertices
-    best = tests.loc[tests["p"].idxmin()]
-    assert (best["measure"], best["cluster_name"]) == ("area", SALIENCE)
-    assert best["estimate"] > 0 and best["p_fwe"] < 0.05
+    larger = tests.query("p_fwe < 0.05 and estimate > 0")
+    assert larger[["measure", "cluster_name"]].to_numpy().tolist() == [["area", SALIENCE]]
     planted = [
         simulation.planted_map(n) != simulation.planted_map(n, enlarged=True)
         for n in range(2, 21, 2)

@@ -92,7 +92,7 @@ def test_uncovered_cortex_is_unlabelled_and_enlarges_no_network():
 
 
 def test_areas_follow_the_truth_and_not_the_scans_length():
-    truth = simulation.planted_map(1, enlarged=True)
+    truth = simulation.planted_map(1, enlarged=True, gain=0.2)
     network, series = simulation.ENLARGED_NETWORK, scan(0, 600, 0.5, truth)
 
     def area(rows):
