@@ -13,6 +13,7 @@ from cord_fmri import load_group_results, plotting
 from cord_fmri.report.text.findings import finding, headline
 from cord_fmri.report.text.words import places_for
 
+pytestmark = pytest.mark.thorough
 MODELS = {
     "arm": ("--model", "arm + age", "--contrast", "arm"),
     "visits": ("--model", "arm * session", "--contrast", "arm:session"),
@@ -126,7 +127,18 @@ def test_each_persons_visits_are_joined_and_the_dropout_has_one(tested):
     assert [label.get_text() for label in ax.get_xticklabels()] == ["pre", "post"]
 
 
-@pytest.mark.thorough
+def test_edges_are_drawn_between_their_regions_in_the_colour_of_their_sign(tested):
+    contrast = tested("arm")
+    ax = plotting.plot_edges(contrast, level="drug", ax=Figure().subplots())
+    from_above = ax.collections[-1]
+    found = contrast.edges.query("level == 'drug' and p_fwe <= 0.05")
+    places = contrast.group.session().regions.set_index("name")[["x", "y"]]
+    steps = places.loc[found["node_b"]].to_numpy() - places.loc[found["node_a"]].to_numpy()
+    drawn = [np.diff(segment, axis=0)[0] for segment in from_above.get_segments()]
+    assert sorted(map(tuple, drawn)) == sorted(map(tuple, steps)) and len(steps) == 6
+    assert all(blue > red for red, _, blue, _ in from_above.get_colors())
+
+
 @pytest.mark.parametrize("name", ["visits", "change", "dose", "session"])
 def test_every_design_gets_a_page_with_a_short_opening(tested, name):
     page = redraw(tested(name).out_dir)
@@ -134,7 +146,6 @@ def test_every_design_gets_a_page_with_a_short_opening(tested, name):
     assert not re.search(r"\b(nan|None)\b", words(page))
 
 
-@pytest.mark.thorough
 def test_many_contrasts_share_one_short_opening(trial, tmp_path):
     out = shutil.copytree(trial.out, tmp_path / "out")
     for options in MODELS.values():

@@ -1,3 +1,4 @@
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from studies import AFFINE, CENTRES, network_series, only, read_tsv, write_tsv
+from studies import AFFINE, CENTRES, network_series, only
 
 from cord_fmri import InputError, analyse, load_group_results, load_results, plotting
 from cord_fmri.report.drawing.anatomy import outlines
@@ -16,7 +17,7 @@ OF_GROUPS = ("plot_cohort_scores", "plot_comparisons", "plot_individuality", "pl
 OF_GROUPS += ("plot_probability", "plot_gallery", "plot_variability")
 # These need other data, and have tests of their own.
 ELSEWHERE = ("plot_effects", "plot_effect_matrix", "plot_edges", "plot_balance", "plot_duration")
-ELSEWHERE += ("plot_values",)
+ELSEWHERE += ("plot_values", *(name for name in plotting.__all__ if "_map" in name))
 PLOTS = [name for name in plotting.__all__ if name.startswith("plot_") and name not in ELSEWHERE]
 
 
@@ -38,6 +39,7 @@ def test_each_plot_draws_on_the_given_axes_alone(cohort, results, ax, name):
     assert ax.has_data() and ax.figure.axes == [ax] and pyplot.get_fignums() == open_figures
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("view", "mode"), [("side", "r"), ("top", "z")])
 def test_outlines_lie_where_nilearn_draws_them(view, mode):
     from nilearn.plotting import plot_glass_brain
@@ -90,9 +92,16 @@ def test_the_loss_curve_is_the_written_one(results, ax):
         assert lines[f"{name}: {count}"].get_xdata()[0] == count
 
 
-def test_slices_keep_left_on_the_left_however_the_image_is_stored(copied):
-    results = load_results(copied, "01")
-    path, networks = results.first.image(), results.first.named_labels()
+@pytest.fixture
+def label_image(results, tmp_path, monkeypatch):
+    """A copy of the first session's label image, which the plots read in its place."""
+    path = Path(shutil.copy(results.first.image(), tmp_path))
+    monkeypatch.setattr(type(results.first), "image", lambda *_: path)
+    return path
+
+
+def test_slices_keep_left_on_the_left_however_the_image_is_stored(results, label_image):
+    path, networks = label_image, results.first.named_labels()
     flipped = nib.load(path).slicer[::-1].as_reoriented([[2, 1], [0, -1], [1, 1]])
     colour = to_rgb(networks.colours[networks.labels[CENTRES[:, 0].argmin()]])
     for _ in range(2):
@@ -107,18 +116,18 @@ def test_the_legend_of_slices_names_the_networks(results, ax):
     assert {"2: C", "3: 視覚"} < set(texts)
 
 
-def test_the_surface_shows_each_part_where_nilearn_samples_it(copied, ax):
+@pytest.mark.thorough
+def test_the_surface_shows_each_part_where_nilearn_samples_it(results, label_image, ax):
     from nilearn.datasets import load_fsaverage
     from nilearn.surface import vol_to_surf
 
-    from cord_fmri.report.plots.surface import VIEW, cortex
+    from cord_fmri.report.drawing.cortex import VIEW, _arranged, _views
 
-    results = load_results(copied, "01")
     affine = nib.affines.from_matvec(4.0 * np.eye(3), [-90, -126, -72])
     x, y, _ = nib.affines.apply_affine(affine, np.indices((46, 55, 46)).T).T
     # Left front, left back, and the whole right.
     image = nib.Nifti1Image(np.where(x > 0, 3, np.where(y > -20, 1, 2)).astype(np.int16), affine)
-    image.to_filename(results.first.image())
+    image.to_filename(label_image)
     picture = np.asarray(plotting.plot_surface(results, ax=ax).images[0].get_array(), float)
     colours = np.array([to_rgb(colour) for colour in results.first.named_labels().colours])
     unit = picture / np.linalg.norm(picture, axis=-1, keepdims=True)  # without the shading
@@ -129,7 +138,7 @@ def test_the_surface_shows_each_part_where_nilearn_samples_it(copied, ax):
     assert shown[height // 2, [width // 6, 5 * width // 6, 3 * width // 2]].tolist() == [1, 2, 3]
     assert shown[3 * height // 2, [width // 8, 7 * width // 8]].tolist() == [2, 1]
     sampled = np.concatenate([vol_to_surf(image, pial[side]) for side in ("left", "right")])
-    expected = np.rint(sampled)[cortex().triangles[cortex().seen, 0]]
+    expected = np.rint(sampled)[_arranged(_views()[0], 2)]
     assert (shown > 0).mean() > 0.5 and np.mean(shown[shown > 0] == expected[shown > 0]) > 0.95
 
 
@@ -162,6 +171,7 @@ def test_results_of_arrays_are_drawn():
     np.testing.assert_array_equal(ax.lines[0].get_xydata(), rows[["minutes", "retest_r"]])
 
 
+@pytest.mark.thorough
 def test_results_of_format_1_are_drawn(tmp_path):
     zipfile.ZipFile(Path(__file__).parents[1] / "formats" / "format-1.zip").extractall(tmp_path)
     results, group = load_results(tmp_path, "01"), load_group_results(tmp_path)
@@ -171,14 +181,14 @@ def test_results_of_format_1_are_drawn(tmp_path):
     assert plotting.plot_matrix(group, ax=Figure().subplots()).has_data()
 
 
-def test_no_brain_is_drawn_behind_places_outside_it(copied, ax):
-    for path in (copied / "sub-01").rglob("*_nodes.tsv"):
-        write_tsv(path, read_tsv(path).eval("x = x + 500"))
-    plotting.plot_networks(load_results(copied, "01"), legend=False, ax=ax)
+def test_no_brain_is_drawn_behind_places_outside_it(results, ax, monkeypatch):
+    monkeypatch.setattr(type(results.first), "regions", results.first.regions.eval("x = x + 500"))
+    plotting.plot_networks(results, legend=False, ax=ax)
     points = np.vstack([line.get_xydata() for line in ax.lines])
     assert not ax.collections and all(ax.viewLim.contains(*point) for point in points)
 
 
+@pytest.mark.thorough
 def test_nilearn_opens_the_label_image_and_the_view(cohort, results):
     from nilearn.maskers import NiftiLabelsMasker
     from nilearn.plotting import plot_roi

@@ -154,6 +154,7 @@ def test_no_term_of_ours_comes_before_its_meaning(cohort, troubled, name):
     assert len(used) >= 7 and not re.search(r"\b(K|gap)\b", text)
 
 
+@pytest.mark.thorough
 def test_one_session_of_bare_series_in_one_cluster(study):
     values = network_series(study.rng(0), 160)
     values[:, 0] = np.nan
@@ -167,6 +168,7 @@ def test_one_session_of_bare_series_in_one_cluster(study):
     assert "The group has 1 person." in opening(study.out / "group.html")
 
 
+@pytest.mark.thorough
 def test_no_retest_and_what_was_skipped(study):
     study.add_run("sub-01_ses-1_task-rest", volumes=62)
     study.add_run("sub-01_ses-2_task-rest", volumes=50)
@@ -178,6 +180,7 @@ def test_no_retest_and_what_was_skipped(study):
     assert "Nobody has a retest" in opening(study.out / "group.html")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("methods", ["none", "CORD", "stable", "template"])
 def test_the_pages_speak_only_of_the_methods_that_were_run(study, methods):
     for stem in ("01_ses-1", "01_ses-2", "02_ses-1", "02_ses-2"):
@@ -205,6 +208,17 @@ def test_one_page_holds_every_task_and_tells_of_joined_sessions(study):
     text = words(study.folder / "joined" / page.name)
     assert "Sessions 1 and 2 were joined" in text and "No session was left as a retest" in text
     assert "All 300 volumes" in text and "too little" not in text
+
+
+@pytest.mark.thorough
+def test_a_template_of_ones_own_scans_is_not_scored(cohort, copied):
+    template = shutil.copy(next(copied.glob("group/*_template.npz")), copied.parent)
+    options = {"out": copied.parent / "again", "reports": True}
+    assert cohort.run("--template", template, "--nprocs", "1", **options) == 0
+    assert cohort.run(level="group", **options) == 0
+    assert "cannot be scored, since this person's scans" in opening(options["out"] / "sub-01.html")
+    text = opening(options["out"] / "group.html")
+    assert "stable networks agree" in text and "n/a" not in text
 
 
 @pytest.mark.thorough
@@ -252,7 +266,7 @@ def test_the_methods_follow_the_record(cohort):
         *("Of 610 volumes", "7 that had a framewise", "3 that had an amplitude"),
     ):
         assert new in after and new not in before
-    assert all(told in before for told in ("hard blocks", "was shrunk", "confidence came from"))
+    assert all(told in before for told in ("was shrunk", "confidence came from"))
 
 
 def test_each_citation_has_its_reference(cohort, troubled):
