@@ -10,7 +10,7 @@ import pandas as pd
 
 from cord_fmri.errors import InputError, counted, listing
 from cord_fmri.results.reading import ResultFiles
-from cord_fmri.results.schema import ATLAS, COHORT, TEXT_COLUMNS
+from cord_fmri.results.schema import ATLAS, COHORT
 
 if TYPE_CHECKING:
     from cord_fmri.results.group import GroupResults
@@ -174,18 +174,10 @@ class ContrastResults(ResultFiles):
                 return str(entry["Meaning"])
         raise InputError(f"{self.term} has no level {level!r} to compare: {listing(self.levels)}.")
 
-    def _text_columns(self) -> frozenset[str]:
-        return TEXT_COLUMNS | {"level", "reference", "group"}
-
 
 def meanings(contrast: ContrastResults) -> str:
     """What the estimates are, for all levels at once."""
     return "; ".join(entry["Meaning"] for entry in contrast.record["Comparisons"])
-
-
-def significant(tests: pd.DataFrame) -> pd.DataFrame:
-    """The rows that survive family-wise correction, the strongest first."""
-    return tests[tests["p_fwe"] <= SIGNIFICANT].sort_values(["p_fwe", "p"])
 
 
 def measures_by_scan(networks: pd.DataFrame) -> pd.DataFrame:
@@ -202,6 +194,5 @@ def measures_by_scan(networks: pd.DataFrame) -> pd.DataFrame:
             if (pair := PAIR + str(other)) in table:
                 columns[method, "pair", name, other] = by_name[name][pair]
     labels = pd.MultiIndex.from_tuples(columns, names=TEST_KEYS)
-    return pd.DataFrame(dict(enumerate(columns.values())), scans.index.unique()).set_axis(
-        labels, axis=1
-    )
+    table = pd.DataFrame(dict(enumerate(columns.values())), scans.index.unique())
+    return table.set_axis(labels, axis=1)

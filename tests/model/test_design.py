@@ -168,8 +168,7 @@ def test_doubtful_codes_and_levels_are_pointed_out(design_of, caplog):
     design_of(table.drop(columns="site"), "diagnosis + sex")
     assert not caplog.text
     design_of(table, "diagnosis + sex + wave")
-    for advice in ("write C(wave)", "Add + site"):
-        assert advice in caplog.text
+    assert "write C(wave)" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -281,6 +280,7 @@ def test_a_column_that_names_families_is_used_unasked(design_of):
 
     pairs = [f"{10**17 + person // 2}" for person in range(20)] + ["n/a"] * 4
     assert found(rel_family_id=pairs) == ("rel_family_id", 14)
+    assert found(FID=[*pairs[:12], *"0" * 12]) == ("FID", 18)
     assert found("Home", home=pairs) == ("home", 14)
     assert found("none", FamilyID=pairs) == (None, 24)
     assert found(twin=["MZ", "DZ"] * 12, family_history=pairs, pair=range(24)) == (None, 24)
@@ -357,6 +357,25 @@ def test_covariates_by_visit_come_from_either_kind_of_file(design_of, tmp_path):
     assert long.sample.left_out == {"sub-24": "no score"}
     assert long.model.within and long.comparisons[0].reference == "control:pre"
     assert not design_of(clean(), model, "diagnosis", scans).model.within
+
+
+def test_only_what_really_changes_is_estimated_within_people(design_of, caplog):
+    scans, rng = visits(), np.random.default_rng(0)
+    table = scans.reset_index()[["participant_id", "session"]].merge(clean())
+    post = table["session"] == "post"
+    table["age"] = table["age"].astype(float) + post * rng.normal(1, 0.1, 46)
+    table.loc[[4, 8], "diagnosis"] = "patient"
+    table["score"] = rng.normal(size=46)
+    for term, within in (("diagnosis", False), ("age", False), ("score", True)):
+        assert design_of(table, f"{term} + session", term, scans).model.within == within
+    with pytest.raises(InputError, match="no score"):
+        design_of(table.assign(session=np.where(post, "pre", "screen")), "score", "score", scans)
+    assert "score is given for the sessions pre, screen" in caplog.text
+
+
+def test_motion_that_is_not_needed_and_a_rare_old_age_stop_nothing(design_of):
+    table = clean().assign(func_mean_fd=["failed", *range(23)], age=[77, *np.linspace(18, 38, 23)])
+    assert len(design_of(table, mean_fd=np.resize([0.1, 0.2, 0.4], 24)).matrix) == 24
 
 
 def test_a_change_is_the_interaction_with_session(design_of):

@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from scipy.special import fdtri, stdtrit
 
 from cord_fmri.clustering.arrays import Flags, Floats, Integers, ratio
 
 # Comparing each person with this many others keeps the cost linear and the error negligible.
 MOST_STRANGERS = 50
-FEW_GAPS = 0.08  # under this share, a sparse product is quicker than a dense one
 
 
 def similarity(chunks: Iterable[NDArray[np.float32]], rows: slice, n_others: int) -> Floats:
@@ -122,8 +120,7 @@ def _add_shared(total: NDArray[np.float32], values: NDArray[np.float32], absent:
     total += values.sum(axis=1, keepdims=True)
     gappy = absent.any(axis=0) & values.any(axis=0)
     if gappy.any():
-        gaps = absent[:, gappy].astype(np.float32)
-        total -= values[:, gappy] @ (csr_array(gaps) if gaps.mean() < FEW_GAPS else gaps).T
+        total -= values[:, gappy] @ absent[:, gappy].astype(np.float32).T
 
 
 def _adjusted_rands(first: Integers, second: Integers) -> Floats:

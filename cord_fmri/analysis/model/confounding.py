@@ -1,6 +1,6 @@
 """The reasons for refusing a contrast: too few people, or an effect that has another name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from cord_fmri.errors import InputError, counted, listing
 
 LEAST_IN_GROUP = 3
 MOST_EXPLAINED = 0.9  # of a contrast by a nuisance: a variance inflation factor of ten
-ALL_EXPLAINED = 1 - 1e-8
+_ALL_EXPLAINED = 1 - 1e-8
 _UNBALANCED_P = 0.05
 
 
@@ -60,6 +60,17 @@ class Rivals:
                 if ranges := _separate_ranges(nuisance.values, groups, (reference, level)):
                     raise self._refusal(nuisance.words, f"the groups do not overlap ({ranges})")
         self.refuse_if_explained(nuisance.words, nuisance.columns)
+
+    def refuse_together(
+        self, terms: Mapping[str, list[str]], formula: pd.DataFrame, matrix: pd.DataFrame
+    ) -> None:
+        """`terms` names the `formula`'s columns, and `matrix` also has those added unasked."""
+        others = {name: matrix[own] for name, own in terms.items() if name != self.contrast}
+        others["the model's other terms together"] = formula.drop(columns=self.tested.columns)
+        for name, columns in others.items():
+            self.refuse_if_explained(name, columns, _ALL_EXPLAINED)
+        added = matrix.drop(columns=formula.columns)
+        self.refuse_if_explained(f"{listing(added)} together", added, given=formula)
 
     def go_with(self, columns: pd.DataFrame) -> bool:
         """Whether some tested column is balanced over `columns` worse than chance would have it."""

@@ -111,6 +111,7 @@ def _record(design: Design, hypothesis: Hypothesis, covariates: Covariates) -> d
         "SitesNotModelled": design.other_sites,
         "ParticipantsFile": covariates.path and covariates.path.name,
         "Covariates": covariates.digests(design.covariates),
+        "Unasked": covariates.unasked,
         "Permutations": hypothesis.n_permutations,
         "ComponentThreshold": {"p": hypothesis.nbs_p},
     }

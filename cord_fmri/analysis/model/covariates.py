@@ -1,5 +1,6 @@
 """Each scan's covariates, from the participants file and the subjects' sessions.tsv."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,13 +8,17 @@ from typing import Any
 
 import pandas as pd
 
-from cord_fmri.analysis.model.variables import level_key
+from cord_fmri.analysis.model.nuisance import is_motion
+from cord_fmri.analysis.model.sample import family_columns
+from cord_fmri.analysis.model.variables import SITE_WORDS, level_key, names_one_of
 from cord_fmri.errors import listing
 from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.names import column_name
 from cord_fmri.inputs.participants import ID, read_participants, read_sessions, session_key
 from cord_fmri.results.contrast_publishing import retire_contrast
 from cord_fmri.results.group import GroupResults
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -53,8 +58,24 @@ class Covariates:
             fixed = {person: cell for (person, _), cell in known.items()}
             if len({(person, level_key(cell)) for (person, _), cell in known.items()}) > len(fixed):
                 fixed = {person: cell for (person, session), cell in known.items() if not session}
+                if (listed := {session for _, session in known} - {""}) - {*keys} and {
+                    *keys
+                } - listed:
+                    _log.warning(
+                        f"{name} is given for the sessions {listing(sorted(listed))}, but the "
+                        f"scans are of {listing(sorted({*keys}))}. Label them alike to use it."
+                    )
+                    known = {}
             table[name] = [known.get(scan) or fixed.get(scan[0]) for scan in scans]
         return pd.DataFrame(table, pd.Index(people, name=ID), dtype=object)
+
+    @property
+    def unasked(self) -> list[str]:
+        """The columns that a model may use without naming them."""
+        others = (
+            name for name in self.columns if is_motion(name) or names_one_of(name, SITE_WORDS)
+        )
+        return [*family_columns(self.columns), *others]
 
     def digests(self, names: Iterable[str]) -> dict[str, str]:
         """What a contrast records of those of these columns that are here, to show any change."""
@@ -69,5 +90,8 @@ def apply_covariates(group: GroupResults, covariates: Covariates) -> None:
     """Set aside as outdated each contrast that was tested with other values of these columns."""
     for contrast in group.contrasts:
         then = contrast.record["Covariates"]
-        if changed := [name for name, now in covariates.digests(then).items() if now != then[name]]:
+        changed = [name for name, now in covariates.digests(then).items() if now != then[name]]
+        if covariates.path and covariates.path.name == contrast.record["ParticipantsFile"]:
+            changed += sorted({*covariates.unasked} - {*contrast.record.get("Unasked", ())})
+        if changed:
             retire_contrast(contrast, f"The values of {listing(changed)} have changed.")

@@ -1,6 +1,5 @@
 """The design of one contrast: who is in it, its columns, and which of its rows belong together."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -22,7 +21,7 @@ from cord_fmri.analysis.model.nuisance import (
     sites,
 )
 from cord_fmri.analysis.model.sample import Sample, choose_sample, families
-from cord_fmri.analysis.model.sandwich import Model, basis
+from cord_fmri.analysis.model.sandwich import Model, basis, without
 from cord_fmri.analysis.model.terms import Comparison, coded, is_factor, model_terms, tested_term
 from cord_fmri.analysis.model.variables import values_of, with_reference
 from cord_fmri.errors import InputError, suggestion
@@ -30,7 +29,9 @@ from cord_fmri.inputs.names import column_name
 from cord_fmri.inputs.participants import ID, SESSION
 from cord_fmri.inputs.settings import Hypothesis
 
-_log = logging.getLogger(__name__)
+# A covariate that varies by visit is estimated within people if it changes in this share of them,
+# and if no more than this share of its variance lies between them.
+_LEAST_CHANGING, _MOST_BETWEEN = 0.25, 0.99
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,14 @@ class Design:
     tested: Term
     terms: list[Term]
     values: dict[Variable, pd.Series]  # of the formula's variables
-    matrix: pd.DataFrame
+    formula: pd.DataFrame  # its columns
+    matrix: pd.DataFrame  # those, and what was added unasked
     model: Model
     comparisons: list[Comparison]  # the tested columns
     sample: Sample
-    sessions: pd.Series  # each row's; for a change, the earlier
     motion: Nuisance
     amount: Nuisance
-    adjusted_for: dict[str, list[str]]  # what was added unasked, with its columns
+    adjusted_for: dict[str, list[str]]  # the added columns, by what they stand for
     family: str | None  # the column that tells who is related
     other_sites: list[str]  # columns of sites that the model lacks
     covariates: list[str]  # the columns of the participants file that it depends on
@@ -62,12 +63,6 @@ class Design:
         """The place of each tested column; then, if there are several, of them all."""
         places = [list(self.matrix).index(comparison.column) for comparison in self.comparisons]
         return [[place] for place in places] + [places] * (len(places) > 1)
-
-    @property
-    def added(self) -> list[str]:
-        """The columns that the formula does not have."""
-        formula = [name for term in self.terms for name in _names(term, self.values)]
-        return self.matrix.columns.drop([INTERCEPT, *formula]).tolist()
 
     def modelled(self, values: Measurements) -> Measurements:
         """From scans x outcomes to the design's rows x outcomes."""
@@ -101,26 +96,20 @@ def build_design(
     variables = list(dict.fromkeys(variable for term in terms for variable in term))
     named = list(dict.fromkeys(variable.column for variable in variables))
     sample = choose_sample(hypothesis, named, table, scans, source)
-    stated, own, chosen = (
-        [whole.iloc[rows] for rows in sample.rows] for whole in (covariates, scans, table)
-    )
-    table = chosen[0].assign(
-        **{
-            str(name): over_sessions([part[name] for part in chosen])
-            for name in chosen[0].select_dtypes(float)
-        }
-    )
-    values = _values(variables, table, sample, dict(hypothesis.reference), source)
-    for variable in tested:
-        if is_factor(values[variable]):
-            confounding.refuse_small_groups(variable.name, values[variable])
+    stated, own = ([whole.iloc[rows] for rows in sample.rows] for whole in (covariates, scans))
+    chosen = table.iloc[sample.rows[0]].copy()
+    for name in table.select_dtypes(float):  # our own figures, of which a change takes the change
+        chosen[name] = over_sessions([table[name].to_numpy()[rows] for rows in sample.rows])
+    values = _values(variables, chosen, sample, dict(hypothesis.reference), source)
+    for variable in (variable for variable in tested if is_factor(values[variable])):
+        confounding.refuse_small_groups(variable.name, values[variable])
 
-    formula = _formula_matrix(terms, values, table.index)
+    formula = _formula_matrix(terms, values, chosen.index)
     comparisons = list(coded(tested, values)) if tested else [Comparison(INTERCEPT)]
     columns = formula[[comparison.column for comparison in comparisons]]
     family, clusters = families(hypothesis.family, stated[0], source)
-    within = bool(columns.groupby(level=ID).nunique().to_numpy().max() > 1)
-    model = Model(formula.to_numpy(), pd.factorize(table.index)[0], clusters, within)
+    within = _is_within_people(tested, columns, formula)
+    model = Model(formula.to_numpy(), pd.factorize(chosen.index)[0], clusters, within)
 
     # The tested variable is not also adjusted for, unless an interaction is tested.
     alone = [variable.column for variable in tested if len(tested) == 1]
@@ -133,47 +122,42 @@ def build_design(
             additions[name] = members
         elif name not in named and not within:
             other_sites.append(name)
-            _log.warning(f"--model leaves out {name}, whose differences add noise. Add + {name}.")
     groups = values[tested[0]] if alone and is_factor(values[tested[0]]) else None
     for nuisance in (motion, amount):
         rivals.refuse_nuisance(nuisance, groups)
     matrix = _with_added(formula, additions, columns.columns, model)
     model = replace(model, matrix=matrix.to_numpy(float))
-    _refuse_confounded(rivals, {term_name(term): _names(term, values) for term in terms}, matrix)
-    confounding.refuse_small_design(model, matrix.columns.tolist(), columns.columns.tolist())
+    own_terms = {term_name(term): [key.column for key in coded(term, values)] for term in terms}
+    rivals.refuse_together(own_terms, formula, matrix)
+    confounding.refuse_small_design(model, list(matrix), list(columns))
 
-    adjusted = {
-        words: list(added.columns.intersection(matrix.columns))
-        for words, added in additions.items()
-    }
+    adjusted = {words: list(added.filter(matrix.columns)) for words, added in additions.items()}
     used = {*named, *sample.columns, *additions, family, motion.sessions[0].name}
     return Design(
-        *(
-            tested,
-            terms,
-            values,
-            matrix,
-            model,
-            comparisons,
-            sample,
-            own[0][SESSION],
-            motion,
-            amount,
-        ),
+        *(tested, terms, values, formula, matrix, model, comparisons, sample, motion, amount),
         {words: names for words, names in adjusted.items() if names},
         *(family, other_sites, [name for name in covariates.columns if name in used]),
     )
 
 
+def _is_within_people(tested: Term, columns: pd.DataFrame, formula: pd.DataFrame) -> bool:
+    """Whether a term is about change. A diagnosis is not, though a few people convert; nor is age,
+    where `session` explains all that it changes by."""
+    people = columns.groupby(level=ID)
+    varies = (people.nunique().max(axis=1) > 1)[people.size() > 1]
+    if not varies.any() or Variable(SESSION) in tested:
+        return bool(varies.any())
+    others = basis(formula.drop(columns=columns.columns).to_numpy())
+    left = pd.DataFrame(without(others, columns.to_numpy()), columns.index)
+    between = left.groupby(level=ID).transform("mean").var().sum() / left.var().sum()
+    return bool(varies.mean() >= _LEAST_CHANGING and between <= _MOST_BETWEEN)
+
+
 def _with_own_columns(covariates: pd.DataFrame, scans: pd.DataFrame) -> pd.DataFrame:
     """Add what a formula or a condition may name besides the file's columns."""
-    known = scans[MEAN_FD].notna().any()
-    motion = (
-        scans[MEAN_FD]
-        if known
-        else next((covariates[name] for name in motion_columns(covariates)), scans[MEAN_FD])
-    )
-    own = {MEAN_FD: scans[MEAN_FD], MINUTES_KEPT: scans[MINUTES_KEPT], "motion": motion}
+    own = {name: scans[name] for name in (MEAN_FD, MINUTES_KEPT)}
+    known = [own[MEAN_FD], *(covariates[name] for name in motion_columns(covariates))]
+    own["motion"] = max(known, key=pd.Series.count)
     taken = set(map(column_name, covariates.columns))
     table = covariates.assign(**{name: own[name] for name in own if name not in taken})
     labels = {ID: scans.index.to_numpy(object)}
@@ -219,15 +203,8 @@ def _formula_matrix(
     return pd.DataFrame({INTERCEPT: np.ones(len(rows))} | columns, rows)
 
 
-def _names(term: Term, values: Mapping[Variable, pd.Series]) -> list[str]:
-    return [comparison.column for comparison in coded(term, values)]
-
-
 def _with_added(
-    matrix: pd.DataFrame,
-    additions: Mapping[str, pd.DataFrame],
-    tested: pd.Index,
-    model: Model,
+    matrix: pd.DataFrame, additions: Mapping[str, pd.DataFrame], tested: pd.Index, model: Model
 ) -> pd.DataFrame:
     """Add each column that the untested ones do not imply, as a site may imply its scan length."""
 
@@ -239,15 +216,3 @@ def _with_added(
         if name not in matrix and rank(more := matrix.assign(**{str(name): column})) > rank(matrix):
             matrix = more
     return matrix
-
-
-def _refuse_confounded(
-    rivals: confounding.Rivals, terms: Mapping[str, list[str]], matrix: pd.DataFrame
-) -> None:
-    others = {name: matrix[columns] for name, columns in terms.items() if name != rivals.contrast}
-    formula = matrix[[INTERCEPT, *(column for columns in terms.values() for column in columns)]]
-    others["the model's other terms together"] = formula.drop(columns=rivals.tested.columns)
-    for name, columns in others.items():
-        rivals.refuse_if_explained(name, columns, confounding.ALL_EXPLAINED)
-    added = matrix.drop(columns=formula.columns)
-    rivals.refuse_if_explained(f"{', '.join(added.columns)} together", added, given=formula)

@@ -50,7 +50,7 @@ def motion_columns(covariates: pd.DataFrame) -> list[str]:
     return [
         name
         for name in covariates.columns
-        if _is_motion(name) and is_mostly_numbers(covariates[name])
+        if is_motion(name) and is_mostly_numbers(covariates[name])
     ]
 
 
@@ -67,36 +67,30 @@ def head_motion(
     visits, a figure for each visit comes before one figure a person.
     """
     own = [table[MEAN_FD] for table in scans]
-    stated = [
-        [numbers(table[name], source) for table in covariates]
-        for name in motion_columns(covariates[0])
-    ]
+    needless = all(table.notna().all() for table in own) and pd.concat(own).nunique() > 1
+    names = [name for name in motion_columns(covariates[0]) if name in named or not needless]
+    stated = [[numbers(table[name], source) for table in covariates] for name in names]
+    namesakes = [name for name in names if name in named and column_name(name) == MEAN_FD]
 
     def merit(sessions: list[pd.Series]) -> tuple[bool, bool, bool, int]:
         values = pd.concat(sessions)
-        asked = (
-            sessions is not own
-            and values.name in named
-            and column_name(str(values.name)) == MEAN_FD
-        )
-        return values.nunique() > 1, _varies_by_visit(values), asked, values.count()
+        is_namesake = sessions is not own and values.name in namesakes
+        by_visit = values.groupby(level=0).nunique().max() > 1
+        return values.nunique() > 1, by_visit, is_namesake, values.count()
 
     sessions = max([own, *stated], key=merit)
     known, by_visit = merit(sessions)[:2]
     name, values, words = str(sessions[0].name), sessions[0], "head motion"
     if sessions is not own:
         refuse_codes_for_missing(pd.concat(sessions).dropna(), source)
-    elif any(column_name(column) == MEAN_FD for column in named if column in covariates[0]):
+    elif namesakes:
         name = f"own({name})"
     if len(sessions) == 2 and by_visit:  # not centred, since no change is the value to adjust to
-        name, values, words = (
-            f"change({sessions[0].name})",
-            over_sessions(sessions),
-            f"the change in {words}",
-        )
+        name, words = f"change({sessions[0].name})", f"the change in {words}"
+        values = over_sessions(sessions)
     else:
         sessions, values = sessions[:1], values - values.mean()
-    columns = {name: values} if known and not any(map(_is_motion, tested)) else {}
+    columns = {name: values} if known and not any(map(is_motion, tested)) else {}
     return Nuisance(words, sessions, _filled(columns, values.index))
 
 
@@ -129,11 +123,7 @@ def sites(covariates: pd.DataFrame, tested: Collection[str]) -> dict[str, pd.Dat
     return found
 
 
-def _varies_by_visit(values: pd.Series) -> bool:
-    return bool(values.groupby(level=0).nunique().max() > 1)
-
-
-def _is_motion(column: str) -> bool:
+def is_motion(column: str) -> bool:
     only_qualifies = names_one_of(column, _QUALIFIERS)
     return names_one_of(column, _MOTION_WORDS | _QUALIFIERS) and not only_qualifies
 

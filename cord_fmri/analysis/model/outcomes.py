@@ -77,16 +77,10 @@ class Outcomes:
         # The scan 1+2 of --train-sessions has no retest in either of its parts.
         retest = next((label for label in later if label not in first.split("+")), None)
         people = design.matrix.index
-        both = (design.sessions == first) & np.array([(who, retest) in places for who in people])
-        terms = design.matrix[both].drop(columns=design.added).to_numpy()
-        pair = [values[[places[who, visit] for who in people[both]]] for visit in (first, retest)]
-        figures = np.reshape(
-            [
-                _net_icc(np.column_stack(own), terms)
-                for own in zip(*(part.T for part in pair), strict=True)
-            ],
-            (-1, 3),
-        )
+        both = (design.sample.sessions == first) & people.isin(sessions.index[sessions == retest])
+        rows = np.array([[places[who, first], places[who, retest]] for who in people[both]], int)
+        terms, pairs = design.formula[both].to_numpy(), values[rows.reshape(-1, 2)]
+        figures = np.reshape([_net_icc(pair, terms) for pair in pairs.transpose(2, 0, 1)], (-1, 3))
         return pd.DataFrame(figures, self.measures.columns, ["icc", "icc_low", "icc_high"])
 
 

@@ -14,13 +14,13 @@ _SAMPLE_COLUMNS = ["level", "variable", "category", "n", "mean", "sd", "min", "m
 
 
 def design_table(design: Design) -> pd.DataFrame:
-    visits = {SESSION: design.sessions} if design.matrix.index.has_duplicates else {}
+    visits = {SESSION: design.sample.sessions} if design.matrix.index.has_duplicates else {}
     return design.matrix.assign(**visits)[[*visits, *design.matrix]].reset_index()
 
 
 def balance_table(design: Design) -> pd.DataFrame:
     """Each row's place in the contrast, beside its motion and its amount of data."""
-    columns: dict[str, Any] = {SESSION: design.sessions.mask(design.sessions == "")}
+    columns: dict[str, Any] = {SESSION: design.sample.sessions.mask(design.sample.sessions == "")}
     if (groups := _groups(design)) is not None:
         columns["group"] = groups
     for variable in design.tested:

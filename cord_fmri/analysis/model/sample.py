@@ -1,14 +1,15 @@
 """Which scans a model is fitted to, who is related to whom, and why the others are left out."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cord_fmri.analysis.model.conditions import Condition
-from cord_fmri.analysis.model.variables import find_column, levels, names_one_of
+from cord_fmri.analysis.model.variables import find_column, level_key, levels, names_one_of
 from cord_fmri.clustering.arrays import Integers
 from cord_fmri.errors import InputError, counted, listing, suggestion
 from cord_fmri.inputs.names import find_label, natural_order
@@ -18,23 +19,15 @@ from cord_fmri.inputs.settings import Hypothesis
 _log = logging.getLogger(__name__)
 
 FEWEST_PEOPLE = 4
-_FAMILY_WORDS = {
-    "family",
-    "fam",
-    "fid",
-    "twin",
-    "twinpair",
-    "pair",
-    "sibling",
-    "sibship",
-    "pedigree",
-}
+_FAMILY_WORDS = {"family", "fam", "fid", "twin", "pair", "sibling", "sibship", "pedigree"}
+_NO_FAMILY = {"0", "n", "none", "unrelated", "single", "singleton", "unknown"}
 _LARGEST_FAMILIES = 6  # people on average; more, and a column such as `twin` says yes or no
 
 
 @dataclass(frozen=True)
 class Sample:
     rows: list[Integers]  # places among the scans; for a change, those before and those after
+    sessions: pd.Series  # of the first of those, by person
     visits: list[str]  # in order
     left_out: dict[str, str]  # people, or single visits of theirs, with the reason
     columns: list[str]  # those that --where reads
@@ -69,9 +62,8 @@ def choose_sample(
         visits, slots = visit_order(scans), [~pd.Series(joined, scans.index)]
     else:
         passes = fails == ""
-        eligible = session[
-            passes if SESSION in columns else passes.groupby(level=ID).transform("any")
-        ]
+        anybody = passes.groupby(level=ID).transform("any")
+        eligible = session[passes if SESSION in columns else anybody]
         firsts = eligible.groupby(level=ID).first().value_counts().drop("", errors="ignore")
         visits = [label for label in visit_order(scans) if firsts.get(label) == firsts.max()][:1]
         slots = [session.isin([*visits, ""])]
@@ -95,7 +87,11 @@ def choose_sample(
     _report(left_out, scans.index[rows[0]].nunique())
     tested = set(session.iloc[np.concatenate(rows)])
     visits = [visit for visit in visits if visit and visit in tested]
-    return Sample(rows, visits, dict(sorted(left_out.items())), columns)
+    return Sample(rows, session.iloc[rows[0]], visits, dict(sorted(left_out.items())), columns)
+
+
+def family_columns(headings: Iterable[Any]) -> list[str]:
+    return [name for name in headings if names_one_of(name, _FAMILY_WORDS)]
 
 
 def families(asked: str | None, table: pd.DataFrame, source: str) -> tuple[str | None, Integers]:
@@ -103,9 +99,10 @@ def families(asked: str | None, table: pd.DataFrame, source: str) -> tuple[str |
     found: dict[str | None, Integers] = {None: pd.factorize(table.index)[0]}
     if asked and asked.casefold() == "none":
         return None, found[None]
-    plain = [name for name in table.columns if names_one_of(name, _FAMILY_WORDS)]
-    for name in [find_column(asked, table.columns, source)] if asked else plain:
+    for name in [find_column(asked, table.columns, source)] if asked else family_columns(table):
         known = levels(table[name], source).groupby(level=ID, sort=False).first()
+        alone = known.map(level_key, na_action="ignore").isin(_NO_FAMILY)
+        known = known.mask(alone & (alone.sum() > _LARGEST_FAMILIES))
         if asked or known.nunique() >= max(FEWEST_PEOPLE, known.count() / _LARGEST_FAMILIES):
             own = ("family " + known).fillna(known.index.to_series())
             found[name] = pd.factorize(own[table.index])[0]

@@ -18,19 +18,10 @@ from cord_fmri.inputs.participants import CLASH
 
 _log = logging.getLogger(__name__)
 
-SITE_WORDS = frozenset(
-    {
-        "site",
-        "scanner",
-        "serial",
-        "station",
-        "centre",
-        "center",
-        "clinic",
-        "hospital",
-        "institution",
-    }
-)
+SITE_WORDS = {
+    *("site", "scanner", "serial", "station"),
+    *("centre", "center", "clinic", "hospital", "institution"),
+}
 _GROUPING = SITE_WORDS | {
     *("arm", "batch", "cohort", "condition", "dataset", "diagnosis", "dx", "ethnicity"),
     *("gender", "group", "race", "sex", "study"),
@@ -49,7 +40,7 @@ _REFERENCES = (
 )
 _ABBREVIATIONS = {"male": "m", "female": "f", "yes": "y", "no": "n"}
 # Such as -9, 77, 98, 777, 999 and -9999.
-_CODE_FOR_MISSING = re.compile(r"-\d|-?([5-9])\1+|-?9+[5-8]|-?inf")
+_CODE_FOR_MISSING = re.compile(r"-\d|-?(77|88|9[7-9]|([5-9])\2\2+|99+[5-8]|inf)")
 _FEW_CODES = range(3, 7)
 
 
@@ -152,7 +143,9 @@ def with_reference(factor: pd.Series, wanted: str | None) -> pd.Series:
 def refuse_codes_for_missing(values: pd.Series, source: str) -> None:
     """A code such as -9999 lies far outside the other values, and would decide the whole fit."""
     suspect = values.map(lambda value: bool(_CODE_FOR_MISSING.fullmatch(f"{value:.15g}")))
-    # A scale such as -3 to 3, or 55 to 99, has several such values among its own.
+    if "age" in words_of(str(values.name)):
+        suspect &= ~values.between(0, 98)
+    # A scale such as -3 to 3, or 77 to 99, has several such values among its own.
     small = suspect & (values.abs() < 100)
     real = values[~suspect | (small & (values[small].nunique() > 3))]
     if real.nunique() < 2:

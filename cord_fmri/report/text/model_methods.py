@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cord_fmri.analysis.subject.measures import MOST_LACKING
+from cord_fmri.clustering.maps.measures import WINDOW_SECONDS
 from cord_fmri.errors import counted
 from cord_fmri.report.text.references import cited_in
 from cord_fmri.report.text.words import joined, span, whose_networks
@@ -34,6 +35,14 @@ def adjustments(contrast: ContrastResults) -> Iterator[str]:
 
 
 def _measures(contrast: ContrastResults) -> Iterator[str]:
+    if not contrast.has("edges"):
+        yield (
+            f"Networks were mapped in windows of {WINDOW_SECONDS} s, so that a scan's length would "
+            "not bias them. Their shares of the cortical area, each vertex's membership, and the "
+            "mean correlations within and between them, measured outside the window that chose "
+            "them, were averaged over the windows."
+        )
+        return
     yield "Connectivity was Fisher's z of Pearson's correlation of the denoised series."
     if methods := contrast.tests["method"].unique().tolist():
         yield (
@@ -59,9 +68,9 @@ def _measures(contrast: ContrastResults) -> Iterator[str]:
 
 def _model(contrast: ContrastResults) -> Iterator[str]:
     record, visits = contrast.record, contrast.visits
-    outcome = "Each measure and edge"
+    outcome = "Each outcome"
     if contrast.change:
-        outcome = "The change in each measure and edge from session " + " to ".join(visits)
+        outcome = "The change in each outcome from session " + " to ".join(visits)
     elif visits:
         outcome += f" of session{'s' * (len(visits) > 1)} {joined(visits)}"
     terms = f"the terms {joined(record['Terms'])}" if record["Terms"] else "an intercept"
@@ -80,7 +89,7 @@ def _model(contrast: ContrastResults) -> Iterator[str]:
 
 def _participants(contrast: ContrastResults) -> str:
     """A test is of those who have its measure."""
-    tables, total = (contrast.tests, contrast.edges), int(contrast.record["N"])
+    tables, total = (contrast.tests, contrast.table(_parts(contrast))), int(contrast.record["N"])
     sizes = {size for table in tables for size in table["n"][table["p"].notna()].unique()}
     each = f" ({span(sizes, ',.0f')} for each test)" if sizes - {total} else ""
     scans: int = contrast.record.get("Scans", total)
@@ -99,14 +108,22 @@ def _inference(contrast: ContrastResults) -> Iterator[str]:
         )
         if contrast.levels[1:]:
             yield "The term was also tested as a whole by F (Pustejovsky and Tipton, 2018)."
+    parts = _parts(contrast)
     yield (
         f"Two-sided p values were corrected by the largest statistic in {record['Permutations']:,} "
         f"{resamples}, over {contrast.tests['p'].count():,} tests of network measures as one "
-        f"family and {contrast.edges['p'].count():,} tests of edges as another. Edges were also "
-        "tested at a false discovery rate (Benjamini and Hochberg, 1995), and by the network-based "
-        "statistic (Zalesky et al., 2010) on the number of connected edges with two-sided p < "
-        f"{record['ComponentThreshold']['p']}."
+        f"family and {contrast.table(parts)['p'].count():,} tests of {parts} as another."
     )
+    if parts == "edges":
+        yield (
+            "Edges were also tested at a false discovery rate (Benjamini and Hochberg, 1995), and "
+            "by the network-based statistic (Zalesky et al., 2010) on the number of connected "
+            f"edges with two-sided p < {record['ComponentThreshold']['p']}."
+        )
+
+
+def _parts(contrast: ContrastResults) -> str:
+    return "edges" if contrast.has("edges") else "vertices"
 
 
 def _is_permuted(contrast: ContrastResults) -> bool:
