@@ -88,7 +88,9 @@ def test_uncovered_cortex_is_unlabelled_and_enlarges_no_network():
     assert np.array_equal(found.labels >= 0, CORTEX & ~gap)
     assert np.isnan(measured.membership[gap]).all()
     assert np.isnan(measured.areas[0]) and np.isnan(measured.connectivity[0]).all()
-    assert measured.areas[5:] == pytest.approx(whole.areas[5:], abs=0.003)
+    known = np.isfinite(measured.areas)
+    assert known.sum() > 10
+    assert measured.areas[known] == pytest.approx(whole.areas[known], abs=0.003)
 
 
 def test_areas_follow_the_truth_and_not_the_scans_length():

@@ -65,7 +65,7 @@ class MapSums:
                 self.firsts[labels >= 0, labels[labels >= 0]] += 1
                 self.subjects.append(person.subject)
             table = _measures(session)
-            if table["area"].isna().all():
+            if np.isnan(session.membership).all():
                 self.notes.append(f"{name} is too short for areas and connectivity.")
             self.membership += np.nan_to_num(session.membership)
             measured[label] = table.iloc[:, 2:].to_numpy(float)

@@ -17,7 +17,8 @@ from cord_fmri.clustering.maps.series import UnitSeries, centred, unit_rows
 WINDOW_SECONDS = 120
 # One window to choose the networks, and half as much again to measure them.
 FEWEST_SECONDS = 180
-LEAST_COVERED = 0.5
+# Losing 18% of a simulated network moved its area by 0.8 SD; losing under 16%, by 0.1 at most.
+LEAST_COVERED = 0.9
 # Membership near 0 or 1 is skewed. Testing it from 0.05 gave 23% false findings where groups
 # differed in scan length, and from 0.15, 7%.
 LEAST_CONTESTED = 0.2
@@ -25,7 +26,7 @@ LEAST_CONTESTED = 0.2
 
 @dataclass(frozen=True)
 class MapMeasures:
-    """All NaN for a scan under `FEWEST_SECONDS`; so is a network that is mostly uncovered."""
+    """All NaN for a scan under `FEWEST_SECONDS`; so is a network that is not well covered."""
 
     membership: Singles  # vertices x networks; rows sum to 1, or are NaN where unlabelled
     areas: Floats  # each network's share of the cortex
