@@ -7,7 +7,7 @@ from typing import Any
 
 from cord_fmri import __version__
 from cord_fmri.cli import values
-from cord_fmri.cli.arguments import build_parser
+from cord_fmri.cli.options import build_parser
 
 DESCRIPTOR = Path(__file__).with_name("cord_fmri.json")
 LEFT_OUT = ("help", "version", "worker")

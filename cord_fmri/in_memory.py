@@ -12,7 +12,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from cord_fmri.cli import values
-from cord_fmri.cli.arguments import build_parser, parse, to_settings
+from cord_fmri.cli.arguments import parse, to_settings
+from cord_fmri.cli.options import build_parser
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.files.stamps import Stamp
 from cord_fmri.inputs.atlas_files import AtlasFiles, resolve_atlas
@@ -183,7 +184,5 @@ def _settings(options: dict[str, Any], **others: Any) -> Settings:
             given = ["none"]
         if len(given) > 1 and name not in ("confound_columns", "train_sessions", "methods"):
             raise InputError(f"{name} takes one value, not {value!r}.")
-        words += [
-            f"{flag}={os.fspath(one) if isinstance(one, os.PathLike) else one}" for one in given
-        ]
+        words += [f"{flag}={one}" for one in given]
     return to_settings(parse(words, build_parser(_Parser)))

@@ -14,7 +14,6 @@ from cord_fmri.cli.options import build_parser
 from cord_fmri.inputs.kinds import sounds_cleaned
 from cord_fmri.inputs.names import find_label, label_key
 from cord_fmri.inputs.settings import (
-    MAP_TEMPLATES,
     Cleaning,
     Fitting,
     Hypothesis,
@@ -24,8 +23,6 @@ from cord_fmri.inputs.settings import (
     Settings,
     from_options,
 )
-
-__all__ = ["build_parser", "parse", "to_settings"]
 
 _MEAN_CHANGE = "intercept"
 
@@ -50,8 +47,7 @@ def to_settings(arguments: argparse.Namespace) -> Settings:
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     given |= {name: _absolute(value) for name, value in given.items() if isinstance(value, Path)}
     given |= {"reports": not arguments.no_reports, "table": given.get("atlas_table")}
-    if "atlas" in given:
-        given["atlas"] = absolute_atlas(given["atlas"])
+    given |= {name: absolute_atlas(given[name]) for name in ("atlas", "map") if name in given}
     for name in ("train_sessions", "change"):
         given[name] = _labels(given.get(name), "ses")
     given["confounds"] = _words(arguments.confounds)
@@ -60,9 +56,8 @@ def to_settings(arguments: argparse.Namespace) -> Settings:
     methods = chosen_methods(given.pop("methods", None))
     if methods != chosen_methods(None):
         given["methods"] = tuple(methods)
-    for name, built_in in (("template", ("atlas", "none")), ("map", MAP_TEMPLATES)):
-        if name in given:
-            given[name] = _name_or_path(given[name], built_in)
+    if given.get("template") not in (None, "atlas", "none"):
+        given["template"] = str(_absolute(Path(given["template"])))
     desc = (arguments.bold_desc or Selection.bold_desc).removeprefix("desc-")
     if sounds_cleaned(desc) and not arguments.denoise:
         given |= _after_cleaning(desc, given["confounds"])
@@ -88,11 +83,6 @@ def to_settings(arguments: argparse.Namespace) -> Settings:
         from_options(Hypothesis, given),
         arguments.outputs or Settings.outputs,
     )
-
-
-def _name_or_path(text: str, names: tuple[str, ...]) -> str:
-    spelled = {name.lower(): name for name in names}
-    return spelled.get(text.lower()) or str(_absolute(Path(text)))
 
 
 def _after_cleaning(desc: str, confounds: tuple[str, ...]) -> dict[str, Any]:
@@ -137,9 +127,13 @@ def _participant_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
 
 def _method_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
     """Refuse an option that none of the chosen methods would use."""
-    has_template = (arguments.template or "none").lower() != "none"
+    has_template = arguments.template not in (None, "none")
     if arguments.voxelwise and has_template:
         yield "--template is for regions, and --voxelwise has none; drop one"
+    if arguments.map and not arguments.atlas:
+        for name in ("template", "alpha", "n_clusters"):
+            if getattr(arguments, name):
+                yield f"--{name.replace('_', '-')} is for regions, not for --map; add --atlas"
     if not (methods := arguments.methods):
         return
     if "none" in methods and len(set(methods)) > 1:
@@ -150,7 +144,7 @@ def _method_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
         yield f"--template has no effect unless --methods has {TEMPLATE}"
     if arguments.alpha is not None and CORD not in methods:
         yield f"--alpha has no effect unless --methods has {CORD}"
-    if arguments.voxelwise and set(methods) != {CORD}:
+    if arguments.voxelwise and CORD not in methods:
         yield f"--voxelwise clusters with {CORD} alone; drop --methods"
 
 

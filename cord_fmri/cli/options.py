@@ -1,13 +1,20 @@
 """The options of `cord_fmri`, and its help."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
 from cord_fmri import __version__
 from cord_fmri.analysis.methods import subject_methods
 from cord_fmri.cli import values
-from cord_fmri.inputs.settings import CORRELATIONS, OUTPUTS, STRATEGIES, WHITENING_MODES
+from cord_fmri.inputs.settings import (
+    CORRELATIONS,
+    MAP_TEMPLATES,
+    OUTPUTS,
+    STRATEGIES,
+    WHITENING_MODES,
+)
 
 _INTRODUCTION = """\
 Find brain networks in preprocessed fMRI, and score how well they predict a
@@ -19,7 +26,8 @@ Which result to use for what:
                      statistics: connectivity by network, and Pearson's matrix
   *_seg-stable_*     networks that lean on no template
   *_seg-pooled_*     the best guess at the next scan, after the group level
-  *_seg-CORD_*       the published CORD algorithm"""
+  *_seg-CORD_*       the published CORD algorithm
+With --map Yeo17, template networks cover the whole cortex."""
 _EXIT_STATUS = """\
 Exit status: 0 all done; 1 a subject failed or nothing could be done;
 2 wrong usage."""
@@ -109,6 +117,7 @@ def build_parser(kind: type[values.Parser] = values.Parser) -> argparse.Argument
     )
     add(
         "--map",
+        type=_in_any_case(MAP_TEMPLATES),
         metavar="Yeo17|Yeo7|FILE",
         help="map each person's version of this template's networks over the whole cortex",
     )
@@ -181,6 +190,7 @@ def build_parser(kind: type[values.Parser] = values.Parser) -> argparse.Argument
     )
     add(
         "--template",
+        type=_in_any_case(("atlas", "none")),
         metavar="atlas|none|FILE",
         help="the networks to find in everybody: the atlas's own (default, if it has any), "
         "or the *_template.npz that a group level wrote",
@@ -211,7 +221,7 @@ def build_parser(kind: type[values.Parser] = values.Parser) -> argparse.Argument
         "--n-permutations",
         type=values.positive_int,
         metavar="N",
-        help="shuffles behind the corrected p-values (default: 5000)",
+        help="resamplings behind the corrected p-values (default: 5000)",
     )
     add(
         "--change",
@@ -268,8 +278,12 @@ def build_parser(kind: type[values.Parser] = values.Parser) -> argparse.Argument
 
 
 def _one_of(choices: tuple[str, ...]) -> dict[str, Any]:
-    spelled = {choice.lower(): choice for choice in choices}
-    return {"choices": choices, "type": lambda text: spelled.get(text.lower(), text)}
+    return {"choices": choices, "type": _in_any_case(choices)}
+
+
+def _in_any_case(names: tuple[str, ...]) -> Callable[[str], str]:
+    spelled = {name.lower(): name for name in names}
+    return lambda text: spelled.get(text.lower(), text)
 
 
 def _dummy_scans(text: str) -> int | Literal["auto"]:

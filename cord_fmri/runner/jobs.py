@@ -4,14 +4,22 @@ The standard library's pools would not do: a killed worker fails all their jobs,
 hold a job back until its memory is free.
 """
 
+import multiprocessing
+import os
+import signal
+import sys
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
+from typing import Any
 
-from cord_fmri.runner.events import Listener, Outcome
+from cord_fmri.runner.events import Listener, Note, Outcome, send_to
 from cord_fmri.runner.failures import KILLED
-from cord_fmri.runner.processes import CONTEXT, become_worker
+
+# A fork inherits the loaded libraries, which take longer to import than a subject to analyse.
+CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
 
 @dataclass(frozen=True)
@@ -88,3 +96,16 @@ def _serve(pipe: Connection) -> None:
     with suppress(EOFError):
         while True:
             pipe.send(pipe.recv()())
+
+
+def become_worker(send: Callable[[Note], None] | None) -> None:
+    send_to(send)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the first process handles Ctrl-C
+    threading.Thread(target=_follow_parent, daemon=True).start()
+
+
+def _follow_parent() -> None:
+    """An orphan would hold its subject's lock for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

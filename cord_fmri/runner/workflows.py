@@ -11,7 +11,7 @@ from filelock import FileLock
 from cord_fmri.pipeline.stored import Stored, store
 from cord_fmri.pipeline.submit import submit
 from cord_fmri.runner import events
-from cord_fmri.runner.processes import CONTEXT, become_worker
+from cord_fmri.runner.jobs import CONTEXT, become_worker
 
 
 def run_workflow(

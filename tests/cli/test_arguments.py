@@ -20,6 +20,7 @@ from cord_fmri.cli.arguments import parse, to_settings
         ("participant --methods template --template none", "cannot go with --template none"),
         ("participant --voxelwise --atlas m.nii --template t.npz", "--template is for regions"),
         ("participant --voxelwise --atlas m.nii --methods stable", "with CORD alone"),
+        ("participant --map Yeo17 --n-clusters 7", "--n-clusters is for regions"),
         ("group --where age<30", "--where needs something to test"),
         ("group --model arm --reference arm", "expected COLUMN=LEVEL"),
         ("group --model arm --reference arm=a arm=b", "two levels"),
