@@ -34,7 +34,7 @@ def text_study(scratch: Path, count: int, source: Path = ABIDE) -> Path:
         return listed
     listed.parent.mkdir(parents=True, exist_ok=True)
     people = pd.read_csv(source / "participants.tsv", sep="\t").dropna(subset=["age", "motion"])
-    people = people.iloc[np.arange(count) % len(people)]
+    people = people.iloc[np.resize(np.random.default_rng(0).permutation(len(people)), count)]
     labels, rng = [f"{number:04d}" for number in range(count)], np.random.default_rng(0)
     for label, original in zip(labels, people["participant_id"], strict=True):
         series = np.load(source / f"{original.removeprefix('sub-')}.npy").astype(float)

@@ -58,6 +58,7 @@ def Participant(
             cleaning=cleaning,
             required=analysis.settings.selection.sessions[:1],
             training=fitting.train_sessions,
+            parts=fitting.methods != (),
             atlas=atlas,
         )
     )

@@ -145,6 +145,7 @@ def Arrange(
     cleaning: Cleaning,
     required: tuple[str, ...] = (),
     training: tuple[str, ...] = (),
+    parts: bool = True,
     atlas: AtlasFiles | None = None,
 ) -> tuple[list[Stored], dict[str, str]]:
     """Join cleaned runs into sessions.
@@ -159,6 +160,8 @@ def Arrange(
         Labels of sessions that may not be skipped.
     training : tuple of str, default ()
         Labels of sessions to join, as for `--train-sessions`.
+    parts : bool, default True
+        Whether to add a lone session's runs or halves, by which it is scored.
     atlas : AtlasFiles, optional
         The analysis's `atlas`, which only a map needs.
 
@@ -169,7 +172,7 @@ def Arrange(
     skipped : dict
         The runs and sessions that were left out, with the reason.
     """
-    sessions, skipped = kind_of(atlas).arrange(_loaded(runs), cleaning, required, training)
+    sessions, skipped = kind_of(atlas).arrange(_loaded(runs), cleaning, required, training, parts)
     return [store(session, str(place)) for place, session in enumerate(sessions)], skipped
 
 

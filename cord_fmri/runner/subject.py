@@ -96,7 +96,8 @@ def _analyse(analysis: Analysis, lanes: int, threads: int) -> None:
 
     out_dir = analysis.settings.out_dir
     sessions = list(dict.fromkeys(run.entities.get("ses") for run in analysis.runs))
-    if len(sessions) > 1:
+    numbers = [int(label) for label in sessions if label and label.isdecimal()]
+    if len(sessions) > 1 and (len(numbers) < len(sessions) or numbers != sorted(numbers)):
         order = ", ".join(f"ses-{label}" for label in sessions)
         _log.warning(f"{analysis.name}: sessions ordered by {analysis.ordered_by}: {order}")
     cache = work_folder(analysis.settings) / f"{analysis.subject}.series"

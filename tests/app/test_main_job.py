@@ -156,6 +156,7 @@ def test_the_second_half_of_a_run_changes_nothing_fitted_on_the_first(study):
     assert "within-session" in study.record()["Description"]
 
 
+@pytest.mark.thorough
 def test_a_lone_sessions_runs_are_compared(study):
     for run in (1, 2, 10):
         study.add_run(f"sub-01_task-rest_run-{run}")
@@ -172,6 +173,7 @@ def test_a_run_too_short_to_halve_gets_networks_and_no_score(study):
     assert len(read_tsv(only(study.out, "*_seg-CORD_nodes.tsv"))) == 12
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("options", "counts"),
     [

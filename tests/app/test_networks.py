@@ -71,7 +71,7 @@ def test_each_estimate_is_scored_against_its_own_kind_of_matrix(cohort):
         rivals = scores[scores["baseline_of"] == method]
         assert {"ward", "kmeans", "average"} <= {name.partition("-")[0] for name in rivals.index}
         assert set(rivals["matrix"]) == {scores.loc[method, "matrix"]}
-    assert {"pearson", "others-mean"} < set(scores.index)
+    assert {"pearson", "raw", "fixed-pooled"} < set(scores.index)
     assert np.isnan(scores.loc["atlas", "ari"])
 
 
@@ -158,6 +158,7 @@ def test_noise_gets_no_template_networks_and_lifts_no_mean(cohort, tmp_path, cap
     assert "sub-07" not in load_group_results(study.out).individuality["participant_id"].tolist()
 
 
+@pytest.mark.thorough
 def test_training_sessions_are_clustered_together_and_scored_on_the_rest(study):
     paths = [study.add_series(f"sub-01_ses-{label}_task-rest") for label in "123"]
     assert study.run("--train-sessions", "1", "3") == 0
@@ -203,6 +204,7 @@ def test_arrays_give_the_commands_results(study):
     assert not folder.exists()
 
 
+@pytest.mark.thorough
 def test_one_scan_gives_the_same_networks_by_every_way_in(study):
     bold = study.add_run("sub-01_ses-1_task-rest")
     confounds = only(study.data, "*confounds*")

@@ -127,6 +127,15 @@ def test_fewer_methods_leave_the_others_numbers_as_they_were(study, methods):
     assert fewer.first.networks("atlas").equals(whole.first.networks("atlas"))
 
 
+def test_with_no_method_a_lone_session_is_measured_and_not_split(study):
+    given = pd.read_csv(study.add_series("sub-01_task-rest"), sep="\t")
+    assert study.run("--methods", "none") == 0
+    results = load_results(study.out, "01")
+    assert study.record()["Scope"] == "none" and len(study.record()["Samples"]) == 1
+    np.testing.assert_allclose(results.first.correlation(), given.corr(), atol=1e-6)
+    assert len(results.first.networks("atlas")) == 3
+
+
 @pytest.mark.thorough
 def test_spare_cpus_change_no_byte_and_pass_on_an_error(study, capsys):
     bolds = study.add_subject(sessions="123", volumes=80)
