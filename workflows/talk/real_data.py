@@ -64,7 +64,7 @@ def Retest(case: Subject) -> Rows:
 
 
 def subjects(folder: Path) -> list[Subject]:
-    """Those with two sessions or more of `sub-*/ses-*/func/*_timeseries.tsv`."""
+    """The subjects with two sessions or more of `sub-*/ses-*/func/*_timeseries.tsv`."""
     found = []
     for subject in sorted(folder.glob("sub-*/")):
         sessions: dict[str, Path] = {}

@@ -84,7 +84,7 @@ def CrossValidation(case: Simulation) -> Rows:
 
 @python.define(outputs=["rows"])
 def Discoveries(case: Simulation) -> Rows:
-    """Of the pairs within a threshold, how many belong together and how many do not."""
+    """Count the pairs within a threshold that belong together, and those that do not."""
     model = talk_model(case.kind, case.p, case.k)
     pairs = np.triu_indices(case.p, 1)
     together = np.equal.outer(model.labels, model.labels)[pairs]

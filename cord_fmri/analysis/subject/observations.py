@@ -47,7 +47,7 @@ class Observations:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """Those that the library's fits share."""
+        """The keywords that the library's fits share."""
         return {
             "method": self.options.correlation,
             "n_clusters": self.options.n_clusters,
