@@ -1,5 +1,6 @@
 """Reading and cleaning every vertex, and regions on surfaces."""
 
+import json
 from dataclasses import replace
 
 import nibabel as nib
@@ -11,9 +12,11 @@ from surface_runs import COARSE, planted, volume, write_cifti, write_gifti, writ
 from cord_fmri import InputError, extract_timeseries
 from cord_fmri.files.stamps import stamp
 from cord_fmri.inputs.atlas_files import resolve_atlas
-from cord_fmri.inputs.geometry import built_in_labels, built_in_table
+from cord_fmri.inputs.cifti import whole_cortex
+from cord_fmri.inputs.geometry import Surface, built_in_labels, built_in_table
 from cord_fmri.inputs.scans import Scan, source_of
 from cord_fmri.inputs.settings import Cleaning, Regions
+from cord_fmri.inputs.templates import load_template
 from cord_fmri.signals.dense import Reading, denoise_dense, read_dense
 
 LEFT = "hemi-L_bold.func.gii"
@@ -124,6 +127,22 @@ def test_a_template_keeps_only_the_networks_that_lie_on_the_run(tmp_path):
     assert found.networks["index"].tolist() == [1, 2, 3, 4, 5, 6]
     np.testing.assert_array_equal(found.values + 1, labels[(labels > 0) & (labels < 7)])
     assert found.in_view == pytest.approx(np.mean(labels[labels > 0] < 7))
+
+
+@pytest.mark.parametrize("geometry", [volume(), Surface("fsaverage4", whole_cortex(2562))])
+def test_a_cohorts_probabilities_come_back_from_nifti_and_cifti(geometry, tmp_path):
+    table, inside = built_in_table("Yeo7"), built_in_labels("Yeo7", geometry) > 0
+    shares = np.random.default_rng(0).dirichlet(np.ones(7), geometry.size) * inside[:, None]
+    ((_, extension, content),) = geometry.encoded(shares, names=list(table["name"]))
+    (path := tmp_path / f"task-rest_atlas-Yeo7_seg-template_probseg{extension}").write_bytes(
+        content
+    )
+    about = json.dumps({"Networks": table.to_dict("records")})
+    path.with_name(path.name.replace(extension, ".json")).write_text(about)
+    files = resolve_atlas(Regions(map=str(path)))
+    grid = getattr(geometry, "grid", whole_cortex(2562))
+    np.testing.assert_allclose(load_template(files, grid, path).values, shares, atol=1e-6)
+    assert files.name == "Yeo7template"
 
 
 def cross(left, right):
