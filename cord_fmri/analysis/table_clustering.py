@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class TableClusters:
-    """What was found in a table. All after `n_effective` is made only for -o or --retest."""
+    """A table's clusters. The fits, matrix and scores are made only for -o or --retest."""
 
     table: MatchedTable
     labels: Integers  # -1 for a variable that was left out

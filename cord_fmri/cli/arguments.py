@@ -185,7 +185,7 @@ def _absolute(path: Path) -> Path:
 
 
 def _input_path(path: Path) -> Path:
-    """Links stay where the place matters: a scan list's folder, or the raw dataset above."""
+    """Resolve links, unless the place matters: a scan list's folder, or a raw dataset above."""
     from cord_fmri.inputs.dataset import with_raw_dataset
 
     typed = Path(os.path.normpath(path.expanduser().absolute()))

@@ -100,7 +100,7 @@ def score_table(rows: list[TableRow]) -> pd.DataFrame:
 
 
 def _baselines(data: Observations, later: Observations) -> dict[MatrixKind, Baselines]:
-    """`explained` is of Pearson's matrix for all, since labels estimate no matrix of their own."""
+    """Baselines for each matrix that is estimated. All take `explained` on Pearson's."""
     seed, pearson = data.options.random_seed, later.matrix("denoised")
     kinds: list[MatrixKind] = ["denoised", *(METHODS[name].matrix for name in data.found)]
     return {
