@@ -3,10 +3,16 @@
 import io
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from pypdf import PdfReader
+
+from cord_fmri import load_group_results
+from cord_fmri.report.pages.page import group_page
+from cord_fmri.results.reading import ResultFiles
 
 pytestmark = pytest.mark.thorough
 OFFLINE = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
@@ -102,6 +108,34 @@ def test_regions_are_filtered(full_size, opened):
     page.get_by_placeholder("Filter 264 rows").fill("roi10 LEFT")
     rows = page.locator("details[open] tbody tr:visible").all_inner_texts()
     assert rows and all(re.match(r"ROI10\d\t.*left", row) for row in rows)
+
+
+def test_the_page_of_a_thousand_people_is_small_and_filters(
+    troubled, opened, monkeypatch, tmp_path
+):
+    group, read, copies = load_group_results(troubled.out), ResultFiles.table, range(77)
+    members = [
+        replace(results, record=results.record | {"Label": f"{results.subject}x{copy}"})
+        for results in group.members()
+        for copy in copies
+    ]
+
+    def multiplied(*arguments, **entities):
+        if "participant_id" not in (table := read(*arguments, **entities)):
+            return table
+        ids = table["participant_id"]
+        parts = [table.assign(participant_id=ids + f"x{copy}") for copy in copies]
+        return pd.concat(parts, ignore_index=True)
+
+    monkeypatch.setattr(ResultFiles, "table", multiplied)
+    monkeypatch.setattr(type(members[0]), "subject", property(lambda own: own.record["Label"]))
+    monkeypatch.setattr(type(group), "members", lambda _: iter(members))
+    group = replace(group, record=group.record | {"Subjects": [own.subject for own in members]})
+    (path := tmp_path / "group.html").write_bytes(group_page([group])["group.html"])
+    page = opened(path)
+    assert path.stat().st_size < 5e6 and "The group has 1,001 people" in page.inner_text(".opening")
+    page.get_by_placeholder("Filter 1001 rows").fill("swapped")
+    assert page.locator(PEOPLE).locator("tbody tr:visible").count() == 2 * len(copies)
 
 
 def test_people_sort_and_the_sort_survives_back(cohort, opened):

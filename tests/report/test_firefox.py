@@ -61,6 +61,6 @@ def test_regions_are_filtered_and_the_methods_copied(firefox, full_size):
     firefox.navigate(full_size.as_uri())
     firefox.find_element("css selector", "summary").click()
     firefox.find_element("css selector", "input").send_keys("roi26")
-    assert len(firefox.find_elements("css selector", ".tall tbody tr:not([hidden])")) == 5
+    assert len(firefox.find_elements("css selector", "[open] tbody tr:not([hidden])")) == 5
     (button := firefox.find_element("css selector", ".copy")).click()
     pytest.importorskip("marionette_driver").Wait(firefox).until(lambda _: button.text == "Copied")
