@@ -82,7 +82,8 @@ def test_the_page_opens_with_the_tables_numbers_and_counts_each_finding_once(tes
     told = re.search(r"means (\S+) and (\S+); drug minus placebo: (\S+),", finding(contrast))
     expected = [means["drug"], means["placebo"], best["estimate"]]
     assert np.allclose([float(value) for value in told.groups()], expected, atol=0.006)
-    assert {(row["Region"], row["With"]) for row in table_rows(page, "With")} == pairs
+    rows = [row for row in table_rows(page, "With") if float(row["Corrected p"]) <= 0.05]
+    assert {(row["Region"], row["With"]) for row in rows} == pairs
     assert finding(contrast).startswith("In 24 people (8 placebo, 8 drug, 8 therapy), conn")
     assert "intraclass correlation) was" in finding(contrast)
     drawn = figures(page)

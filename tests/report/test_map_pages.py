@@ -60,6 +60,6 @@ def test_a_scan_of_noise_gets_no_map_and_both_pages_say_why(tmp_path):
 def test_the_groups_page_has_the_contrasts_map_and_its_count(example_map_group, tmp_path):
     page = redraw(shutil.copytree(example_map_group, tmp_path / "out"))
     vertices = load_group_results(example_map_group).contrast().vertices
-    assert f"was tested at {vertices['vertex'].nunique():,} points" in words(page)
+    assert f"Of {vertices['vertex'].nunique():,} points at which" in words(page)
     assert {"Point by point", "Where each network lies", "Where people vary"} < figures(page).keys()
     assert len(opening(page).split()) < 100 and "Fisher" not in words(page)

@@ -57,7 +57,7 @@ def _values(contrast: ContrastResults) -> Iterator[Picture]:
     tests = findings.ranked(contrast.tests.dropna(subset="p")).drop_duplicates(MEASURE)
     count = min(findings.count_found(tests, MEASURE), _MOST_DRAWN)
     for place, test in enumerate(tests.head(count or 1).to_dict("records"), 1):
-        caption = f"Each person's value, on {whose_networks(test['method'])}."
+        caption = f"A dot a scan, measured on {whose_networks(test['method'])}."
         if findings.means_of(contrast, test):
             caption += " Black: adjusted means, with 95% intervals."
         caption += "" if count else " This measure came nearest to an effect, but did not survive."

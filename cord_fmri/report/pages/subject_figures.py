@@ -70,9 +70,9 @@ def matrices(sessions: Sequence[SessionResults], method: str) -> Picture:
     tables = [measured_matrix(session, method) for session in sessions]
     named, caption = ordering(first, method), "Correlations between regions"
     caption += f", in the order of the networks of {first.label}" if method else ""
-    sheet, limit = Sheet(side + 0.3), colour_limit(tables[0])
+    sheet, limit = Sheet(side + 0.3, 1.5 + (side + 0.15) * len(tables)), colour_limit(tables[0])
     for column, (session, values) in enumerate(zip(sessions, tables, strict=True)):
-        ax = sheet.axes(1.6 + (side + 0.15) * column, 0.24, side, side)
+        ax = sheet.axes(1.5 + (side + 0.15) * column, 0.24, side, side)
         draw_correlations(ax, values, named, limit, with_names=not column)
         title(ax, plain(session.label))
     caption += f". Darkest red is r = {limit:g}, darkest blue is -{limit:g}, and grey is missing."

@@ -15,6 +15,7 @@ from cord_fmri.report.drawing.cortex import BLANK, painted_networks, painted_val
 from cord_fmri.report.drawing.markers import colour_entries
 from cord_fmri.report.drawing.style import canvas, key_below, plain, title
 from cord_fmri.report.plots.docstrings import with_shared_parts
+from cord_fmri.report.text.findings import leading_vertices
 from cord_fmri.results.contrast import SIGNIFICANT
 from cord_fmri.results.group import GroupResults
 from cord_fmri.results.group_maps import GroupMaps
@@ -154,7 +155,8 @@ def plot_map_contrast(
     >>> ax = plot_map_contrast(map_group, "diagnosis")
     """
     maps, tested = _group_maps(group), group.contrast(contrast)
-    tests = tested.vertices.dropna(subset="t")
+    chosen = network is not None or level is not None
+    tests = tested.vertices.dropna(subset="t") if chosen else leading_vertices(tested)
     if network is not None:
         name = maps.template.names[_label_of(network, maps.template)]
         tests = tests[tests["cluster_name"] == name]
@@ -167,7 +169,7 @@ def plot_map_contrast(
     t, p = (
         maps.placed(tests, column)[best["cluster_name"]].to_numpy() for column in ("t", "p_fwe")
     )
-    limit = max(np.ceil(np.nanmax(np.abs(t))), 4)
+    limit = np.clip(np.ceil(np.nanmax(np.abs(t))), 4, 8)  # or one vertex would pale the rest
     scale = ScalarMappable(Normalize(-limit, limit), "RdBu_r")
     meaning = plain(tested.meaning(best["level"] or None), 60)
     ax = _draw(ax, maps.geometry, t, scale, f"t, {meaning}", p <= SIGNIFICANT)

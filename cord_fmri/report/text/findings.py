@@ -26,6 +26,7 @@ _MEASURES = {
     "within": "connectivity within {}",
     "between": "connectivity of {} with the others",
     "pair": "connectivity between {}",
+    "membership": "membership of {}",
 }
 
 
@@ -48,7 +49,9 @@ def headline(contrast: ContrastResults) -> tuple[str, str]:
         rest = f" Also affected: {joined(also)}." if also else ""
         return f"{sentence(_claim(contrast, best))}.", detail + rest
     if also:
-        lead = f"An effect of {effect_name(contrast)} was found in {joined(also)}."
+        lead = _vertex_claim(contrast) or (
+            f"An effect of {effect_name(contrast)} was found in {joined(also)}."
+        )
         rest = "; no measure of a whole network shows one" if len(tests) else ""
         return lead, f"This is after correction, in {size}{rest}."
     lead = f"No effect of {effect_name(contrast)} survives correction."
@@ -61,8 +64,10 @@ def has_effect(contrast: ContrastResults) -> bool:
 
 def finding(contrast: ContrastResults) -> str:
     """The result in full: what differs, which way, how much, in whom, and how reliably."""
-    parts = _of_edges(contrast) if contrast.has("edges") else _of_vertices(contrast)
-    return " ".join([*_of_measures(contrast), *parts])
+    parts = [*(_of_edges(contrast) if contrast.has("edges") else _of_vertices(contrast))]
+    measures = [*_of_measures(contrast)]
+    only_parts = has_effect(contrast) and not count_found(contrast.tests, MEASURE)
+    return " ".join([*parts, *measures] if only_parts else [*measures, *parts])
 
 
 def effect_name(contrast: ContrastResults) -> str:
@@ -199,25 +204,44 @@ def _of_edges(contrast: ContrastResults) -> Iterator[str]:
         yield "The network-based statistic found no linked set of them."
 
 
+def leading_vertices(contrast: ContrastResults) -> pd.DataFrame:
+    """The tests of the network with the strongest effect; of one that gains, if any does."""
+    tests = ranked(contrast.vertices.dropna(subset="t"))
+    gains = tests[(tests["p_fwe"] <= SIGNIFICANT) & (tests["estimate"] > 0)]
+    keys = tests[["cluster_name", "level"]].fillna("")
+    first = (gains if len(gains) else tests).index[:1]
+    return tests[(keys == keys.loc[first[0]]).all(axis=1)] if len(first) else tests
+
+
+def _vertex_claim(contrast: ContrastResults) -> str:
+    """What a map's clearest vertices say; nothing if none survives, or for regions."""
+    if contrast.has("edges"):
+        return ""
+    found = leading_vertices(contrast).query(f"p_fwe <= {SIGNIFICANT}")
+    if found.empty:
+        return ""
+    side = found[found["estimate"] > 0] if (found["estimate"] > 0).any() else found
+    row = side.to_dict("records")[0] | {"measure": "membership", "other_name": None}
+    return f"At {counted(len(side), 'point')} of the cortex, {_claim(contrast, row)}."
+
+
 def _of_vertices(contrast: ContrastResults) -> Iterator[str]:
-    if tested := contrast.vertices["vertex"].nunique():
+    vertices = contrast.vertices
+    if claim := _vertex_claim(contrast):
+        yield claim
+    if tested := vertices["vertex"].nunique():
         yield (
-            f"Which network a point of the cortex belongs to was tested at {tested:,} points, and "
-            f"showed an effect at {joined(_found_in_parts(contrast) or ['none'])} after "
-            "family-wise correction."
+            f"Of {tested:,} points at which membership of a network was tested, "
+            f"{count_found(vertices, ['vertex']) or 'none'} showed an effect after family-wise "
+            "correction."
         )
 
 
 def _found_in_parts(contrast: ContrastResults) -> list[str]:
     """What was found below the level of whole networks: in edges, or in a map's vertices."""
     if not contrast.has("edges"):
-        found = ranked(contrast.vertices).query(f"p_fwe <= {SIGNIFICANT}")
-        names, count = found["cluster_name"].unique()[:3], found["vertex"].nunique()
-        return (
-            [f"{counted(count, 'point')} of the cortex (chiefly in {joined(names)})"]
-            if count
-            else []
-        )
+        count = count_found(contrast.vertices, ["vertex"])
+        return [f"{counted(count, 'point')} of the cortex"] if count else []
     edges = contrast.edges
     single = count_found(edges, EDGE)
     texts = [counted(single, "single connection") if single else "", _linked_sets(edges)]
