@@ -43,7 +43,7 @@ def check_as_asked(results: list[Results], settings: Settings) -> None:
 
 
 def _check_regions(results: Results, settings: Settings) -> None:
-    radius, space = results.settings["radius"], results.entities.get("space")
+    radius, space = results.settings.get("radius"), results.entities.get("space")
     for option, differs in {
         "--radius": radius and settings.regions.radius not in (None, radius),
         "--space": space and not is_space(settings.selection.space or space, space),
