@@ -1,5 +1,6 @@
 """The methods paragraph's sentences on regions and cleaning, from what the results record."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -41,6 +42,9 @@ def cleaning_sentences(
             "The series" if cleaned else "For that regression, the series and the confounds alike"
         )
         yield f"{what} were low-pass filtered at {cutoff:g} Hz, by a fit to slower cosines."
+    corrections = Counter(text for own in sessions for text in own.record.get("Corrections", ()))
+    for text, count in corrections.items():
+        yield f"In {counted(count, 'run')}, {text}."
     if settings["prewhiten"]:
         widths = [run["SmoothingSeconds"] for run in runs if "SmoothingSeconds" in run]
         yield _whitening(settings["prewhiten"], sessions, widths)

@@ -179,7 +179,7 @@ def _figures(contrast: ContrastResults, test: Row) -> str:
     estimate, low, high = (number(test[key], places) for key in ("estimate", "ci_low", "ci_high"))
     means = {row["level"]: number(row["mean"], places) for row in means_of(contrast, test)}
     level = None if pd.isna(test["level"]) else test["level"]
-    parts = [f"{contrast.meaning(level)}: {estimate}, 95% CI {low} to {high}"]
+    parts = [f"{contrast.meaning(level)}: {estimate}, uncorrected 95% CI {low} to {high}"]
     if ":" not in contrast.term and {level, test["reference"]} <= means.keys():
         parts.insert(0, f"adjusted means {means[level]} and {means[test['reference']]}")
     if not pd.isna(test.get("d")):
