@@ -27,7 +27,7 @@ def every_check(runs: list[np.ndarray], networks: np.ndarray) -> None:
         looks_transposed(values)
         checks.motion_units(values[:, :6], [])
         checks.steps_between_runs(values)
-        checks.drifts(values)
+        checks.drift_share(values)
         checks.top_frequency(values)
         for order in (networks, networks[::-1]):
             checks.network_fit(values, order)
@@ -51,7 +51,7 @@ def margins(root: Path) -> Iterator[tuple[float, float, float]]:
     for subject in subjects_in(root):
         (analysis,) = make_plan(Settings(root, Path()), root, subject).analyses
         runs = [read_series(run.source.data.path, analysis.atlas).values for run in analysis.runs]
-        steps = [checks.step_sizes(checks.standardised_sample(values)[1]) for values in runs]
+        steps = [checks.step_sizes(*checks.standardised_sample(values)) for values in runs]
         yield (
             max(sizes.max() / checks.least_step(sizes) for sizes in steps),
             max(map(checks.drift_share, runs)),

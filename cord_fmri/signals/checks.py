@@ -16,15 +16,16 @@ from cord_fmri.signals.spectra import fast_length
 
 HEAD_RADIUS_MM = 50
 # Rotations move a real head 0.2 to 0.8 times as far as translations; wrong units, 57 times more.
-ROTATION_SHARES = (0.07, 6.0)
+ROTATION_SHARES = (0.04, 6.0)
+WIDEST_TURN = np.radians(20)  # of a head in its coil, over a whole run
 # Degrees read as radians move even a still head by more than this from volume to volume, in mm.
 STILL_DEGREES_MM = 0.25
 # A step between runs, in standard deviations, and over what other volumes of the file reach.
 LEAST_STEP, STEP_OVER_OTHERS = 0.6, 3.5
-# The share of the variance in a quadratic trend that marks series as not detrended: with the
-# scanner's baseline, and without it, where slow noise must not pass for drift.
-RAW_DRIFT, DRIFT = 0.1, 0.5
-BASELINE = 10  # a mean of this many standard deviations
+GAP_TOLERANCE = 1.5  # changes across a gap are scaled down to this many times the usual one
+# The share of the variance in a quadratic trend that marks series as not detrended, beyond this
+# many times what their slow noise would put there.
+DRIFT, DRIFT_OVER_NOISE = 0.1, 4
 # Where a filtered spectrum ends at most, in cycles a volume and in Hz. Raw ones reach 0.5 cycles,
 # and quiet ones that slice timing has smoothed 0.34 at a TR of 2 s, or 0.37 Hz at 0.72 s.
 FILTERED_CYCLES, FILTERED_HZ = 0.31, 0.16
@@ -63,7 +64,10 @@ def motion_units(motion: Floats, stated: list[Units]) -> Units | None:
     Radians show by their size. Degrees look like mm, so only `stated` can give their order.
     """
     for units in (*stated, Units(False, False), Units(True, False)):
-        shifted, turned = map(np.median, displacements(units.converted(motion)))
+        converted = units.converted(motion)
+        if np.ptp(converted[:, 3:], axis=0).max() > WIDEST_TURN:
+            continue
+        shifted, turned = map(np.median, displacements(converted))
         if ROTATION_SHARES[0] * shifted < turned < ROTATION_SHARES[1] * shifted:
             return units
         if units in stated[:1] and not units.degrees and turned < STILL_DEGREES_MM:
@@ -76,42 +80,52 @@ def steps_between_runs(values: Floats) -> Integers:
     times, series = standardised_sample(values)
     if len(series) < 2 * _SHORTEST_RUN:
         return times[:0]
-    sizes = step_sizes(series)
-    return np.asarray(times[np.flatnonzero(sizes > least_step(sizes)) + _SHORTEST_RUN])
+    sizes = step_sizes(times, series)
+    # The response to a task's block rises over several volumes, and a join in one.
+    beside = np.maximum(np.r_[0, sizes[:-1]], np.r_[sizes[1:], 0])
+    found = np.flatnonzero(sizes > np.maximum(least_step(sizes), 2 * beside))
+    return np.asarray(times[found + _SHORTEST_RUN])
 
 
 def least_step(sizes: Floats) -> float:
     return max(LEAST_STEP, STEP_OVER_OTHERS * float(np.quantile(sizes, 0.95)))
 
 
-def step_sizes(series: Floats) -> Floats:
+def step_sizes(times: Integers, series: Floats) -> Floats:
     """The regions' step into each volume, as far as it is both sudden and lasting."""
     span = _SHORTEST_RUN
     sums = np.pad(np.cumsum([series, series**2], axis=1), ((0, 0), (1, 0), (0, 0)))
     means, squares = (sums[:, span:] - sums[:, :-span]) / span
     variances = squares - means**2
     spread = np.sqrt(np.maximum(variances[span:] + variances[:-span], 1e-12) / 2)
-    sudden = np.diff(series, axis=0)[span - 1 : len(series) - span] / spread
+    sudden = _changes_a_volume(times, series)[span - 1 : len(series) - span] / spread
     lasting = (means[span:] - means[:-span]) / spread
     size = np.sqrt(np.mean(lasting**2, axis=1)) + 1e-12
     return np.asarray(np.minimum(size, np.mean(lasting * sudden, axis=1) / size))
 
 
-def drifts(values: Floats) -> bool:
-    """Whether the series still have the scanner's drift, which any cleaning removes."""
-    sample = some_columns(values[np.isfinite(values).any(axis=1)], _MOST_REGIONS)
-    levels = ratio(sample.mean(axis=0), sample.std(axis=0)) if len(sample) else np.zeros(0)
-    has_baseline = np.sum(levels > BASELINE) > np.sum(levels <= BASELINE)
-    return drift_share(values) > (RAW_DRIFT if has_baseline else DRIFT)
+def _changes_a_volume(times: Integers, series: Floats) -> Floats:
+    """Changes from row to row, scaled down across a gap, where smooth series have moved further."""
+    lags = np.minimum(np.diff(times), _SHORTEST_RUN)
+    usual = np.ones(_SHORTEST_RUN + 1)
+    for lag in {1, *lags}:
+        usual[lag] = np.median(np.linalg.norm(series[lag:] - series[:-lag], axis=1))
+    scales = np.fmin(ratio(GAP_TOLERANCE * usual[1], usual[lags]), 1)
+    return np.asarray(np.diff(series, axis=0) * scales[:, None])
 
 
 def drift_share(values: Floats) -> float:
-    """The share of the median region's variance that lies in a quadratic trend."""
+    """The share of the median region's variance in a quadratic trend, beyond its slow noise.
+
+    The next eight polynomials measure that noise, of which a short or filtered run has much.
+    """
     times, series = standardised_sample(values)
     if len(series) < _SHORTEST_RUN:
         return 0.0
-    trends = np.linalg.qr(np.vander(times / times[-1], 3))[0]
-    return float(np.median(np.sum((trends.T @ series) ** 2, axis=0)) / len(series))
+    trends = np.linalg.qr(np.vander(np.interp(times, times[[0, -1]], [-1, 1]), 11, True))[0]
+    shares = (trends.T @ series) ** 2 / len(series)
+    noise = 2 * shares[3:].mean(axis=0)
+    return float(np.median(shares[1:3].sum(axis=0) - DRIFT_OVER_NOISE * noise))
 
 
 def top_frequency(values: Floats) -> float:
@@ -162,14 +176,15 @@ def agreement(first: Floats, second: Floats) -> float:
 
 
 def _changes(values: Floats) -> Floats:
-    """Changes from volume to volume, without the drift and the large steps that runs can share."""
+    """Changes from volume to volume, without the drift, large steps and task that runs share."""
     steps = np.diff(some_columns(values, _MOST_REGIONS), axis=0)
     seen = np.isfinite(steps).any(axis=1)
     if not seen.any():
         return steps
     steps -= np.median(np.nan_to_num(steps[seen]), axis=0)
     limit = np.quantile(np.abs(np.nan_to_num(steps[seen])), 0.75, axis=0)
-    return np.asarray(np.clip(ratio(steps, limit), -1, 1))
+    steps = np.clip(ratio(steps, limit), -1, 1)
+    return np.asarray(steps - np.nan_to_num(steps).mean(axis=1, keepdims=True))
 
 
 def standardised_sample(values: Floats) -> tuple[Integers, Floats]:

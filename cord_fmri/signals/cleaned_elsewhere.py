@@ -65,7 +65,8 @@ def _design(path: Path) -> Floats:
 
 def _censored(path: Path) -> Flags:
     table = _read(path)
-    name = next((name for name in (*_DISPLACEMENT_COLUMNS, "1") if name in table), FD_COLUMN)
+    # "denoising" adds the volumes of --censor-between to those that moved.
+    name = next((name for name in ("denoising", FD_COLUMN, "1") if name in table), FD_COLUMN)
     flags = numbers(table, [name], path)[:, 0]
     if name == "1" and (len(table) > 1 or not np.isin(flags, (0, 1)).all()):
         raise InputError(

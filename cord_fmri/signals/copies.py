@@ -15,6 +15,7 @@ SAME_SCAN = 0.9
 # XCP-D z-scores each voxel of the runs that it joins, which changes the regions' means more. Two
 # real acquisitions stay below this too (benchmarks/bench_checks.py).
 WITHIN_JOINED = 0.6
+_REGIONS_TO_TELL = 10  # fewer, in a short filtered run, can agree that well by chance
 
 
 def without_copies(runs: Sequence[Run]) -> list[Run]:
@@ -29,7 +30,7 @@ def without_copies(runs: Sequence[Run]) -> list[Run]:
     runs = [replace(r, skipped=JOINS_RUNS) if j else r for r, j in zip(runs, joined, strict=True)]
     for first, second in combinations([run for run in runs if not run.skipped], 2):
         shorter, longer = sorted((first.raw.values, second.raw.values), key=len)
-        could_join = len(longer) > 1.5 * len(shorter)
+        could_join = len(longer) > 1.5 * len(shorter) and shorter.shape[1] >= _REGIONS_TO_TELL
         if agreement(shorter, longer) > (WITHIN_JOINED if could_join else SAME_SCAN):
             raise InputError(
                 f"{first.path} and {second.path} hold the same scan. Remove the copy, or leave it "

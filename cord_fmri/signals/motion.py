@@ -15,6 +15,7 @@ MOTION_COLUMNS = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 # AFNI's names, in its order: about and along z, x and y.
 AFNI_COLUMNS = ("roll", "pitch", "yaw", "ds", "dl", "dp")
 _FROM_AFNI = [1, 2, 0, 4, 5, 3]
+BY_VALUES = "as its values show"
 
 _SPM, _FSL = Units(False, degrees=False), Units(True, degrees=False)
 _HCP, _AFNI = Units(False, degrees=True), Units(True, degrees=True)
@@ -58,5 +59,5 @@ def settled_motion(values: Floats, headings: list[str], source: str) -> tuple[Fl
     motion = units.converted(values)[:, _FROM_AFNI if units == _AFNI else slice(None)]
     if (headings[0], units) == ("trans_x", _SPM):
         return motion, ""
-    settled_by = "as its name suggests" if units in stated[:1] else "as its values show"
+    settled_by = "as its name suggests" if units in stated[:1] else BY_VALUES
     return motion, f"has motion parameters that are read as {units}, {settled_by}"

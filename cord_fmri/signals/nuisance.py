@@ -12,6 +12,7 @@ from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.signals import checks
 from cord_fmri.signals.confounds import COMPCOR_HIGH_PASS, Confounds, lacks_cosines
+from cord_fmri.signals.motion import BY_VALUES
 from cord_fmri.signals.regression import PriorRegression
 from cord_fmri.tabular.layout import read_cells
 
@@ -21,6 +22,7 @@ KEPT, DUMMY, MOVED, BLANK, OUTLIER = "kept", "dummy", "motion", "missing", "outl
 _REGIONS_TO_TELL_A_BLANK = 10
 # A volume or a run that lacks more than this share of the regions is at fault, not those regions.
 MANY_REGIONS = 0.05
+_CONVERTED = "the order and units of the motion parameters were inferred from their values"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Nuisance:
     prior: PriorRegression | None = None
     low_pass: float | None = None  # in Hz, where the series came filtered and the confounds did not
     remarks: tuple[str, ...] = ()  # what the numbers showed that the files did not say
+    corrections: tuple[str, ...] = ()  # how that changed the cleaning, for the methods paragraph
 
     @property
     def kept(self) -> Flags:
@@ -46,6 +49,10 @@ class Nuisance:
             return 0
         volumes, regressors = self.prior.design.shape
         return round(int(regressors) * len(self.status) / int(volumes))
+
+    def noted(self, remark: str, correction: str) -> "Nuisance":
+        corrections = (*self.corrections, correction) if correction else self.corrections
+        return replace(self, remarks=(*self.remarks, remark), corrections=corrections)
 
     def part(self, rows: slice) -> "Nuisance":
         """Take some consecutive volumes, among which outliers are still to be found."""
@@ -96,43 +103,50 @@ def read_nuisance(
         pd.DataFrame(regressors, index=range(volumes)),
         max(cleaning.high_pass, COMPCOR_HIGH_PASS if lacks_cosines(regressors) else 0),
         remarks=(confounds.remark,) if confounds and confounds.remark else (),
+        corrections=(_CONVERTED,) if confounds and BY_VALUES in confounds.remark else (),
     )
 
 
 def checked(nuisance: Nuisance, scan: Scan, values: Floats, cleaning: Cleaning) -> Nuisance:
     """Correct for what the series show: joined runs, drift that was left in, or a filter."""
-    values = np.where(nuisance.kept[:, None], values, np.nan)
-    status, confounds = nuisance.status.copy(), nuisance.confounds
-    high_pass, low_pass, remarks = nuisance.high_pass, None, list(nuisance.remarks)
-    starts = checks.steps_between_runs(values).tolist()
-    for number, start in enumerate(starts, 2):
-        confounds = confounds.assign(**{f"run{number}": 1.0 * (np.arange(len(values)) >= start)})
-        dummies = cleaning.dummy_scans if isinstance(cleaning.dummy_scans, int) else 0
-        status[start : start + max(dummies, 1)] = DUMMY  # a gap, which no lag crosses
-    if starts:
-        remarks.append(
-            f"jumps to another level at volume {listing(start + 1 for start in starts)}, as where "
-            "runs were joined, so each part gets its own mean"
-        )
-    longest = max(np.split(values, starts), key=len)
-    if scan.cleaned and cleaning.high_pass and checks.drifts(longest):
-        high_pass = cleaning.high_pass
-        remarks.append(
+    has_regressors = len(nuisance.confounds.columns) > 0
+    kept = np.where(nuisance.kept[:, None], values, np.nan)
+    if starts := checks.steps_between_runs(kept).tolist():
+        nuisance = _with_steps(nuisance, starts, cleaning)
+    longest = max(np.split(np.arange(len(values)), starts), key=len)
+    if scan.cleaned and cleaning.high_pass and checks.drift_share(kept[longest]) > checks.DRIFT:
+        nuisance = replace(nuisance, high_pass=cleaning.high_pass).noted(
             "was given as cleaned but still drifts, so --high-pass is applied. If it is raw, give "
-            "its confounds"
+            "its confounds",
+            f"the series still drifted, so cosines below {cleaning.high_pass:.3g} Hz were removed",
         )
-    has_confounds = not scan.cleaned and (scan.confounds or len(nuisance.confounds.columns))
-    if has_confounds and not cleaning.low_pass:
-        cycles = checks.top_frequency(longest)
-        hertz = cycles / scan.repetition_time
-        if cycles < checks.FILTERED_CYCLES and high_pass < hertz < checks.FILTERED_HZ:
-            low_pass = hertz if len(nuisance.confounds.columns) else None
-            remarks.append(
-                f"is already filtered below about {hertz:.2g} Hz, so any confounds are filtered "
-                "alike, or they would put noise back. If it is already cleaned, give --denoise none"
-            )
-    return Nuisance(
-        status, nuisance.displacement, confounds, high_pass, nuisance.prior, low_pass, (*remarks,)
+    if scan.cleaned or cleaning.low_pass or not (scan.confounds or has_regressors):
+        return nuisance
+    cycles = checks.top_frequency(values[longest])  # uncensored, since gaps spread the spectrum
+    hertz = cycles / scan.repetition_time
+    if cycles < checks.FILTERED_CYCLES and nuisance.high_pass < hertz < checks.FILTERED_HZ:
+        nuisance = replace(nuisance, low_pass=hertz if has_regressors else None).noted(
+            f"is already filtered below about {hertz:.2g} Hz, so any confounds are filtered "
+            "alike, or they would put noise back. If it is already cleaned, give --denoise none",
+            "the series came low-pass filtered, so they and the confounds were filtered alike, at "
+            "the frequency where their spectrum ended"
+            if has_regressors
+            else "",
+        )
+    return nuisance
+
+
+def _with_steps(nuisance: Nuisance, starts: list[int], cleaning: Cleaning) -> Nuisance:
+    status, confounds = nuisance.status.copy(), nuisance.confounds
+    dummies = cleaning.dummy_scans if isinstance(cleaning.dummy_scans, int) else 0
+    for number, start in enumerate(starts, 2):
+        confounds = confounds.assign(**{f"run{number}": 1.0 * (np.arange(len(status)) >= start)})
+        status[start : start + max(dummies, 1)] = DUMMY  # a gap, which no lag crosses
+    return replace(nuisance, status=status, confounds=confounds).noted(
+        f"jumps to another level at volume {listing(start + 1 for start in starts)}, as where "
+        "runs were joined, so each part gets its own mean",
+        "the series jumped to another level, so a step was regressed out and the volume at the "
+        "jump counted as unsteady",
     )
 
 

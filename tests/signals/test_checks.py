@@ -51,12 +51,52 @@ def test_noise_spikes_and_drift_are_no_steps(regions, memory):
     assert found <= 2
 
 
-@pytest.mark.parametrize(("baseline", "slope"), [(900, 6), (0, 30)])
+def band_passed(seed, tr, seconds, global_signal=0):
+    rng = np.random.default_rng(seed)
+    values = haemodynamic(rng, tr, seconds) + global_signal * haemodynamic(rng, tr, seconds)[:, :1]
+    return filtfilt(*butter(2, [0.005, 0.08], "bandpass", fs=1 / tr), values, axis=0)
+
+
+@pytest.mark.parametrize("tr", [0.4, 0.8])
+def test_a_censored_stretch_is_no_step_but_hides_none(tr):
+    values = band_passed(0, tr, 400)
+    for start in range(60, len(values) - 60, 90):
+        values[start : start + 15] = np.nan
+    assert not len(checks.steps_between_runs(values))
+    values[160:] += np.linspace(-10, 10, 42)
+    assert checks.steps_between_runs(values).tolist() == [165]
+
+
+def test_a_tasks_long_blocks_are_no_steps():
+    response = np.convolve(np.arange(300) // 60 % 2, [0.1, 0.4, 0.35, 0.15])[:300, None]
+    for seed in range(5):
+        values = haemodynamic(np.random.default_rng(seed), 2.0) + 6 * response
+        assert not len(checks.steps_between_runs(values))
+
+
+def test_the_slow_signal_of_a_short_run_is_neither_drift_nor_a_copy():
+    for seed in range(5):
+        assert checks.drift_share(900 + band_passed(seed, 0.8, 180)) < checks.DRIFT
+        drowsy = band_passed(seed, 0.8, 120, 2), band_passed(seed + 5, 0.8, 600, 2)
+        assert checks.agreement(*drowsy) < 0.4
+
+
+@pytest.mark.parametrize("share", [0.05, 0.1, 0.4, 2])
+@pytest.mark.parametrize("stated", [[(False, False), (False, True)], [(True, True)]])
+def test_degrees_are_read_as_degrees_however_little_the_head_turns(share, stated):
+    steps = np.random.default_rng(0).normal(0, 0.04, (300, 6))
+    steps[:, 3:] *= share * 180 / np.pi / 50
+    motion = steps + np.outer(np.linspace(0, 0.5, 300), np.ones(6))
+    stated = [checks.Units(*units) for units in stated]
+    assert checks.motion_units(np.roll(motion, 3 * stated[-1][0], axis=1), stated) == stated[-1]
+
+
+@pytest.mark.parametrize(("baseline", "slope"), [(900, 6), (0, 6), (0, 30)])
 def test_drift_is_removed_from_series_that_were_given_as_cleaned(baseline, slope):
     values = series(0, 300)
     raw = values + baseline + np.outer(np.linspace(0, slope, 300), np.linspace(0.5, 1.5, 12))
     run = clean(raw, scan=CLEANED)
-    assert "still drifts" in run.remarks[0]
+    assert "still drifts" in run.remarks[0] and "cosines below" in run.nuisance.corrections[0]
     np.testing.assert_allclose(
         edges(run.series(False)), edges(clean(values).series(False)), atol=0.04
     )
@@ -72,6 +112,8 @@ def test_confounds_put_no_noise_back_into_filtered_series():
     power = np.abs(np.fft.rfft(run.series(False) * np.hanning(300)[:, None], axis=0)) ** 2
     assert power[90:].sum() < 1e-5 * power.sum() and "already filtered" in run.remarks[0]
     assert not clean(series(1, 300), table=table, denoise="motion").remarks
+    moved = table.assign(framewise_displacement=1.0 * (np.arange(300) % 10 == 5))
+    assert clean(values, table=moved, denoise="motion").nuisance.low_pass == run.nuisance.low_pass
 
 
 @pytest.mark.parametrize(("tr", "thermal"), [(0.72, 0.05), (2.0, 0.1), (3.0, 0.1)])
@@ -129,7 +171,7 @@ def test_no_real_scan_is_altered(shared_data):
     assert len(paths) > 300
     for path in paths:
         raw = read_series(path, AtlasFiles("custom", "names"))
-        assert not (raw.remarks or checks.drifts(raw.values)), path
+        assert not (raw.remarks or checks.drift_share(raw.values) > checks.DRIFT), path
         assert not len(checks.steps_between_runs(raw.values)), path
     for path in [*shared_data.glob("confounds/*/*.tsv"), *shared_data.glob("aud*/*/*/*.tsv")]:
         table = pd.read_csv(path, sep="\t")[MOTION]
@@ -143,7 +185,8 @@ def test_a_real_raw_run_shows_its_drift_and_its_order(shared_data, name):
 
     bold, mask = (next(shared_data.glob(f"aud*/*/*/*{end}.nii.gz")) for end in ("bold", "mask"))
     table, atlas = extract_timeseries(bold, name, mask), resolve_atlas(Regions(name))
-    assert checks.drifts(table.to_numpy()) and checks.top_frequency(table.to_numpy()) > 0.45
+    assert checks.drift_share(table.to_numpy()) > checks.DRIFT
+    assert checks.top_frequency(table.to_numpy()) > 0.45
     fetch = "dosenbach_2010" if name == "Dosenbach160" else "seitzman_2018"
     order = getattr(datasets, f"fetch_coords_{fetch}")().rois.index
     for columns in (table, table.iloc[:, order]):

@@ -13,7 +13,10 @@ FD = "framewise_displacement"
 
 
 def as_xcpd_cleans(rng, folder, volumes, tr, censored):
-    """Unrelated series after 36P and the default band-pass, and the files that XCP-D leaves."""
+    """Unrelated series after 36P and the default band-pass, and the files that XCP-D leaves.
+
+    XCP-D, interfaces/censoring.py: ProcessMotion writes the outliers, GenerateConfounds the design.
+    """
     base = lfilter([1], [1, -0.95], rng.standard_normal((volumes, 9)), axis=0)
     change = np.diff(base, axis=0, prepend=base[:1])
     design, times = np.c_[base, change, base**2, change**2], np.arange(volumes)
@@ -79,6 +82,16 @@ def test_outliers_and_motion_are_read_in_every_versions_form(tmp_path, header):
     volumes = clean(X, scan={"cleaned": True, **files}, dummy_scans=1).volumes
     assert volumes["status"].tolist() == ["dummy", *(["kept", "kept", "motion"] * 20)[1:]]
     assert (volumes[FD] == 0.25).all()
+
+
+def test_volumes_censored_between_outliers_are_gaps_too(tmp_path):
+    """XCP-D's outliers.tsv with --censor-between, as its tests of TSVConnect build it."""
+    rows = "0\t0\t0\n" * 30 + "1\t0\t1\n0\t1\t1\n1\t0\t1\n" + "0\t0\t0\n" * 30
+    (path := tmp_path / "outliers.tsv").write_text(f"{FD}\tcensor_between\tdenoising\n{rows}")
+    for volumes in (60, 63):  # censored, or interpolated
+        X = np.random.default_rng(3).standard_normal((volumes, 12))
+        run = clean(X, scan={"cleaned": True, "outliers": path})
+        assert np.flatnonzero(~run.kept).tolist() == [30, 31, 32]
 
 
 def test_a_headerless_list_of_volume_numbers_is_refused(tmp_path):

@@ -37,7 +37,7 @@ def label_atlas(folder, codes=CODES, table=None):
 MOTION_FILES = {
     # SPM, spm_realign.m, save_parameters: save(..., '-ascii') of spm_imatrix's first six.
     "rp_arest.txt": (np.c_[MM, RADIANS], "%16.7e", ""),
-    # FSL, mcflirt -plots, as nipype's normalize_mc_params reads it.
+    # FSL, mcflirt -plots, by mcflirt.cc: decompose_aff's six, each followed by two spaces.
     "rest_mcf.par": (np.c_[RADIANS, MM], "%g  ", ""),
     # HCPpipelines, global/scripts/mcflirt.sh and fMRIVolume/scripts/MotionCorrection.sh.
     "rfMRI_REST1_LR_mc.par": (np.c_[MM, DEGREES], "%.6f", ""),
