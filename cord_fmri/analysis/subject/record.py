@@ -61,6 +61,7 @@ def described_session(session: Session) -> dict[str, Any]:
         "Scored": session.scored,
         "Runs": [] if session.part else [run.scan.entities for run in session.runs],
         "Quality": quality(session),
+        "Corrections": [text for run in session.runs for text in run.nuisance.corrections],
     }
 
 
