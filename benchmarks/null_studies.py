@@ -215,14 +215,14 @@ def abide(folder: Path, count: int) -> None:
     values = np.array([fisher_z(edges(R)) for R in matrices])
     figures = {"session": "", "mean_fd": np.nan, "minutes_kept": [len(own) / 30 for own in series]}
     scans, measures = pd.DataFrame(figures, table.index), measures_of(values, labels)
-    rng, hypothesis, found = np.random.default_rng(0), Hypothesis("diagnosis + age + site"), []
+    design = build_design(Hypothesis("diagnosis + age + site"), "diagnosis", table, scans)
+    rng, matrix, found = np.random.default_rng(0), design.model.matrix.copy(), []
     for seed in range(count):
-        shuffled = table.assign(
-            diagnosis=table.groupby("site")["diagnosis"].transform(rng.permutation)
-        )
-        found.append(
-            findings(build_design(hypothesis, "diagnosis", shuffled, scans), values, measures, seed)
-        )
+        for site in table["site"].unique():
+            there = (table["site"] == site).to_numpy()
+            matrix[there, 1] = rng.permutation(matrix[there, 1])
+        shuffled = replace(design, model=replace(design.model, matrix=matrix))
+        found.append(findings(shuffled, values, measures, seed))
     show("ABIDE's 120 people, shuffled within site", found)
 
 
