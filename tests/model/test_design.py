@@ -369,8 +369,8 @@ def test_only_what_really_changes_is_estimated_within_people(design_of, caplog):
     for term, within in (("diagnosis", False), ("age", False), ("score", True)):
         assert design_of(table, f"{term} + session", term, scans).model.within == within
     with pytest.raises(InputError, match="no score"):
-        design_of(table.assign(session=np.where(post, "pre", "screen")), "score", "score", scans)
-    assert "score is given for the sessions pre, screen" in caplog.text
+        design_of(table.assign(session=np.where(post, "b", "a")), "score", "score", scans)
+    assert "score is given for the sessions a, b" in caplog.text
 
 
 def test_motion_that_is_not_needed_and_a_rare_old_age_stop_nothing(design_of):

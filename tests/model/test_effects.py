@@ -15,7 +15,7 @@ from cord_fmri.analysis.model import sandwich
 from cord_fmri.analysis.model.bootstrap import Resampling, large_statistics
 from cord_fmri.analysis.model.components import EdgeGraph
 from cord_fmri.analysis.model.effects import estimate_effects, estimate_means
-from cord_fmri.analysis.model.sandwich import Model
+from cord_fmri.analysis.model.sandwich import Model, basis, without
 
 QUICK = Resampling(199)
 KINDS = ["people", "families", "visits", "within", "within families"]
@@ -97,12 +97,15 @@ def test_each_resample_is_the_test_of_data_with_flipped_residuals(kind, columns)
     order = np.argsort(model.clusters, kind="stable")
     model, values = model.among(order), values[order]
     others, centred = np.delete(model.regressors, columns, axis=1), model.centred(values)
-    maker = np.eye(len(values)) - others @ np.linalg.pinv(others)
+    directions = np.linalg.qr(without(basis(others), model.regressors[:, columns]))[0]
+    leverage = np.bincount(model.clusters, np.sum(directions**2, axis=1))
+    scale = (leverage + 1 / len(leverage))[model.clusters, None] ** -0.5
+    maker = np.eye(len(values)) - scale * others @ np.linalg.pinv(scale * others)
     roots = []
     for cluster in np.unique(model.clusters):
         room, axes = np.linalg.eigh(maker[np.ix_(*[model.clusters == cluster] * 2)])
         roots.append(axes / room**0.5 @ axes.T)
-    residuals = block_diag(*roots) @ maker @ centred
+    residuals = block_diag(*roots) @ maker @ (scale * centred) / scale
     signs = Resampling(4).signs(len(roots))
     tested = sandwich.tested_sandwich(model, columns)
     found = large_statistics(tested, model.stacked(centred), signs, 0)[2].reshape(3, 4)

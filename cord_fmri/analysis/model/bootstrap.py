@@ -39,8 +39,7 @@ def large_statistics(
 ) -> tuple[Integers, Integers, Floats]:
     """The outcome, the resample and the value of each Wald statistic above `least`."""
     count, columns = sandwich.loadings.shape[1:]
-    null = sandwich.span[:, :, count:]
-    residuals = leverage_correction(null) @ without(null, values)
+    residuals = _null_residuals(sandwich, values)
     residuals /= np.linalg.norm(residuals, axis=(0, 1))  # any unit must fit single precision
     shares = (sandwich.adjusted.mT @ residuals).T  # outcomes x sums x clusters
     whitening = np.linalg.inv(np.linalg.cholesky(shares @ shares.mT + 1e-12 * np.eye(count)))
@@ -77,6 +76,20 @@ def corrected_p(observed: Floats, null: Floats) -> Floats:
     """The share of resamples, the data among them, whose largest statistic reaches each value."""
     reached = len(null) - np.searchsorted(np.sort(null), observed * (1 - _TIE))
     return np.where(np.isfinite(observed), (1 + reached) / (1 + len(null)), np.nan)
+
+
+def _null_residuals(sandwich: Sandwich, values: Floats) -> Floats:
+    """Fit the null model, giving less weight to the clusters that count most in the test.
+
+    It would otherwise absorb part of a small group's chance departure, which no resample could then
+    repeat: 4 people with twice the SD of 30 others gave 13% false findings.
+    """
+    clusters, rows, count = sandwich.weights.shape
+    leverage = np.sum(sandwich.weights**2, axis=(1, 2), keepdims=True) + 1 / clusters
+    null = sandwich.span[:, :, count:] / np.sqrt(leverage)
+    null = np.linalg.qr(null.reshape(clusters * rows, null.shape[2]))[0].reshape(null.shape)
+    residuals = without(null, values / np.sqrt(leverage))
+    return np.asarray(leverage_correction(null) @ residuals * np.sqrt(leverage))
 
 
 def _singles(values: Floats) -> Singles:

@@ -52,18 +52,19 @@ class Covariates:
     def of(self, people: Sequence[str], sessions: Sequence[str]) -> pd.DataFrame:
         """A row of text for each scan. What never varies within anybody holds at all visits."""
         keys = [session_key(label.partition("+")[0]) for label in sessions]
-        table, scans = {}, list(zip(people, keys, strict=True))
+        table, scans, scanned = {}, list(zip(people, keys, strict=True)), set(keys)
         for name, cells in self.columns.items():
             known: dict[Any, str] = cells.to_dict()
             fixed = {person: cell for (person, _), cell in known.items()}
             if len({(person, level_key(cell)) for (person, _), cell in known.items()}) > len(fixed):
                 fixed = {person: cell for (person, session), cell in known.items() if not session}
-                if (listed := {session for _, session in known} - {""}) - {*keys} and {
-                    *keys
-                } - listed:
+                listed = {session for _, session in known} - {""}
+                # Such as 0 and 1 for the scans 1 and 2.
+                shifted = "".join(listed).isdigit() and not (listed <= scanned or scanned <= listed)
+                if shifted or not listed & scanned:
                     _log.warning(
                         f"{name} is given for the sessions {listing(sorted(listed))}, but the "
-                        f"scans are of {listing(sorted({*keys}))}. Label them alike to use it."
+                        f"scans are of {listing(sorted(scanned))}. Label them alike to use it."
                     )
                     known = {}
             table[name] = [known.get(scan) or fixed.get(scan[0]) for scan in scans]
