@@ -52,7 +52,11 @@ def measure_map(
         shares += own / len(starts)
         others = (start + length + np.arange(min(length, total - length))) % total
         held_out = UnitSeries(centred(series[others]), covered)
-        window_sums, window_pairs = block_sums(held_out, indicators(own.argmax(axis=0), count))
+        # Vertices that only the prior holds in a network would pass off its shape as connectivity.
+        labels, unaided = own.argmax(axis=0), window.correlations(window.sums(own)).argmax(axis=0)
+        window_sums, window_pairs = block_sums(
+            held_out, indicators(labels, count) * (labels == unaided)
+        )
         sums += window_sums
         pairs += window_pairs
     # An uncovered vertex keeps its prior, so that a gap does not enlarge the other networks.
