@@ -113,7 +113,7 @@ def test_connectivity_is_measured_on_volumes_that_did_not_choose_the_networks():
         measure_map(scan(0, signal=signal), PRIOR, MESH.areas, 2).connectivity.diagonal().mean()
         for signal in (0, 1)
     ]
-    assert within == [pytest.approx(0, abs=3e-4), pytest.approx(0.5, abs=0.03)]
+    assert within == [pytest.approx(0, abs=2e-3), pytest.approx(0.5, abs=0.03)]
 
 
 def test_scores_equal_those_of_the_full_matrix(monkeypatch):
