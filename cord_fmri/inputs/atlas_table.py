@@ -1,8 +1,7 @@
 """Reading an atlas's table: the centres of spheres, or the names of an image's labels."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +11,9 @@ from cord_fmri.clustering.arrays import Integers
 from cord_fmri.errors import InputError, listing
 from cord_fmri.files.cells import cell_text
 from cord_fmri.files.numerals import MISSING_CELLS, is_number
-from cord_fmri.files.stamps import require_content
 from cord_fmri.files.text import read_lines
 from cord_fmri.inputs.label_lists import TWO_COLUMNS, is_xml, read_label_list
+from cord_fmri.tabular.arrays import explained
 from cord_fmri.tabular.layout import Layout, find_layout, known_layout, split_table
 from cord_fmri.tabular.reading import numbers
 from cord_fmri.tabular.variables import refuse_summary_row
@@ -31,12 +30,7 @@ _ATLAS_HEADINGS = {
     "xyz": "centroidmni",  # Gordon's, with the three numbers in one cell
     "radius": "radius radiusmm rmm",
 }
-_KNOWN = {
-    heading
-    for headings in _ATLAS_HEADINGS.values()
-    for heading in headings.split()
-    if len(heading) > 1
-} | {"x", "y", "z"}
+_KNOWN = set(" ".join(_ATLAS_HEADINGS.values()).split()) - {"r", "a", "s"}
 _AXES = ["x", "y", "z"]
 # Brainnetome's table gives Yeo's seven networks by number, and 0 for none.
 _YEO_NAMES = "Visual,Somatomotor,Dorsal Attention,Ventral Attention,Limbic,Frontoparietal,Default"
@@ -68,7 +62,8 @@ def read_spheres(path: Path) -> pd.DataFrame:
         )
     if "radius" in rois and (wrong := ~(rois["radius"].to_numpy() > 0)).any():
         raise InputError(f"{path}, data row {wrong.argmax() + 1}, needs a radius above 0 mm.")
-    return rois if "index" in rois else rois.assign(index=np.arange(1, len(rois) + 1))
+    rois = rois if "index" in rois else rois.assign(index=np.arange(1, len(rois) + 1))
+    return _distinct(rois, path)
 
 
 def read_labels(path: Path, present: Collection[int]) -> pd.DataFrame:
@@ -79,7 +74,6 @@ def read_labels(path: Path, present: Collection[int]) -> pd.DataFrame:
     layout = None if is_xml(lines) else known_layout(plain, _is_header, path)
     if layout is None:
         rois = pd.DataFrame(read_label_list(lines, path, present), columns=["index", "name"])
-        _require_distinct(rois["index"], path)
     else:
         cells = _cells(lines, layout, path)
         rois = _known_columns(cells, path)
@@ -88,17 +82,14 @@ def read_labels(path: Path, present: Collection[int]) -> pd.DataFrame:
                 f"{path} has {len(cells)} rows and the columns {listing(cells.columns)}, so it "
                 f"does not say which label is which. {TWO_COLUMNS}"
             )
-    return rois[rois["index"] != 0].copy()
+    return _distinct(rois, path)[rois["index"] != 0].copy()
 
 
 def _lines(path: Path) -> list[str]:
     if path.suffix.lower() != ".xlsx":
         return read_lines(path)
-    require_content(path)
-    try:
+    with explained(path, "workbook", "Save it as CSV"):
         sheet = pd.read_excel(path, header=None, dtype=str, keep_default_na=False)
-    except Exception as error:  # Zip and XML parsers raise many kinds on a damaged file.
-        raise InputError(f"{path} cannot be opened ({error!s:.200}). Save it as CSV.") from None
     return sheet.to_csv(sep="\t", header=False, index=False).splitlines()
 
 
@@ -171,16 +162,16 @@ def _indices(cells: pd.DataFrame, heading: str, path: Path) -> Integers:
             f"{path}, data row {wrong.argmax() + 1}: give each row its own whole number in "
             f"column {heading!r}."
         )
-    _require_distinct(indices.astype(np.int64).tolist(), path)
     return indices.astype(np.int64)
 
 
-def _require_distinct(indices: Iterable[int], path: Path) -> None:
-    if repeated := [index for index, count in Counter(indices).items() if count > 1]:
+def _distinct(rois: pd.DataFrame, path: Path) -> pd.DataFrame:
+    if repeated := rois["index"][rois["index"].duplicated()].unique().tolist():
         raise InputError(
             f"{path} has more than one row numbered {listing(repeated)}. "
             "Give each row its own whole number."
         )
+    return rois
 
 
 def _letters(heading: str) -> str:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from cord_fmri.errors import InputError, counted
@@ -34,19 +34,19 @@ _MOST_TITLE_LINES = 4
 _LONGEST_LINE = 300
 
 
-@dataclass(frozen=True)
-class ListLayout:
+class ListLayout(NamedTuple):
     fields: str  # keys of _FIELDS, in their order in an entry; the last may be optional
     lines: int = 1  # that an entry takes
     distinct: bool = False  # whether the layout is believed only if no name repeats
     any_names: bool = False  # whether it is believed even if all names are numbers
 
 
-# Of those that fit every line, the first that has all of the image's labels is taken.
+# Of the layouts that fit every line, the first that has all of the image's labels is taken.
 LAYOUTS = {
     "index, colour and name": ListLayout("index number number number last_name"),
     "ITK-SNAP": ListLayout("index number number number number number number last_name"),
     "FSLeyes": ListLayout("index share share share any_name", any_names=True),
+    "FreeSurfer, with tissue types": ListLayout("index word" + " number" * 5, distinct=True),
     "FreeSurfer": ListLayout("index name number number number number"),
     "Workbench": ListLayout("name index number number number number", lines=2),
     "name and three numbers": ListLayout("index words number number number"),
@@ -152,12 +152,12 @@ def _from_xml(lines: list[str], path: Path) -> LabelNames:
             )
             for label in root.iter("label")
         ]
+        if not labels:
+            raise ValueError("it has no <label> elements")
     except (ElementTree.ParseError, ValueError) as error:
         raise InputError(
             f"{path} is not a label file of FSL or SPM ({error}). {TWO_COLUMNS}"
         ) from None
-    if not labels:
-        raise InputError(f"{path} has no <label> elements. {TWO_COLUMNS}")
     return labels
 
 

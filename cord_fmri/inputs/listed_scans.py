@@ -2,8 +2,6 @@
 
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -24,11 +22,10 @@ from cord_fmri.inputs.atlas_files import (
 from cord_fmri.inputs.filters import select
 from cord_fmri.inputs.kinds import is_extracted, is_image, is_surface, sounds_cleaned
 from cord_fmri.inputs.names import BidsFile
-from cord_fmri.inputs.scan_list import ScanRow, alike_labels, read_scan_list
+from cord_fmri.inputs.scan_list import ScanRow, read_scan_list, refuse_alike_labels
 from cord_fmri.inputs.scans import Scan, bids_scan, output_entities, source_of
 from cord_fmri.inputs.series_atlas import atlas_by_label, named_atlas
-from cord_fmri.inputs.session_dates import AcqTime
-from cord_fmri.inputs.sessions import by_date_or_name
+from cord_fmri.inputs.sessions import AcqTime, by_date_or_name
 from cord_fmri.tabular.matlab import is_raw_conn_file
 
 if TYPE_CHECKING:
@@ -67,6 +64,8 @@ class ListedScans:
         self._refuse_mixture(files, "a session", ["ses" in row.entities for row in rows])
         if not is_image(rows[0].path):
             self._refuse_mixture(files, "confounds", [row.confounds is not None for row in rows])
+        for column in ("session", "task"):
+            refuse_alike_labels(rows, column, self.plan.root)
         self._refuse_repeats(rows)
         return atlas, files
 
@@ -85,26 +84,35 @@ class ListedScans:
 
     def scan(self, file: BidsFile, atlas: AtlasFiles) -> Scan:
         row = self.rows[file.path]
-        with self._naming_line(row):
-            image, entities = is_image(row.path), output_entities(row, atlas.name)
-            source = source_of(row.path, stamp(row.mask) if row.mask and image else None)
-            seconds = self._repetition_time(row)
-            if image and (space := self._space(row, atlas)):
-                entities["space"] = names.as_label(space)
-            if not row.confounds:
-                scan = _cleaned_in_derivatives(row, seconds)
-                if scan is None:
-                    cleaned = not (image or is_raw_conn_file(row.path))
-                    return Scan(entities, source, seconds, cleaned=cleaned)
-                return replace(scan, entities=entities, source=source, repetition_time=seconds)
-            if sounds_cleaned(row.path.name):
-                _log.warning(
-                    f"By its name {row.path.name} is already cleaned, and regressing its confounds "
-                    "out again can put noise back. With --denoise none they only censor volumes."
-                )
-            sidecar = row.confounds.with_suffix(".json")
-            described = stamp(sidecar) if sidecar.exists() else None
-            return Scan(entities, source, seconds, stamp(row.confounds), described)
+        try:
+            return self._scan(row, atlas)
+        except InputError as error:
+            raise InputError(f"{self.plan.root}, line {row.line}: {error}") from None
+
+    def _scan(self, row: ScanRow, atlas: AtlasFiles) -> Scan:
+        image, entities = is_image(row.path), output_entities(row, atlas.name)
+        source = source_of(row.path, stamp(row.mask) if row.mask and image else None)
+        seconds = self._repetition_time(row)
+        if image and (space := self._space(row, atlas)):
+            entities["space"] = names.as_label(space)
+        if not row.confounds:
+            # XCP-D's or giga_connectome's file is described by what lies beside it.
+            found = _in_derivatives(row)
+            if found and (is_extracted(found.file) or sounds_cleaned(row.path.name)):
+                scan = bids_scan(*found, UNNAMED_ATLAS, seconds)
+                if scan.cleaned:
+                    return replace(scan, entities=entities, source=source, repetition_time=seconds)
+            return Scan(
+                entities, source, seconds, cleaned=not (image or is_raw_conn_file(row.path))
+            )
+        if sounds_cleaned(row.path.name):
+            _log.warning(
+                f"By its name {row.path.name} is already cleaned, and regressing its confounds "
+                "out again can put noise back. With --denoise none they only censor volumes."
+            )
+        sidecar = row.confounds.with_suffix(".json")
+        described = stamp(sidecar) if sidecar.exists() else None
+        return Scan(entities, source, seconds, stamp(row.confounds), described)
 
     def lost(self, used: list[BidsFile]) -> set[str]:
         """The selected scans whose rows have no path."""
@@ -174,22 +182,11 @@ class ListedScans:
     def _refuse_repeats(self, rows: list[ScanRow]) -> None:
         first_rows: dict[object, ScanRow] = {}
         for row in rows:
-            for column in row.cells.keys() & {"session", "task"}:
-                first = first_rows.setdefault((column, names.label_key(row.cells[column])), row)
-                if first.cells[column] != row.cells[column]:
-                    raise alike_labels(column, first, row, self.plan.root)
             if (first := first_rows.setdefault(names.entities_key(row.entities), row)) is not row:
                 raise InputError(
                     f"{self.plan.root} has {names.stem(row.entities)} on both line {first.line} "
                     f"and line {row.line}. Tell the scans apart in a column session, run or task."
                 )
-
-    @contextmanager
-    def _naming_line(self, row: ScanRow) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"{self.plan.root}, line {row.line}: {error}") from None
 
 
 def _typed_session(row: ScanRow) -> str:
@@ -201,15 +198,6 @@ def _date(row: ScanRow) -> str | None:
     """A scan's acq_time, or its session if that is named by a date such as 2020-01-31."""
     named = re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", row.cells["session"])
     return row.cells.get("acq_time") or (named[0] if named else None)
-
-
-def _cleaned_in_derivatives(row: ScanRow, seconds: float) -> Scan | None:
-    """Describe XCP-D's or giga_connectome's file by what lies beside it, such as its outliers."""
-    found = _in_derivatives(row)
-    if found and (is_extracted(found.file) or sounds_cleaned(row.path.name)):
-        scan = bids_scan(*found, UNNAMED_ATLAS, seconds)
-        return scan if scan.cleaned else None
-    return None
 
 
 class _InDerivatives(NamedTuple):

@@ -1,19 +1,27 @@
 """Saying what a folder holds in place of scans that we can find, and what to do about it."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
-from cord_fmri.errors import InputError, counted, listing
+from cord_fmri.errors import InputError, listing
 from cord_fmri.inputs.kinds import VOLUME_EXTENSIONS, image_desc
 from cord_fmri.inputs.names import BidsFile
 from cord_fmri.inputs.scan_list import example_list
 
 _SCAN_ENDINGS = (
-    *(".dtseries.nii", ".ptseries.nii", ".nii.gz", ".nii", ".img"),
-    *(".1D", ".npy", ".mat", ".netts", ".tsv", ".csv", ".txt"),
+    ".nii.gz",
+    ".nii",
+    ".img",
+    ".gii",
+    ".1d",
+    ".npy",
+    ".mat",
+    ".netts",
+    ".tsv",
+    ".csv",
+    ".txt",
 )
 _MOST_FOLDERS = 200
 
@@ -45,19 +53,15 @@ def nothing_usable(folder: Path, files: Sequence[BidsFile]) -> InputError:
 
 def _unknown_layout(folder: Path) -> InputError:
     paths = _some_files(folder)
-    endings = Counter(ending for path in paths if (ending := _ending(path)))
-    found = listing(counted(count, f"{ending} file") for ending, count in endings.most_common())
-    example = "scans/01_day1.nii.gz"
-    if endings:
-        commonest = endings.most_common(1)[0][0]
-        example = next(path for path in paths if _ending(path) == commonest).as_posix()
-        found += f"; one is {example}"
+    scans = [path.as_posix() for path in paths if path.name.lower().endswith(_SCAN_ENDINGS)]
+    scans.sort(key=lambda name: name.endswith((".tsv", ".csv", ".txt")))  # which may be anything
+    found = listing(scans, 3) or "no image or table"
     lists = [path for path in paths if path.name.lower() in ("scans.tsv", "scans.csv")]
     hint = f" Did you mean {folder / lists[0]}?" if lists else ""
     return InputError(
         f"{folder} has no scans named and placed as fMRIPrep (1.2 or later), XCP-D or "
-        f"giga_connectome write them. Found there: {found or 'no image or table'}. Give such an "
-        f"output folder as BIDS_DIR, or a scan list in its place.{hint}\n{example_list(example)}"
+        f"giga_connectome write them. Found there: {found}. Give such an "
+        f"output folder as BIDS_DIR, or a scan list in its place.{hint}\n{example_list(*scans[:1])}"
     )
 
 
@@ -69,8 +73,3 @@ def _some_files(folder: Path) -> list[Path]:
         relative = Path(parent).relative_to(folder)
         found += [relative / name for name in sorted(names) if not name.startswith(".")]
     return found
-
-
-def _ending(path: Path) -> str | None:
-    name = path.name.lower()
-    return next((ending for ending in _SCAN_ENDINGS if name.endswith(ending.lower())), None)

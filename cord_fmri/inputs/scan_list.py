@@ -30,9 +30,7 @@ _LIST_HEADINGS = {
     "mask": ("mask", "brainmask", "maskfile", "maskpath"),
     "acq_time": ("acqtime",),
 }
-_COLUMN_OF = {
-    heading: column for column, headings in _LIST_HEADINGS.items() for heading in headings
-}
+_COLUMN_OF = {name: column for column, names in _LIST_HEADINGS.items() for name in names}
 _ENTITY_OF = {"subject": "sub", "session": "ses", "task": "task", "run": "run"}
 _DEFAULT_TASK = "rest"
 _EMPTY = ("", "n/a", "#n/a", "na", "nan", "null")
@@ -71,12 +69,17 @@ def example_list(path: str = "scans/01_day1.nii.gz") -> str:
     )
 
 
-def alike_labels(column: str, first: ScanRow, second: ScanRow, path: Path) -> InputError:
-    return InputError(
-        f"{path} has the {column} {first.cells[column]!r} on line {first.line} and "
-        f"{second.cells[column]!r} on line {second.line}. Spell them alike if they mean the same; "
-        "if not, let them differ in more than case, punctuation or leading zeros."
-    )
+def refuse_alike_labels(rows: list[ScanRow], column: str, path: Path) -> None:
+    """Refuse 1 beside 01, or a_1 beside A1: they may mean one person or session, or two."""
+    first_rows: dict[object, ScanRow] = {}
+    for row in (row for row in rows if column in row.cells):
+        first = first_rows.setdefault(label_key(row.cells[column]), row)
+        if first.cells[column] != row.cells[column]:
+            raise InputError(
+                f"{path} has the {column} {first.cells[column]!r} on line {first.line} and "
+                f"{row.cells[column]!r} on line {row.line}. Spell them alike if they mean the "
+                "same; if not, let them differ in more than case, punctuation or leading zeros."
+            )
 
 
 @lru_cache(maxsize=1)
@@ -101,12 +104,13 @@ def _read(file: Stamp) -> ScanList:
     for line, texts in records(lines, layout.separator, path, layout.start):
         if _is_header(texts):  # as where two lists were joined
             continue
-        cells = _cells(texts, columns, f"{path}, line {line},")
-        subject = _label(cells, "subject", f"{path}, line {line},")
+        where = f"{path}, line {line},"
+        cells = _cells(texts, columns, where)
+        subject = _label(cells, "subject", where)
         for column in cells.keys() & {"session", "task"}:  # Rest and rest are one task
             cells[column] = spellings.setdefault((column, cells[column].casefold()), cells[column])
         try:
-            row = _row(cells, line, path)
+            row = _row(cells, line, path, where)
             (rows if "path" in cells else missed)[subject].append(row)
         except InputError as error:
             faults.setdefault(subject, str(error))
@@ -114,7 +118,7 @@ def _read(file: Stamp) -> ScanList:
     if not rows:
         raise InputError(f"{path} has no rows with a path below its header. {example_list()}")
     scans = sorted((row for found in rows.values() for row in found), key=lambda row: row.line)
-    _refuse_alike_subjects(scans, path)
+    refuse_alike_labels(scans, "subject", path)
     faults = dict(_repeated_files(scans, path)) | faults
     unused = [text for text, column in zip(header, columns, strict=True) if text and not column]
     remarks = list(_remarks(scans, unused, path))
@@ -178,8 +182,7 @@ def _label(cells: dict[str, str], column: str, where: str) -> str:
     return label
 
 
-def _row(cells: dict[str, str], line: int, path: Path) -> ScanRow:
-    where = f"{path}, line {line},"
+def _row(cells: dict[str, str], line: int, path: Path, where: str) -> ScanRow:
     entities = {"task": _DEFAULT_TASK} | {
         key: _label(cells, column, where) for column, key in _ENTITY_OF.items() if column in cells
     }
@@ -198,17 +201,8 @@ def _file(text: str, scan_list: Path) -> Path:
     typed = os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 (Path's may raise)
     # macOS and other systems encode an accent differently.
     spellings = [typed, unicodedata.normalize("NFC", typed), unicodedata.normalize("NFD", typed)]
-    paths = [scan_list.parent / spelling for spelling in dict.fromkeys(spellings)]
-    return next(filter(os.path.lexists, paths), paths[0]) if len(paths) > 1 else paths[0]
-
-
-def _refuse_alike_subjects(rows: list[ScanRow], path: Path) -> None:
-    """Refuse 1 beside 01, or a_1 beside A1: they may be one person or two."""
-    first_rows: dict[object, ScanRow] = {}
-    for row in rows:
-        first = first_rows.setdefault(label_key(row.entities["sub"]), row)
-        if first.cells["subject"] != row.cells["subject"]:
-            raise alike_labels("subject", first, row, path)
+    paths = [scan_list.parent / spelling for spelling in spellings]
+    return next(filter(os.path.lexists, paths), paths[0])
 
 
 def _repeated_files(rows: list[ScanRow], path: Path) -> Iterator[tuple[str, str]]:

@@ -44,7 +44,7 @@ class Scan:
     Attributes
     ----------
     entities : dict
-        Those by which its outputs are named, such as "sub", "ses" and "task".
+        The entities that name its outputs, such as "sub", "ses" and "task".
     repetition_time : float
         In seconds.
     cleaned : bool
@@ -73,16 +73,9 @@ class Scan:
 
     @property
     def files(self) -> list[Path]:
-        source = self.source
-        stamps = (
-            source.data,
-            source.right,
-            source.mask,
-            self.confounds,
-            self.outliers,
-            self.design,
-        )
-        return [file.path for file in stamps if file]
+        stamps = (self.source.data, self.source.right, self.source.mask)
+        tables = (self.confounds, self.outliers, self.design)
+        return [file.path for file in (*stamps, *tables) if file]
 
 
 def output_entities(file: BidsFile, atlas: str) -> dict[str, str]:
@@ -91,9 +84,8 @@ def output_entities(file: BidsFile, atlas: str) -> dict[str, str]:
     Outputs have a desc of their own, so the input's moves to rec, which keeps the results of two
     cleanings apart.
     """
-    entities = without(file.entities, *ATLAS_KEYS, "cohort", "hemi", "stat", "desc") | {
-        "atlas": atlas
-    }
+    entities = without(file.entities, *ATLAS_KEYS, "cohort", "hemi", "stat", "desc")
+    entities["atlas"] = atlas
     if "space" in entities:
         entities["space"] = space_of(file.entities)
     if (desc := file.entities.get("desc", PREPROCESSED)) != PREPROCESSED:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -65,9 +66,7 @@ class Confounds:
     ) -> None:
         names = [column_name(str(heading).strip()) for heading in table]
         refuse_repeated_columns(names, source)
-        self.table: dict[str, Any] = {
-            name: cells for name, (_, cells) in zip(names, table.items(), strict=True)
-        }
+        self.table: dict[str, Any] = dict(zip(names, dict(table).values(), strict=True))
         self.source, self.sidecar, self.remark = source, sidecar, ""
         self.rows = max(map(len, self.table.values()), default=0)
         self._numbers: dict[str, Floats] = {}
@@ -96,20 +95,17 @@ class Confounds:
 
     def displacement(self) -> Floats | None:
         """Framewise displacement in mm (Power et al. 2012), or None without motion estimates."""
+        if {FD_COLUMN, *MOTION_COLUMNS}.isdisjoint(self.names):
+            return None
         try:
             return self._column(FD_COLUMN)
         except _UnavailableError as cause:
-            if FD_COLUMN not in self.names and not any(
-                name in self.names for name in MOTION_COLUMNS
-            ):
-                return None
-            try:
+            with suppress(_UnavailableError):
                 return self._displacement_from_motion()
-            except _UnavailableError:
-                raise InputError(
-                    f"{self.source} {cause}, which motion censoring needs. "
-                    "Correct the table, or turn censoring off with --fd-thresh 0."
-                ) from None
+            raise InputError(
+                f"{self.source} {cause}, which motion censoring needs. "
+                "Correct the table, or turn censoring off with --fd-thresh 0."
+            ) from None
 
     def unsteady(self) -> Flags:
         names = [name for name in self.names if name.startswith("non_steady_state")]
@@ -152,7 +148,7 @@ class Confounds:
         return {name: self._column(name) for name in names}
 
     def _convert(self, names: Sequence[str]) -> None:
-        """Turn those of these columns that the table has into numbers, all at once."""
+        """Convert the named columns that the table has, together, for one decimal mark."""
         new = [name for name in names if name in self.names and name not in self._numbers]
         if new:
             self._numbers |= dict(zip(new, numbers(self.table, new, self.source).T, strict=True))

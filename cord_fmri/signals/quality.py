@@ -21,6 +21,7 @@ def quality(session: Session) -> dict[str, Any]:
     runs = session.runs
     # What another pipeline stated of a run cannot be shared out between its halves.
     stated = [run.scan for run in runs if not run.is_half]
+    regressors = (run.nuisance.prior_regressors + len(run.regressors) for run in runs)
     before, after = mean_autocorrelation(session)
     return {
         "minutes_kept": session.minutes,
@@ -30,7 +31,7 @@ def quality(session: Session) -> dict[str, Any]:
         "dropped_missing": _count(runs, BLANK),
         "dropped_outlier": _count(runs, OUTLIER),
         "mean_fd": _mean(np.concatenate([_displacement(run) for run in runs])),
-        "n_regressors": sum(_regressors(run) for run in runs) or None,
+        "n_regressors": sum(regressors) or None,
         "usable_rois": int(session.usable.sum()),
         "mean_coverage": _mean(session.regions["coverage"].to_numpy(float)),
         "ar_order": max(run.whitening.order for run in runs),
@@ -125,10 +126,6 @@ def _displacement(run: Run) -> Floats:
     if np.isnan(values).all() and run.scan.stated_mean_fd is not None:
         return np.full(len(values), run.scan.stated_mean_fd)
     return np.asarray(values)
-
-
-def _regressors(run: Run) -> int:
-    return run.nuisance.prior_regressors + len(run.regressors)
 
 
 def _mean(values: Floats) -> float:

@@ -155,27 +155,23 @@ def prewhiten_run(run: Run, cleaning: Cleaning) -> Run:
 
 def _denoised(run: Run, cleaning: Cleaning) -> Run:
     values = np.where(run.raw.coverage < cleaning.min_coverage, np.nan, run.raw.values)
-    if _count_usable(values) < MIN_ROIS:
-        return _lacking_regions(run, values)
+    if too_few := _too_few_regions(values):
+        return replace(run, skipped=too_few, lacks_regions=True)
     try:
         low_pass = cleaning.low_pass or run.nuisance.low_pass
         series, nuisance, removed = denoise(run.scan, values, run.nuisance, low_pass)
     except TooShortError as reason:
         return replace(run, skipped=str(reason))
-    if _count_usable(series) < MIN_ROIS:
-        return _lacking_regions(run, series)
+    if too_few := _too_few_regions(series):
+        return replace(run, skipped=too_few, lacks_regions=True)
     return replace(run, nuisance=nuisance, denoised=series, removed=removed)
 
 
-def _count_usable(series: Floats) -> int:
-    return int(np.isfinite(series).any(axis=0).sum())
-
-
-def _lacking_regions(run: Run, series: Floats) -> Run:
-    too_few = (
-        f"only {_count_usable(series)} of its {len(run.raw.rois)} regions have a usable signal"
-    )
-    return replace(run, skipped=too_few, lacks_regions=True)
+def _too_few_regions(series: Floats) -> str:
+    """Say why a run is skipped, if under `MIN_ROIS` regions have a signal."""
+    usable = np.isfinite(series).any(axis=0)
+    reason = f"only {usable.sum()} of its {len(usable)} regions have a usable signal"
+    return reason if usable.sum() < MIN_ROIS else ""
 
 
 def aligned(runs: Sequence[Run]) -> list[Run]:

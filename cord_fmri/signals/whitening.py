@@ -95,7 +95,7 @@ def whiten(
 ) -> Whitened:
     """Whiten one run. What we `removed`, and a `prior` pipeline, lower its effective size.
 
-    If we low-passed series that another pipeline had cleaned, `unfiltered` are those as they came.
+    If we low-passed series that another pipeline had cleaned, `unfiltered` is how they came.
     """
     if mode not in WHITENING_MODES:
         raise InputError(

@@ -33,7 +33,6 @@ def array_table(array: NDArray[Any], source: object, names: Sequence[str] = ()) 
 
 def map_npy(path: Path) -> NDArray[Any]:
     """Map a file, so that a shape that it cannot hold is refused before any allocation."""
-    require_content(path)
     with explained(path, "NumPy array of numbers", "Write it with numpy.save"):
         return np.lib.format.open_memmap(path, mode="r")
 
@@ -48,6 +47,8 @@ def check_limits(shape: tuple[int, ...], source: object) -> None:
 
 @contextmanager
 def explained(path: Path, kind: str, remedy: str) -> Iterator[None]:
+    """Require a file, and refuse it if a library cannot read it as this `kind`."""
+    require_content(path)
     try:
         yield
     except (InputError, MemoryError):

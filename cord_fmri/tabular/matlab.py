@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.errors import InputError, listing
-from cord_fmri.files.stamps import require_content
 from cord_fmri.tabular.arrays import array_table, check_limits, explained
 
 _MATLAB_NUMBERS = ("double", "single", "int", "uint")
@@ -41,7 +40,6 @@ def is_raw_conn_file(path: Path) -> bool:
 def _variables(path: Path) -> list[Any]:
     from scipy.io import matlab
 
-    require_content(path)
     with explained(path, *_DAMAGE):
         if matlab.matfile_version(str(path))[0] < 2:
             return list(matlab.whosmat(str(path)))

@@ -1,4 +1,7 @@
-"""The names that fMRIPrep, XCP-D and giga_connectome give their files, and those of our outputs."""
+"""The names that fMRIPrep, XCP-D and giga_connectome give their files, and those of our outputs.
+
+fMRIPrep's are in its docs/outputs.rst, and giga_connectome's in its utils.py, output_filename.
+"""
 
 import json
 import re

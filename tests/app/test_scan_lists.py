@@ -179,7 +179,7 @@ def test_a_folder_of_another_layout_is_described_and_its_example_list_works(stud
     for name in ("Pitt_01_rois.1D", "Pitt_02_rois.1D"):
         (study.data / "site" / name).touch()
     message = objection(study, capsys)
-    assert "2 .1D files; one is site/Pitt_01_rois.1D" in message
+    assert "site/Pitt_01_rois.1D, site/Pitt_02_rois.1D" in message
     study.data /= "scans.csv"
     study.data.write_text("\n".join(re.findall(r"^  (\S+)$", message, re.MULTILINE)))
     assert used(study, capsys) == ["site/Pitt_01_rois.1D"]

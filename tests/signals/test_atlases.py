@@ -42,6 +42,7 @@ def labelled(folder, text, labels=LABELS, encoding="utf-8"):
 
 
 def fsl_xml(kind, first):
+    """FSLeyes' manual, "Atlases": a probabilistic atlas's summary image holds the index plus 1."""
     labels = rows('<label index="{i}" x="40" y="50" z="60">{name}</label>', first=first)
     header = f"<header><type>{kind}</type></header>"
     return (
@@ -54,12 +55,18 @@ TABLES = {
     "spreadsheet": "My atlas;;\n;;\nName;ID;\n" + rows("{name};{i};"),
     "NumPy": "# index name lobe\n" + rows("{i} {name} frontal"),
     "FSLeyes": rows("{i} 0.47059 0.07 1.00000 {name}"),
+    # FreeSurfer, colortab.cpp: CTABprintASCII, and CTABprintASCIItt with a tissue type.
+    "FreeSurfer's own": rows("{i:3}  {name:30}  120  18  13    0"),
+    "FreeSurfer's tissues": "# TissueTypeSchema default\n#ctTType   0  unknown  0   0   0    0\n"
+    + rows("{i:3}  {name:30}  120  18  13    0  -1"),
     "FreeSurfer": "#$Id: LUT $\n#No. Label Name:  R G B A\n\n0  Unknown  0 0 0 0\n#9 Old 1 2 3 0\n"
     + rows("{i}   {name}     120 18  13 0"),
     "ITK-SNAP": '# IDX -R- -G- -B- -A-- VIS MSH LABEL\n 0 0 0 0 0 0 0 "Clear Label"\n'
     + rows('  {i}  255  0  0  1  1  1  "{name}"'),
+    # Workbench, OperationCiftiLabelExportTable.cxx.
     "Workbench": rows("{name}\n{i} 10 20 30 255"),
     "MRIcron": rows("{i} {name} 200{i}"),
+    # ROI_MNI_V4.txt, as FieldTrip's ft_read_atlas.m quotes it.
     "AAL": rows("F{i}G\t{name}\t{i}"),
     "two columns": "A title\n" + rows("{i},{name}"),
     "names": rows("{name}"),
@@ -67,6 +74,7 @@ TABLES = {
     "FSL labels": fsl_xml("Label", 1),
     "FSL probabilities": fsl_xml("Probabilistic", 0),
     "FSL, misspelt": fsl_xml("Probabalistic", 0),
+    # As nilearn's fetch_atlas_aal reads AAL's file for SPM12.
     "SPM": f"<atlas>{rows('<label><index>{i}</index><name>{name}</name></label>')}</atlas>",
 }
 
@@ -119,6 +127,7 @@ def test_a_table_that_counts_from_the_wrong_number_is_refused(tmp_path):
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx"])
 def test_gordons_table_gives_networks_and_centres_but_no_names(tmp_path, ending):
+    """The headings and cells by which public scripts read Gordon's Parcels.xlsx."""
     table = pd.DataFrame({"ParcelID": [1, 2, 3, 4], "Hem": "L", "Surface area (mm2)": 80.5})
     table["Centroid (MNI)"] = [f"-1{i}.5 -52.4 36" for i in range(4)]
     table["Community"] = ["Default", "SMhand", "default", "None"]
