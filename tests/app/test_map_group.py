@@ -6,10 +6,12 @@ import shutil
 import nibabel as nib
 import numpy as np
 import pytest
+from surface_runs import planted, volume, write_bids
 
 from cord_fmri import load_group_results, load_results, simulation
 from cord_fmri.cli import demo
 from cord_fmri.cli.app import main
+from cord_fmri.inputs.geometry import Surface
 
 SALIENCE = "SalVentAttnB"
 
@@ -75,7 +77,8 @@ def test_the_cohorts_template_scores_only_those_who_did_not_make_it(cohort, tmp_
     simulation.write_dataset(more := tmp_path / "more", 5, volumes=120, study=True, surface=True)
     shutil.copytree(more / "sub-05", both / "sub-05")
     words = "participant", "--map", group.maps.image, "--participant-label", "01", "05"
-    assert run(both, out := tmp_path / "out", *words) == 0
+    out = tmp_path / "out"
+    assert run(both, out, *words) == 0
     assert load_results(out, "01").scores["agreement"].isna().all()
     stranger = load_results(out, "05")
     assert (stranger.scores["homogeneity"] > stranger.scores["homogeneity_fixed"]).all()
@@ -99,3 +102,33 @@ def test_the_demos_larger_network_is_found_where_it_was_planted(tmp_path, capsys
     found = group.maps.placed(vertices[vertices["p_fwe"] < 0.05], "estimate")
     assert (found[SALIENCE] > 0).sum() >= 5
     assert np.any(planted, axis=0)[found.notna().any(axis=1)].all()
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("geometry", "ending"),
+    [
+        (volume(), "space-MNI152NLin2009cAsym_desc-preproc_bold.nii.gz"),
+        (Surface("fsLR"), "space-fsLR_den-91k_bold.dtseries.nii"),
+    ],
+)
+def test_a_template_of_one_lone_session_reads_back_as_its_map(geometry, ending, tmp_path):
+    data, out, again = (tmp_path / name for name in ("data", "out", "again"))
+    write_bids(data, "task-rest", ending, *planted(geometry, volumes=160)[1:], geometry)
+    assert run(data, out, "participant", "--map", "Yeo17") == 0
+    assert main([str(data), str(out), "group"]) == 0
+    assert run(data, again, "participant", "--map", load_group_results(out).maps.image) == 0
+    labels = load_results(out, "01").first.labels()
+    assert np.array_equal(load_results(again, "01").first.template.labels, labels)
+
+
+@pytest.mark.thorough
+def test_a_group_of_noise_has_no_maps_and_says_why(tmp_path):
+    data, out = tmp_path / "data", tmp_path / "out"
+    _, values, confounds = planted()
+    noise = np.random.default_rng(0).normal(1000, 5, values.shape).astype(np.float32)
+    write_bids(data, "task-rest", "hemi-L_space-fsaverage4_bold.func.gii", noise, confounds)
+    assert run(data, out, "participant", "--map", "Yeo17") == 0
+    assert main([str(data), str(out), "group"]) == 0
+    assert load_group_results(out).maps is None
+    assert "It is noise" in (out / "group.html").read_text()
