@@ -79,11 +79,15 @@ def test_the_page_opens_with_the_tables_numbers_and_counts_each_finding_once(tes
     assert len(text.split()) < 100 and finding(contrast) in words(page)
     means = contrast.means.query("measure == 'within' and cluster_name == 'A'")
     means = means[means["method"] == best["method"]].set_index("level")["mean"]
-    told = re.search(r"means (\S+) and (\S+); drug minus placebo: (\S+),", finding(contrast))
-    expected = [means["drug"], means["placebo"], best["estimate"]]
+    told = re.search(
+        r"mean (\S+) for placebo, (\S+) for drug .*?minus placebo: (\S+),", finding(contrast)
+    )
+    expected = [means["placebo"], means["drug"], best["estimate"]]
     assert np.allclose([float(value) for value in told.groups()], expected, atol=0.006)
     rows = [row for row in table_rows(page, "With") if float(row["Corrected p"]) <= 0.05]
-    assert {(row["Region"], row["With"]) for row in rows} == pairs
+    assert {(row["Region"], row["With"]) for row in rows} == {
+        (f"{a} (A)", f"{b} (A)") for a, b in pairs
+    }
     assert finding(contrast).startswith("In 24 people (8 placebo, 8 drug, 8 therapy), conn")
     assert "intraclass correlation) was" in finding(contrast)
     drawn = figures(page)
@@ -110,6 +114,12 @@ def test_a_linked_set_alone_is_a_finding(tested):
     lead, detail = headline(SimpleNamespace(edges=edges, **known))
     assert lead == "An effect of age was found in a linked set of 5 connections."
     assert "no measure of a whole network" in detail
+
+
+def test_a_subset_is_named(tested):
+    contrast = tested("session")
+    assert "in 8 people with arm == 'drug'" in headline(contrast)[1]
+    assert "for visit pre and" in finding(contrast)
 
 
 def test_a_small_effect_keeps_its_digits():

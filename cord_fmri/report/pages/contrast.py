@@ -31,9 +31,7 @@ _SAMPLE = {"people": "People", "motion": "Head motion (mm)", "minutes": "Minutes
 
 def contrast_section(contrast: ContrastResults, extra: Sequence[Block] = ()) -> Section:
     """`extra` follows the finding, as a map of the effect would."""
-    name = findings.effect_name(contrast)
-    if contrast.label.casefold() != "".join(filter(str.isalnum, contrast.term)).casefold():
-        name += f" ({contrast.label})"
+    name = findings.contrast_title(contrast, contrast.group.contrasts)
     model = " ".join([f"The model is {contrast.model}.", *adjustments(contrast)])
     parts = "edges" if contrast.has("edges") else "vertices"
     files = {name: contrast.path(name) for name in ("tests", parts, "design")}
@@ -108,9 +106,11 @@ def _edges(contrast: ContrastResults) -> Iterator[Block]:
         caption = "By the strictest correction that any survive. Red is a positive effect (t)."
         yield sheet.picture("edges", "Connections with an effect", caption, contrast=contrast.label)
     rows = found.head(_MOST_ROWS).to_dict("records")
+    regions = contrast.group.session().regions.dropna(subset="network")
+    placed = {name: f"{name} ({network})" for name, network in regions[["name", "network"]].values}
     columns = {
-        "Region": [row["node_a"] for row in rows],
-        "With": [row["node_b"] for row in rows],
+        "Region": [placed.get(row["node_a"], row["node_a"]) for row in rows],
+        "With": [placed.get(row["node_b"], row["node_b"]) for row in rows],
         **_effect_columns(contrast, rows),
         "Corrected p": [_p(row["p_fwe"]) for row in rows],
         "False discovery q": [_p(row["q"]) for row in rows],
@@ -132,7 +132,7 @@ def _effect_columns(contrast: ContrastResults, rows: Sequence[Row]) -> dict[str,
             for row in rows
         ]
     ends = [(row["estimate"], row["ci_low"], row["ci_high"]) for row in rows]
-    name = "Effect" if columns else sentence(contrast.meaning())
+    name = "Effect" if columns else sentence(findings.effect_words(contrast))
     columns[f"{name} (95% CI)"] = [with_interval(*end, places_for(*end[1:])) for end in ends]
     return columns | {"d": [number(row.get("d")) for row in rows]}
 

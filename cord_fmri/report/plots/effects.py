@@ -31,7 +31,7 @@ from cord_fmri.report.drawing.style import (
     title,
 )
 from cord_fmri.report.plots.docstrings import with_shared_parts
-from cord_fmri.report.text.findings import EDGE, means_of, networks_in, ranked
+from cord_fmri.report.text.findings import EDGE, effect_words, means_of, networks_in, ranked
 from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
 from cord_fmri.results.palette import PALETTE
 
@@ -100,7 +100,7 @@ def plot_values(
         ax.set_xlabel(plain(contrast.term.partition(":")[0]))
     else:
         ax.set_xticks(range(len(cells)), [plain(cell, 16) for cell in cells])
-        ax.set_xlim(-0.5, len(cells) - 0.5)
+        ax.set(xlim=(-0.5, len(cells) - 0.5), xlabel="Visit" if by_visit else "")
     if len(groups) > 1 and (by_visit or "value" in table):
         ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     return ax
@@ -307,7 +307,7 @@ def _at_level(contrast: ContrastResults, table: pd.DataFrame, level: str | None)
 
 
 def _effect_in_words(contrast: ContrastResults, level: str | None) -> str:
-    words = " ".join(map(plain, contrast.meaning(level).split()))
+    words = " ".join(map(plain, effect_words(contrast, level).split()))
     return f"{words}, ses-{' to '.join(contrast.change)}" if contrast.change else words
 
 

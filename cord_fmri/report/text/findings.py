@@ -1,6 +1,6 @@
 """What a contrast found, in sentences that a paper could use. All come from its tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -39,13 +39,14 @@ def ranked(tests: pd.DataFrame) -> pd.DataFrame:
 
 def headline(contrast: ContrastResults) -> tuple[str, str]:
     """The main finding in one sentence; and its size, with whatever else was found."""
-    tests, size = ranked(contrast.tests), people(contrast.record["N"])
+    tests, size = ranked(contrast.tests), people(contrast.record["N"]) + _subset(contrast)
     also = _found_in_parts(contrast)
     if count := count_found(tests, MEASURE):
         (best,) = tests.head(1).to_dict("records")
         also = [counted(count - 1, "other measure")] * (count > 1) + also
         d = "" if pd.isna(best.get("d")) else f"standardised effect d = {number(best['d'])}, "
-        detail = sentence(f"{d}corrected p {p_value(best['p_fwe'])}, in {people(best['n'])}.")
+        figures = f"{d}corrected p {p_value(best['p_fwe'])}"
+        detail = sentence(f"{figures}, in {people(best['n'])}{_subset(contrast)}.")
         rest = f" Also affected: {joined(also)}." if also else ""
         return f"{sentence(_claim(contrast, best))}.", detail + rest
     if also:
@@ -76,6 +77,18 @@ def effect_name(contrast: ContrastResults) -> str:
         return "the visit" if contrast.change else "the mean"
     name = " by ".join("visit" if part == "session" else part for part in contrast.term.split(":"))
     return f"{name} by visit" if contrast.change else name
+
+
+def contrast_title(contrast: ContrastResults, among: Sequence[ContrastResults]) -> str:
+    """The tested term in words, with the contrast's label if another tests the same term."""
+    name = effect_name(contrast)
+    return f"{name} ({contrast.label})" if [*map(effect_name, among)].count(name) > 1 else name
+
+
+def effect_words(contrast: ContrastResults, level: str | None = None) -> str:
+    """What an estimate is, such as "patient minus control"."""
+    of_change = "session" in contrast.term.split(":") and len(contrast.levels) == 1
+    return "difference in change" if of_change and ":" in contrast.term else contrast.meaning(level)
 
 
 def count_found(table: pd.DataFrame, keys: list[str], column: str = "p_fwe") -> int:
@@ -169,7 +182,11 @@ def _sample(contrast: ContrastResults, test: Row) -> str:
     )
     sizes = ", ".join(f"{count:,} {level}" for level, count in groups.items())
     told = len(groups) <= _MOST_GROUPS and sum(groups.values()) == test["n"]
-    return people(test["n"]) + (f" ({sizes})" if told else "")
+    return people(test["n"]) + (f" ({sizes})" if told else "") + _subset(contrast)
+
+
+def _subset(contrast: ContrastResults) -> str:
+    return f" with {where}" if (where := contrast.record.get("Where")) else ""
 
 
 def _figures(contrast: ContrastResults, test: Row) -> str:
@@ -177,14 +194,20 @@ def _figures(contrast: ContrastResults, test: Row) -> str:
         return f"F = {number(test['F'], 1)}"
     places = places_for(test["ci_low"], test["ci_high"])
     estimate, low, high = (number(test[key], places) for key in ("estimate", "ci_low", "ci_high"))
-    means = {row["level"]: number(row["mean"], places) for row in means_of(contrast, test)}
     level = None if pd.isna(test["level"]) else test["level"]
-    parts = [f"{contrast.meaning(level)}: {estimate}, uncorrected 95% CI {low} to {high}"]
-    if ":" not in contrast.term and {level, test["reference"]} <= means.keys():
-        parts.insert(0, f"adjusted means {means[level]} and {means[test['reference']]}")
+    parts = [f"{effect_words(contrast, level)}: {estimate}, uncorrected 95% CI {low} to {high}"]
+    if 0 < len(cells := means_of(contrast, test)) <= 2 * _MOST_GROUPS:
+        means = (f"{number(cell['mean'], places)} for {_cell_name(cell)}" for cell in cells)
+        parts.insert(0, f"adjusted mean{' change' * bool(contrast.change)} {joined(means)}")
     if not pd.isna(test.get("d")):
         parts.append(f"d = {number(test['d'])}; t({test['df']:.1f}) = {number(test['t'])}")
     return "; ".join(parts)
+
+
+def _cell_name(cell: Row) -> str:
+    visit = None if pd.isna(cell["session"]) else f"visit {cell['session']}"
+    names = [name for name in (cell["group"], visit) if not pd.isna(name)]
+    return " at ".join(names) or "everybody"
 
 
 def _of_edges(contrast: ContrastResults) -> Iterator[str]:

@@ -18,9 +18,9 @@ from cord_fmri.analysis.subject.verdict import NOT_SOUGHT
 from cord_fmri.errors import listing
 from cord_fmri.report.blocks import Opening
 from cord_fmri.report.text import terms
-from cord_fmri.report.text.findings import has_effect, headline
+from cord_fmri.report.text.findings import contrast_title, has_effect, headline
 from cord_fmri.report.text.scores import against_fixed, map_against_fixed
-from cord_fmri.report.text.words import networks_of, number, people
+from cord_fmri.report.text.words import networks_of, number, people, sentence
 from cord_fmri.results.contrast import ContrastResults
 from cord_fmri.results.group import GroupResults
 
@@ -40,7 +40,8 @@ def group_opening(
     elif contrasts:
         found = [contrast for contrast in contrasts if has_effect(contrast)]
         lead = f"{len(found)} of {len(contrasts)} contrasts found an effect, each corrected alone."
-        lines = [size, *(f"{contrast.label}: {headline(contrast)[0]}" for contrast in found)]
+        titles = (sentence(contrast_title(contrast, contrasts)) for contrast in found)
+        lines = [size, *map("{}: {}".format, titles, (headline(each)[0] for each in found))]
     else:
         lines = [" ".join([size, *lines])]
     warning = cohort_warning(standing)
