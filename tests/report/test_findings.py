@@ -94,7 +94,7 @@ def test_the_page_opens_with_the_tables_numbers_and_counts_each_finding_once(tes
     assert {"placebo", "drug", "therapy"} < set(
         figure_texts(drawn["Connectivity within the A network"])
     )
-    assert {"Fixed atlas, network by network", "Template, network by network"} < drawn.keys()
+    assert {"Atlas's networks, pair by pair", "Own networks, pair by pair"} < drawn.keys()
 
 
 def test_what_is_said_of_motion_and_sites_agrees_with_the_design(tested):

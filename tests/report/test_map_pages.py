@@ -13,7 +13,7 @@ from cord_fmri.cli.app import main
 from cord_fmri.simulation import write_dataset
 
 
-def test_a_maps_page_sets_it_beside_the_template_and_strangers(example_maps, tmp_path):
+def test_a_maps_page_sets_it_beside_the_template(example_maps, tmp_path):
     page = redraw(shutil.copytree(example_maps, tmp_path / "out"), "01")
     results, text = load_results(example_maps, "01"), opening(page)
     (row,) = results.scores.to_dict("records")

@@ -10,8 +10,6 @@ from cord_fmri.analysis.methods import CORD, METHODS, STABLE, TEMPLATE
 # The adjusted Rand index that a person's networks typically reach with a stranger's, in public
 # cohorts of 6 to 30 minutes a session. benchmarks/strangers.py measures it.
 STRANGERS = {TEMPLATE: (0.45, 0.7), STABLE: (0.2, 0.45), CORD: (0.1, 0.4)}
-# The share of the cortex on which strangers' maps agree, in five people (docs/maps.md).
-MAP_STRANGERS = {"Yeo17": 0.67}
 NOT_SOUGHT = "Connections were measured, and no networks were looked for."
 _UNCHECKED = "{} could not be checked, since no data were left for a retest."
 _UNSCORED = "{} cannot be scored, since this person's scans helped to make the template."

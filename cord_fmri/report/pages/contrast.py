@@ -19,7 +19,7 @@ from cord_fmri.report.text.words import (
     people,
     places_for,
     sentence,
-    title_of,
+    tested_title,
     whose_networks,
     with_interval,
 )
@@ -72,7 +72,7 @@ def _measures(contrast: ContrastResults) -> Iterator[Block]:
     if rows := found.head(_MOST_ROWS).to_dict("records"):
         columns = {
             "Measure": [sentence(findings.measure_name(row)) for row in rows],
-            "Networks": [title_of(row["method"]) for row in rows],
+            "Networks": [tested_title(row["method"]) for row in rows],
             **_effect_columns(contrast, rows),
             "Corrected p": [_p(row["p_fwe"]) for row in rows],
         }
@@ -90,7 +90,7 @@ def _measures(contrast: ContrastResults) -> Iterator[Block]:
         )
         sheet = fitted(partial(effects.plot_effect_matrix, contrast, method, level), 3.1, NARROW)
         named = {"contrast": contrast.label, "seg": method}
-        yield sheet.picture("effects", f"{title_of(method)}, network by network", caption, **named)
+        yield sheet.picture("effects", f"{tested_title(method)}, pair by pair", caption, **named)
 
 
 def _edges(contrast: ContrastResults) -> Iterator[Block]:

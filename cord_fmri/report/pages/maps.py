@@ -9,7 +9,7 @@ import numpy as np
 from cord_fmri.analysis.group.standing import group_standing
 from cord_fmri.analysis.methods import TEMPLATE
 from cord_fmri.analysis.subject.concerns import Concern, concerns_of
-from cord_fmri.analysis.subject.verdict import MAP_STRANGERS, judge, session_name
+from cord_fmri.analysis.subject.verdict import judge, session_name
 from cord_fmri.report.blocks import Article, Block, Opening, Section, Table, file_links, with_swatch
 from cord_fmri.report.drawing.cortex import VIEW
 from cord_fmri.report.pages.contrast import contrast_section
@@ -71,11 +71,10 @@ def _opening(results: Results, concerns: Sequence[Concern]) -> Opening:
         )
     if values := verdict.agreements:
         worst = min(values, key=values.__getitem__)
-        typical = MAP_STRANGERS.get(results.settings["atlas"])
         kept = f"In {session_name(worst)}, {values[worst]:.0%} of the cortex keeps its network"
         if results.record["Scope"] == "within-session":
             kept = f"Within that session, which flatters, {values[worst]:.0%} keeps its network"
-        lines[0] += f" {kept}" + (f"; strangers typically share {typical:.0%}." if typical else ".")
+        lines[0] += f" {kept}; strangers' maps share much of it too."
         row = scores.set_index("retest").loc[[worst]]
         lines.append(map_against_fixed(row, "The map accounts"))
     return Opening(verdict.headline, lines, gravest(concerns))

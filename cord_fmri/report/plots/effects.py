@@ -32,6 +32,7 @@ from cord_fmri.report.drawing.style import (
 )
 from cord_fmri.report.plots.docstrings import with_shared_parts
 from cord_fmri.report.text.findings import EDGE, effect_words, means_of, networks_in, ranked
+from cord_fmri.report.text.words import tested_title
 from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
 from cord_fmri.results.palette import PALETTE
 
@@ -131,7 +132,7 @@ def plot_effects(
     table = _tests_of(contrast, method, level)
     _choose(measure, [name for name in MEASURE_TITLES if name in set(table["measure"])], "measure")
     table = table[table["measure"] == measure]
-    rows, (name, colour, marker) = np.arange(len(table)), look(table["method"].iloc[0])
+    rows, (_, colour, marker) = np.arange(len(table)), look(table["method"].iloc[0])
     label = f"{_measure_title(contrast, measure)}\n{_effect_in_words(contrast, level)}"
     ax = chart(ax, label, height=1.3 + 0.2 * len(table))
     name_rows(ax, [plain(network) for network in table["cluster_name"]])
@@ -147,7 +148,7 @@ def plot_effects(
         for row, (icc, low, high) in enumerate(intervals):
             text = f"{icc:.2f} ({low:.2f}, {high:.2f})" if np.isfinite(low) else "n/a"
             ax.text(1.03, row, text, va="center", size="small", transform=ax.get_yaxis_transform())
-    title(ax, name)
+    title(ax, tested_title(table["method"].iloc[0]))
     return ax
 
 
@@ -185,7 +186,7 @@ def plot_effect_matrix(
     ax.set_yticks(range(len(names)), names, fontsize="small")
     ax.tick_params(length=0)
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label=f"t, {_effect_in_words(contrast, level)}")
-    title(ax, look(table["method"].iloc[0]).name)
+    title(ax, tested_title(table["method"].iloc[0]))
     return ax
 
 

@@ -86,7 +86,7 @@ def networks_finding(group: GroupResults) -> list[str]:
         method = single_subject_methods(means)[0]
         whose, mean = f"People's {networks_of(method)}", means.set_index("method")["ari"][method]
         explained = against_fixed(means, method, "the retest's connections")
-        alone = f"{whose} agree with their retest at {number(mean)} ({terms.SCALE})."
+        alone = f"{whose} agree with their retest at {number(mean)} (adjusted Rand index: {terms.SCALE})."
     within = known[0] == "within-session"
     retest = "another part of the same session" if within else "their own retest"
     table = group.reliability
@@ -98,7 +98,7 @@ def networks_finding(group: GroupResults) -> list[str]:
     clearly = "clearly" if rows["ari_gap"]["ci_low"] > 0 else "not clearly"
     return [
         f"People's networks are {clearly} more like their own retest than a stranger's.",
-        f"{whose} agree with {retest} at {own}, and with strangers' at {others} ({terms.SCALE}).",
+        f"{whose} agree with {retest} at {own}, and with strangers' at {others} (adjusted Rand index: {terms.SCALE}).",
         explained,
     ]
 

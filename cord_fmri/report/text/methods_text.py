@@ -28,8 +28,9 @@ _MAP = (
     "every vertex was correlated with each network's mean signal, less what its surroundings share "
     "and the map leaves unexplained, and this was weighed against the prior by the scan's "
     "signal-to-noise ratio. Confidence was the chance of the same network, given that noise. Areas "
-    f"were averaged over maps of {WINDOW_SECONDS} s windows, and connectivity was measured outside "
-    "each window."
+    f"were averaged over maps of {WINDOW_SECONDS} s windows, each without its global signal. "
+    "Connectivity was measured outside each window, among the vertices whose own data chose their "
+    "network."
 )
 _MAP_SCORES = (
     "The scores were the share of vertices that kept their network and, for the map and the fixed "

@@ -51,8 +51,13 @@ def networks_of(method: str) -> str:
 def whose_networks(method: str) -> str:
     """The networks that a tested measure is of, within a sentence."""
     if method in METHODS:
-        return f"each person's {networks_of(method)}"
+        return "each person's own networks"
     return f"the {method}'s fixed networks"
+
+
+def tested_title(method: str) -> str:
+    """The networks that a tested measure is of, as a heading."""
+    return "Own networks" if method in METHODS else f"{sentence(method)}'s networks"
 
 
 def unit_of(method: str) -> str:
