@@ -69,10 +69,10 @@ def test_the_page_lists_every_public_name():
 def test_each_has_a_whole_docstring(name):
     found = pkgutil.resolve_name(name)
     if isinstance(found, property | cached_property):
-        assert found.__doc__.endswith(".")
+        assert found.__doc__.strip().endswith(".")
         return
     if hasattr(found, "Outputs"):  # Pydra keeps the docstring with the task's function
-        assert all(word in found().function.__doc__ for word in ("Parameters", "Returns"))
+        assert all(word in found.body.__doc__ for word in ("Parameters", "Returns"))
         return
     allowed = STYLE | ({"EX01"} if name.rpartition(".")[2] in OWN_METHODS else set())
     if (

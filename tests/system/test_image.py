@@ -1,6 +1,7 @@
 import json
 import os
 import platform
+import re
 import runpy
 import shlex
 import shutil
@@ -10,7 +11,9 @@ from pathlib import Path
 import pytest
 from running.launching import COMMAND, ROOT, succeed
 from studies import tables
+from system.guest import run_in_guest
 from system.images import IMAGE, LIMITS, STEERING, built_image, confined
+from system.rounding import assert_same_numbers
 
 from cord_fmri import simulation
 
@@ -116,21 +119,29 @@ def test_the_limits_of_the_container_are_followed(podman):
 
 
 @pytest.mark.slow
-def test_the_sif_is_built_and_starts_the_command(podman, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_sif_gives_the_tables_of_a_native_run(podman, tmp_path, monkeypatch):
+    """By the manual's own command, at both levels, for regions and for a map."""
+    (work := tmp_path / "work").mkdir()
+    monkeypatch.chdir(work)
     monkeypatch.setenv("APPTAINER_CACHEDIR", str(tmp_path / "cache"))
     succeed(*podman, "save", "--format", "docker-archive", "-o", "cord_fmri.tar", IMAGE)
     quickly = ("--mksquashfs-args", "-noI -noD -noF -noX")
     succeed("apptainer", "build", *quickly, "cord_fmri.sif", CONTAINERS / "cord_fmri.def")
-    labels, script, environment = (
-        succeed("apptainer", "inspect", part, "cord_fmri.sif")
-        for part in ("--labels", "--runscript", "--environment")
-    )
-    assert "org.opencontainers.image.title: cord_fmri" in labels
-    assert "cord_fmri" in script.split("OCI_ENTRYPOINT=")[1].split()[0]
-    assert "/opt/cord_fmri/bin" in environment
-    for name in ("cord_fmri.tar", "cord_fmri.sif"):
-        Path(name).unlink()
+    Path("cord_fmri.tar").unlink()
+    simulation.write_dataset(work / "fmriprep", 3, volumes=120, surface=True)
+    manual = (ROOT / "docs/containers.md").read_text().replace("\\\n", "")
+    run = re.search("^apptainer run .*", manual, re.MULTILINE)[0]
+    run = run.replace("/path/to", "/work").removesuffix("participant")
+    levels = (["participant", "--atlas", "Schaefer100x7", "--map", "Yeo17"], ["group"])
+    script = "\n".join(["mkdir out", *(run + shlex.join(words) for words in levels)])
+    printed, after = run_in_guest(tmp_path, work, script)
+    assert "The job ended with status 0" in printed, printed
+    for words in levels:
+        succeed(*COMMAND, "fmriprep", "native", *words, "--no-reports")
+    assert_same_numbers(after / "out", work / "native")
+    assert (after / "out/group.html").exists() and list(after.rglob("*Yeo17_seg-template_dseg.*"))
+    for folder in (work, after):
+        (folder / "cord_fmri.sif").unlink()
 
 
 def test_boutiques_launches_the_image_with_every_input_mounted(podman, study, monkeypatch):
