@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
+_MOST_WORDS = 97  # of an opening, which leaves room for "Take care:"
 _NUMBER = re.compile(r"[-<]?\d[\d,.]*%?($| \()|n/a$|$")
 
 
@@ -74,6 +75,14 @@ class Opening:
     headline: str
     lines: Sequence[str]
     warning: str = ""  # the gravest concern
+
+    @property
+    def shown(self) -> list[str]:
+        """The lines that fit. What the others say is in the sections below."""
+        lines = list(self.lines)
+        while lines and len(" ".join([self.headline, *lines, self.warning]).split()) > _MOST_WORDS:
+            lines.pop()
+        return lines
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from studies import AFFINE, CENTRES, network_series
 
 from cord_fmri import load_results
 from cord_fmri.analysis.subject.verdict import STRANGERS, judge
+from cord_fmri.report.blocks import Opening
 from cord_fmri.report.pages.page import subject_page
 from cord_fmri.report.text.methods_text import methods_section
 
@@ -70,6 +71,12 @@ def test_the_opening_tells_what_went_wrong(page_of, subject, said):
     text = opening(page_of(subject))
     assert all(part in text for part in said) and len(text.split()) < 100
     assert subject != "noise" or not re.search("came back|1.00|account", text)
+
+
+def test_a_long_warning_displaces_the_last_line_and_not_the_verdict():
+    lines = ["word " * 40, "last " * 25]
+    assert Opening("A verdict.", lines, "warning " * 30).shown == lines
+    assert Opening("A verdict.", lines, "warning " * 31).shown == lines[:1]
 
 
 def test_the_console_ends_with_each_verdict_once(troubled, tmp_path, capsys):

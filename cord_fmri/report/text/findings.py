@@ -205,7 +205,7 @@ def _figures(contrast: ContrastResults, test: Row) -> str:
 
 
 def _cell_name(cell: Row) -> str:
-    visit = None if pd.isna(cell["session"]) else f"visit {cell['session']}"
+    visit: str | None = None if pd.isna(cell["session"]) else f"visit {cell['session']}"
     names = [name for name in (cell["group"], visit) if not pd.isna(name)]
     return " at ".join(names) or "everybody"
 

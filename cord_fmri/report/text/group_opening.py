@@ -24,15 +24,15 @@ from cord_fmri.report.text.words import networks_of, number, people, sentence
 from cord_fmri.results.contrast import ContrastResults
 from cord_fmri.results.group import GroupResults
 
-MOST_WORDS = 97  # which leaves room for "Take care:"
+_SCALE = f"adjusted Rand index: {terms.SCALE}"
 
 
 def group_opening(
     group: GroupResults, standing: Standing, contrasts: Sequence[ContrastResults]
 ) -> Opening:
-    """Lead with the tests, if there are any. What does not fit is left to the sections below."""
+    """Lead with the tests, if there are any."""
     size = f"The group has {people(len(group.subjects))}"
-    size += f", without {len(group.left_out):,} left out." if group.left_out else "."
+    size += f"; it leaves out {len(group.left_out):,} more." if group.left_out else "."
     lead, *lines = networks_finding(group)
     if len(contrasts) == 1:
         lead, detail = headline(contrasts[0])
@@ -44,10 +44,7 @@ def group_opening(
         lines = [size, *map("{}: {}".format, titles, (headline(each)[0] for each in found))]
     else:
         lines = [" ".join([size, *lines])]
-    warning = cohort_warning(standing)
-    while len(" ".join([lead, *lines, warning]).split()) > MOST_WORDS and lines:
-        lines.pop()
-    return Opening(lead, lines, warning)
+    return Opening(lead, lines, cohort_warning(standing))
 
 
 def cohort_warning(standing: Standing) -> str:
@@ -86,7 +83,7 @@ def networks_finding(group: GroupResults) -> list[str]:
         method = single_subject_methods(means)[0]
         whose, mean = f"People's {networks_of(method)}", means.set_index("method")["ari"][method]
         explained = against_fixed(means, method, "the retest's connections")
-        alone = f"{whose} agree with their retest at {number(mean)} (adjusted Rand index: {terms.SCALE})."
+        alone = f"{whose} agree with their retest at {number(mean)} ({_SCALE})."
     within = known[0] == "within-session"
     retest = "another part of the same session" if within else "their own retest"
     table = group.reliability
@@ -98,7 +95,7 @@ def networks_finding(group: GroupResults) -> list[str]:
     clearly = "clearly" if rows["ari_gap"]["ci_low"] > 0 else "not clearly"
     return [
         f"People's networks are {clearly} more like their own retest than a stranger's.",
-        f"{whose} agree with {retest} at {own}, and with strangers' at {others} (adjusted Rand index: {terms.SCALE}).",
+        f"{whose} agree with {retest} at {own}, and with strangers' at {others} ({_SCALE}).",
         explained,
     ]
 
@@ -107,5 +104,5 @@ def console_lines(group: GroupResults, contrasts: Sequence[ContrastResults]) -> 
     """The opening of the group's page, for the end of a run that tested these contrasts."""
     opening = group_opening(group, group_standing(group, list(group.members())), contrasts)
     warning = [f"Take care: {opening.warning}"] if opening.warning else []
-    details = (f"  {line}" for line in (*opening.lines, *warning))
+    details = (f"  {line}" for line in (*opening.shown, *warning))
     return [*group.record["Notes"], f"{group.name}: {opening.headline}", *details]
