@@ -17,7 +17,7 @@ from cord_fmri.signals.spectra import fast_length
 HEAD_RADIUS_MM = 50
 # Rotations move a real head 0.2 to 0.8 times as far as translations; wrong units, 57 times more.
 ROTATION_SHARES = (0.04, 6.0)
-WIDEST_TURN = np.radians(20)  # of a head in its coil, over a whole run
+WIDEST_TURN = np.radians(20)  # of a head in its coil, over a run, but for a few volumes
 # Degrees read as radians move even a still head by more than this from volume to volume, in mm.
 STILL_DEGREES_MM = 0.25
 # A step between runs, in standard deviations, and over what other volumes of the file reach.
@@ -65,7 +65,7 @@ def motion_units(motion: Floats, stated: list[Units]) -> Units | None:
     """
     for units in (*stated, Units(False, False), Units(True, False)):
         converted = units.converted(motion)
-        if np.ptp(converted[:, 3:], axis=0).max() > WIDEST_TURN:
+        if np.diff(np.quantile(converted[:, 3:], [0.02, 0.98], axis=0), axis=0).max() > WIDEST_TURN:
             continue
         shifted, turned = map(np.median, displacements(converted))
         if ROTATION_SHARES[0] * shifted < turned < ROTATION_SHARES[1] * shifted:
