@@ -169,9 +169,9 @@ def _denoised(run: Run, cleaning: Cleaning) -> Run:
 
 def _too_few_regions(series: Floats) -> str:
     """Say why a run is skipped, if under `MIN_ROIS` regions have a signal."""
-    usable = np.isfinite(series).any(axis=0)
-    reason = f"only {usable.sum()} of its {len(usable)} regions have a usable signal"
-    return reason if usable.sum() < MIN_ROIS else ""
+    count = np.isfinite(series).any(axis=0).sum()
+    reason = f"only {count} of its {series.shape[1]} regions have a usable signal"
+    return reason if count < MIN_ROIS else ""
 
 
 def aligned(runs: Sequence[Run]) -> list[Run]:

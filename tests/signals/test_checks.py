@@ -158,9 +158,11 @@ def test_conclusions_are_shown_by_a_dry_run_and_recorded(study, capsys):
     write_tsv(study.data, pd.DataFrame([row]))
     assert study.run("--dry-run") == 0
     printed = capsys.readouterr().out
-    assert study.run("--denoise", "motion", "--nprocs", 1) == 0
+    assert study.run("--denoise", "motion", "--nprocs", 1, reports=True) == 0
     for text in (printed, " ".join(study.record()["Notes"])):
         assert all(words in text for words in ("row for each region", "degrees", "volume 151"))
+    (page,) = study.out.glob("sub-01*.html")
+    assert "In 1 run, the series jumped to another level" in page.read_text()
 
 
 @pytest.mark.thorough
