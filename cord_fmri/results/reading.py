@@ -257,6 +257,7 @@ def _parsed(content: bytes, layout: str, text: frozenset[str]) -> pd.DataFrame:
 @lru_cache(maxsize=8)  # many subjects have the very same table of regions
 def _table(content: bytes, text: frozenset[str]) -> pd.DataFrame:
     """Text stays as it was typed, without the apostrophe that we put before a formula."""
+    text &= set(content.partition(b"\n")[0].decode().split("\t"))  # pandas is slow with each
     table = pd.read_csv(
         io.BytesIO(content),
         sep="\t",
