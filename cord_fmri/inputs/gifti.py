@@ -16,6 +16,7 @@ from cord_fmri.files.stamps import require_content
 from cord_fmri.inputs.cifti import hex_colour
 from cord_fmri.inputs.kinds import right_hemisphere
 
+_NODE_INDEX = 2002  # the intent of an array of vertex numbers
 _STRUCTURE = "AnatomicalStructurePrimary"
 
 
@@ -52,6 +53,8 @@ def pair_shape(left: Path) -> tuple[int, int]:
 def _read(path: Path) -> tuple[NDArray[np.float32], list[tuple[int, str, str]], str | None]:
     with _explained(path):
         image: Any = GiftiImage.from_filename(path)
+        if image.darrays[0].intent == _NODE_INDEX:
+            raise ValueError("it lists its vertices by index")
         values = np.column_stack([array.data for array in image.darrays]).astype("f4", copy=False)
         labels = [
             (label.key, getattr(label, "label", ""), hex_colour(label.rgba[:3]))

@@ -27,10 +27,20 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Analysis:
-    """The runs of one subject, task and acquisition, with their sessions in order."""
+    """The runs of one subject, task and acquisition, with their sessions in order.
+
+    Attributes
+    ----------
+    name : str
+        Such as "task-rest_atlas-Power264".
+    atlas : AtlasFiles
+        The atlas, or a map's template.
+    runs : tuple of Scan
+        In the order of their sessions.
+    """
 
     subject: str
-    name: str  # such as task-rest_atlas-Power264
+    name: str
     root: Path  # the derivatives, or the scan list
     atlas: AtlasFiles
     runs: tuple[Scan, ...]

@@ -38,6 +38,10 @@ def open_stream(bold: Any) -> Stream:
     path = bold if isinstance(bold, Path) else _data_file(bold)
     if path and is_gifti(path):
         values = gifti.read_pair(path)[0]
+        if np.array_equal(*np.split(values, 2)):
+            raise InputError(
+                f"{path} and its right hemisphere hold the same values. Give each its own file."
+            )
         step, grid = _rows_at_once(values.shape[1]), cifti.whole_cortex(len(values) // 2)
         blocks = np.split(values, range(step, len(values), step))
         return Stream(path, grid, values.shape[1], lambda: iter(blocks))

@@ -145,6 +145,12 @@ def test_a_cohorts_probabilities_come_back_from_nifti_and_cifti(geometry, tmp_pa
     assert files.name == "Yeo7template"
 
 
+def list_by_index(left, right):
+    image = nib.load(left)
+    image.darrays.insert(0, nib.gifti.GiftiDataArray(np.arange(2562, dtype="i4"), "node index"))
+    image.to_filename(left)
+
+
 def cross(left, right):
     content = left.read_bytes()
     left.write_bytes(right.read_bytes())
@@ -156,7 +162,9 @@ def cross(left, right):
     [
         (lambda left, right: right.unlink(), "hemi-R_bold.func.gii does not exist"),
         (lambda left, right: right.write_bytes(right.read_bytes()[:9000]), "hemi-R.*not a GIFTI"),
-        (lambda left, right: write_gifti(left, np.ones((3, 20), "f4")), "10 vertices in a hemis"),
+        (lambda left, right: write_gifti(left, np.eye(3, 20, 0, "f4")), "10 vertices in a hemis"),
+        (lambda left, right: right.write_bytes(left.read_bytes()), "hold the same values"),
+        (list_by_index, "lists its vertices by index"),
         (cross, "is a right hemisphere"),
     ],
 )
