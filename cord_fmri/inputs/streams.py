@@ -38,7 +38,8 @@ def open_stream(bold: Any) -> Stream:
     path = bold if isinstance(bold, Path) else _data_file(bold)
     if path and is_gifti(path):
         values = gifti.read_pair(path)[0]
-        if np.array_equal(*np.split(values, 2)):
+        left, right = np.split(values, 2)
+        if np.array_equal(left, right):
             raise InputError(
                 f"{path} and its right hemisphere hold the same values. Give each its own file."
             )
