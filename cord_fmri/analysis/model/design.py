@@ -129,9 +129,12 @@ def build_design(
     model = replace(model, matrix=matrix.to_numpy(float))
     own_terms = {term_name(term): [key.column for key in coded(term, values)] for term in terms}
     rivals.refuse_together(own_terms, formula, matrix)
-    confounding.refuse_small_design(model, list(matrix), list(columns))
+    confounding.refuse_small_design(model, list(matrix.columns), list(columns.columns))
 
-    adjusted = {words: list(added.filter(matrix.columns)) for words, added in additions.items()}
+    adjusted = {
+        words: list(added.columns.intersection(matrix.columns))
+        for words, added in additions.items()
+    }
     used = {*named, *sample.columns, *additions, family, motion.sessions[0].name}
     return Design(
         *(tested, terms, values, formula, matrix, model, comparisons, sample, motion, amount),

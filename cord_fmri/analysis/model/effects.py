@@ -125,7 +125,7 @@ def _patterns(values: Measurements) -> Iterator[tuple[Flags, Integers]]:
     """Each set of rows that is enough to test, with the outcomes that just those rows have."""
     known = np.isfinite(values)
     outcomes = {b"": np.flatnonzero(known.all(axis=0)).tolist()}
-    for gappy in np.flatnonzero(~known.all(axis=0)):
+    for gappy in np.flatnonzero(~known.all(axis=0)).tolist():
         outcomes.setdefault(np.packbits(known[:, gappy]).tobytes(), []).append(gappy)
     for alike in outcomes.values():
         if alike and known[:, alike[0]].mean() >= LEAST_KNOWN:
