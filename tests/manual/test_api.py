@@ -43,7 +43,9 @@ def listed():
 def documented():
     names = [f"{home}.{name}" for home, names in listed().items() for name in names]
     names += [f"cord_fmri.plotting.{name}" for name in plotting.__all__]
-    names += [f"cord_fmri.results.subject.Results.{name}" for name in ("path", "table", "has", "array")]
+    names += [
+        f"cord_fmri.results.subject.Results.{name}" for name in ("path", "table", "has", "array")
+    ]
     for name in list(names):
         if inspect.isclass(found := pkgutil.resolve_name(name)):
             methods = [
