@@ -12,19 +12,7 @@ from harness import APP, RELEASE, Result, command, is_long
 ABIDE = Path(__file__).resolve().parents[2] / "shared" / "data" / "abide"
 MODEL = ("--model", "diagnosis + age + motion + site", "--contrast", "diagnosis")
 LEAN = ("--methods", "none", "--no-reports")
-# What a researcher would write to test the same edges.
-NILEARN = """
-import sys, numpy as np, pandas as pd
-from nilearn.connectome import ConnectivityMeasure
-from nilearn.mass_univariate import permuted_ols
-people = pd.read_csv(f"{sys.argv[1]}/participants.tsv", sep="\\t")
-series = [np.loadtxt(f"{sys.argv[1]}/{label[4:]}.txt") for label in people["participant_id"]]
-measure = ConnectivityMeasure(kind="correlation", vectorize=True, discard_diagonal=True)
-edges = np.arctanh(measure.fit_transform(series))
-others = pd.get_dummies(people[["age", "motion", "site"]], drop_first=True).to_numpy(float)
-autism = people[["diagnosis"]].eq("autism").to_numpy(float)
-permuted_ols(autism, edges, others, n_perm=5000, n_jobs=2, random_state=0)
-"""
+NILEARN = ABIDE.parents[1] / "nilearn_study.py"  # what a researcher would write instead
 
 
 def text_study(scratch: Path, count: int, source: Path = ABIDE) -> Path:
@@ -63,7 +51,7 @@ def measure(scratch: Path) -> Iterator[Result]:
     for count in (250, 1000) if is_long() else (250,):
         listed = text_study(scratch, count)
         _, ours, peak = both_levels(APP, listed, *LEAN)
-        peer = command([sys.executable, "-c", NILEARN, listed.parent])[0]
+        peer = command([sys.executable, NILEARN, listed])[0]
         yield Result(f"{count} people, {' '.join(LEAN)}", ours, "a nilearn script", peer, peak)
         release = both_levels(RELEASE, listed)[1] if RELEASE else None
         first, ours, peak = both_levels(APP, listed)
