@@ -139,7 +139,8 @@ def test_a_swapped_retest_is_flagged(cohort, tmp_path, capsys):
         ["sub-02", "sub-05"],
         ["sub-05", "sub-02"],
     ]
-    assert flagged["mutual"].all() and "sub-02 ses-2 (like sub-05)" in capsys.readouterr().out
+    assert flagged["mutual"].all()
+    assert "sub-02, sub-05 have a retest that seems swapped" in capsys.readouterr().out
     own, stranger = (load_results(s.out, "02").scores["retest_r"][0] for s in (cohort, study))
     assert stranger < own - 0.1
 

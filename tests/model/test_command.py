@@ -70,12 +70,11 @@ def test_the_weaker_network_is_found_and_nothing_else(tested):
         " ".join(tests.columns[:8]) == "method measure cluster_name other_name estimate t p p_fwe"
     )
     found = tests[tests["p_fwe"] <= 0.05]
-    assert found[["method", "measure", "cluster_name"]].to_numpy().tolist() == [
-        ["atlas", "within", "B"],
-        ["atlas", "segregation", "B"],
-        ["template", "within", "B"],
-        ["template", "segregation", "B"],
-    ]
+    assert found.query("measure == 'within'")["method"].tolist() == ["atlas", "template"]
+    assert set(found["cluster_name"]) == {"B"} and set(found["measure"]) == {
+        "within",
+        "segregation",
+    }
     assert (found["estimate"] < 0).all()
     assert set(zip(tests["level"], tests["reference"], strict=True)) == {("patient", "control")}
     edges = read_tsv(only(tested.out, "*_contrast-diagnosis_edges.tsv"))

@@ -44,7 +44,7 @@ def test_the_opening_is_short_and_has_the_tables_numbers(troubled, page_of):
 @pytest.mark.parametrize(
     ("agreements", "said"),
     [
-        ([0.71, 0.9], "came back in every retest, better than a stranger's"),
+        ([0.71, 0.9], "came back in every retest, better than strangers' typically"),
         ([0.9, 0.704], "came back in every retest, but a stranger's might match as well"),
         ([0.9, 0.44], "came back poorly in ses-3"),
     ],

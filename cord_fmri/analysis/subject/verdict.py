@@ -60,7 +60,7 @@ def judge(record: dict[str, Any], scores: Iterable[Mapping[Any, Any]]) -> Verdic
     elif least <= high:
         headline = f"{subject} came back {where}, but a stranger's might match as well."
     else:
-        headline = f"{subject} came back {where}, better than a stranger's would match."
+        headline = f"{subject} came back {where}, better than strangers' typically match."
     return Verdict(headline, agreements, strangers)
 
 
