@@ -30,7 +30,7 @@ def commands(page):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """The demo and the tutorial's commands, run; and the files that other pages take for granted."""
+    """The demo's and the tutorial's results, and the files that other pages take for granted."""
     folder = tmp_path_factory.mktemp("manual")
     with chdir(folder), pytest.MonkeyPatch.context() as patch:
         # Other tests draw the pages; without them this takes half as long.

@@ -15,7 +15,6 @@ from cord_fmri.clustering.matrices.missing import submatrix, usable
 from cord_fmri.clustering.template.networks import profiles
 from cord_fmri.results.schema import ATLAS
 from cord_fmri.results.session import SessionResults
-from cord_fmri.results.subject import Results
 
 
 @dataclass(frozen=True)
