@@ -12,7 +12,7 @@ A trivial partition agrees with its like by construction, which says nothing abo
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.arrays import Floats, Integers, ratio
 
 
 def is_trivial(labels: ArrayLike) -> bool:
@@ -26,15 +26,18 @@ def is_trivial(labels: ArrayLike) -> bool:
     return len(np.unique(labelled)) in (1, len(labelled))
 
 
+def _paired(labels: ArrayLike, reference: ArrayLike) -> tuple[Integers, Integers]:
+    a, b = np.asarray(labels, dtype=np.int64), np.asarray(reference, dtype=np.int64)
+    if a.ndim != 1 or a.shape != b.shape:
+        raise ValueError(f"Partitions must label the same variables, not {a.shape} and {b.shape}.")
+    return a, b
+
+
 class _Cells:
     """The pairs of clusters that share variables, in row order."""
 
     def __init__(self, labels: ArrayLike, reference: ArrayLike) -> None:
-        a, b = np.asarray(labels, dtype=np.int64), np.asarray(reference, dtype=np.int64)
-        if a.ndim != 1 or a.shape != b.shape:
-            raise ValueError(
-                f"Partitions must label the same variables, not {a.shape} and {b.shape}."
-            )
+        a, b = _paired(labels, reference)
         self.shape = int(a.max(initial=-1)) + 1, int(b.max(initial=-1)) + 1
         self.both = (a >= 0) & (b >= 0)
         a, b = a[self.both], b[self.both]
@@ -47,19 +50,6 @@ class _Cells:
 
     def dice(self) -> Floats:
         return 2 * self.counts / (self.sizes[0][self.rows] + self.sizes[1][self.columns])
-
-    def adjusted_rand(self) -> float:
-        if not self.both.any():
-            return float("nan")
-        # The pairs of variables that share a cluster in both partitions, in each, and all pairs.
-        in_both, in_a, in_b, total = (
-            int(np.sum(sizes * (sizes - 1) // 2))
-            for sizes in (self.counts, *self.sizes, self.counts.sum())
-        )
-        if in_both == in_a == in_b:
-            return 1.0
-        chance = in_a * in_b / total
-        return (in_both - chance) / ((in_a + in_b) / 2 - chance)
 
 
 def overlap(labels: ArrayLike, reference: ArrayLike) -> Integers:
@@ -84,7 +74,26 @@ def adjusted_rand(a: ArrayLike, b: ArrayLike) -> float:
     >>> adjusted_rand([0, 0, 1, 1], [1, 1, 0, 0])
     1.0
     """
-    return _Cells(a, b).adjusted_rand()
+    first, second = _paired(a, b)
+    return float(adjusted_rands(first[None], second[None])[0])
+
+
+def adjusted_rands(first: Integers, second: Integers) -> Floats:
+    """The adjusted Rand index of each row of `first` with that of `second`, all at once."""
+    both, size = (first >= 0) & (second >= 0), second.max(initial=0) + 1
+    cells = first * size + second, first, second
+    in_both, in_first, in_second = (_equal_pairs(np.where(both, codes, -1)) for codes in cells)
+    count = both.sum(axis=1)
+    chance = in_first * ratio(in_second, count * (count - 1) / 2)
+    found = ratio(in_both - chance, (in_first + in_second) / 2 - chance)
+    return np.where((in_both == in_first) & (in_both == in_second) & (count > 0), 1, found)
+
+
+def _equal_pairs(codes: Integers) -> Integers:
+    """Count each row's pairs of entries that have the same code, other than -1."""
+    codes, places = np.sort(codes, axis=1), np.arange(codes.shape[1], dtype=np.int32)
+    new = (np.diff(codes, axis=1, prepend=-1) != 0) | (codes < 0)
+    return np.asarray(np.sum(places - np.maximum.accumulate(places * new, axis=1), axis=1))
 
 
 def retest_ari(labels: ArrayLike, retest_labels: ArrayLike) -> float:
@@ -95,8 +104,8 @@ def retest_ari(labels: ArrayLike, retest_labels: ArrayLike) -> float:
     >>> retest_ari([0, 0, 0], [0, 0, 0]), retest_ari([0, 0, 1], [0, 0, 0])
     (nan, 0.0)
     """
-    cells = _Cells(labels, retest_labels)
-    return float("nan") if cells.trivial else cells.adjusted_rand()
+    first, second = _paired(labels, retest_labels)
+    return float("nan") if is_trivial(first[second >= 0]) else adjusted_rand(first, second)
 
 
 def match_clusters(labels: ArrayLike, reference: ArrayLike) -> tuple[Integers, Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import fdtri, stdtrit
 
+from cord_fmri.clustering.agreement import adjusted_rands
 from cord_fmri.clustering.arrays import Flags, Floats, Integers, ratio
 
 # Comparing each person with this many others keeps the cost linear and the error negligible.
@@ -39,7 +40,7 @@ def similarity(chunks: Iterable[NDArray[np.float32]], rows: slice, n_others: int
 
 
 def scan_matches(similar: Floats, start: int, owners: Integers) -> dict[str, NDArray[Any]]:
-    """For some scans, from `start` on: whether each is nearest its own person's other scan.
+    """Tell whether each scan from `start` on is nearest its own person's other scan.
 
     Scans are numbered as the columns are: first sessions, then their first retests; later retests
     follow. A first session is matched among the first retests, and a retest among the first
@@ -101,7 +102,7 @@ def own_and_strangers(first: Integers, second: Integers) -> tuple[Floats, Floats
     people = len(first)
     shifts = np.unique(np.linspace(1, people - 1, min(people - 1, MOST_STRANGERS)).round())
     first, second = first.astype(np.int32), second.astype(np.int32)  # they sort sooner
-    own, *others = (_adjusted_rands(first, np.roll(second, -int(n), axis=0)) for n in (0, *shifts))
+    own, *others = (adjusted_rands(first, np.roll(second, -int(n), axis=0)) for n in (0, *shifts))
     return own, ratio(np.nansum(others, axis=0), np.isfinite(others).sum(axis=0))
 
 
@@ -121,24 +122,6 @@ def _add_shared(total: NDArray[np.float32], values: NDArray[np.float32], absent:
     gappy = absent.any(axis=0) & values.any(axis=0)
     if gappy.any():
         total -= values[:, gappy] @ absent[:, gappy].astype(np.float32).T
-
-
-def _adjusted_rands(first: Integers, second: Integers) -> Floats:
-    """`adjusted_rand` of each row of `first` with that of `second`, all at once."""
-    both, size = (first >= 0) & (second >= 0), max(first.max(), second.max()) + 1
-    cells = first * size + second, first, second
-    in_both, in_first, in_second = (_equal_pairs(np.where(both, codes, -1)) for codes in cells)
-    count = both.sum(axis=1)
-    chance = in_first * ratio(in_second, count * (count - 1) / 2)
-    found = ratio(in_both - chance, (in_first + in_second) / 2 - chance)
-    return np.where((in_both == in_first) & (in_both == in_second) & (count > 0), 1, found)
-
-
-def _equal_pairs(codes: Integers) -> Integers:
-    """In each row, the pairs of entries that have the same code, other than -1."""
-    codes, places = np.sort(codes, axis=1), np.arange(codes.shape[1], dtype=np.int32)
-    new = (np.diff(codes, axis=1, prepend=-1) != 0) | (codes < 0)
-    return np.asarray(np.sum(places - np.maximum.accumulate(places * new, axis=1), axis=1))
 
 
 def _mean_squares(
