@@ -106,7 +106,7 @@ def write_dataset(
     surface: bool = False,
     change: bool = False,
 ) -> None:
-    """In a `study`, networks differ by person, and even-numbered subjects are patients.
+    """Write an fMRIPrep folder. A `study` has personal networks, and even-numbered patients.
 
     Patients have a weaker default mode network, or on a `surface` a larger salience network. With
     `change`, they differ from the controls only after their first session.

@@ -95,7 +95,7 @@ def _after_cleaning(desc: str, confounds: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _model_and_contrast(arguments: argparse.Namespace) -> tuple[str | None, tuple[str, ...]]:
-    """Without --contrast, test the model's only term; without --model, contrasts are the model."""
+    """Take a missing --contrast from the model's only term, or --model from the contrasts."""
     contrast = tuple(dict.fromkeys(arguments.contrast or ()))
     if arguments.model:
         return arguments.model, contrast or (arguments.model.strip(),)

@@ -198,7 +198,7 @@ def _table_beside(image: Path, base: str) -> Path | None:
 
 
 def _inherited_table(image: Path, entities: Entities) -> Path | None:
-    """By BIDS' rule: the nearest `dseg.tsv` whose entities the image has too."""
+    """Find the nearest `dseg.tsv` whose entities the image has too, as BIDS prescribes."""
     folders = image.absolute().parents[: _MOST_FOLDERS_UP + 1]
     dataset = next((top for top in folders if (top / "dataset_description.json").exists()), None)
     if dataset:

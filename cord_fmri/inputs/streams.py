@@ -21,7 +21,7 @@ SURFACE_VALUES_AT_ONCE = 2**20
 
 @dataclass(frozen=True)
 class Stream:
-    """On a `Grid` each piece is a volume; on `Grayordinates`, some vertices by all volumes.
+    """An image in pieces: a volume each, or on a surface some vertices by all volumes.
 
     A piece holds the values as stored, and is overwritten by the next.
     """

@@ -90,7 +90,7 @@ class ContrastResults(ResultFiles):
 
     @property
     def vertices(self) -> pd.DataFrame:
-        """For maps, in place of `edges`: a row for each tested `vertex` and `cluster_name`."""
+        """A map's tests of membership: a row for each tested `vertex` and `cluster_name`."""
         return self.table("vertices")
 
     @property

@@ -17,7 +17,7 @@ IMAGE_EXTENSIONS = (".nii.gz", ".dlabel.nii")
 
 @dataclass(frozen=True)
 class LabelImage:
-    """For each voxel or grayordinate, a row of some table, from 1; else 0."""
+    """An image that gives each voxel or grayordinate a row of some table, from 1; else 0."""
 
     rows: NDArray[np.int32]
     grid: Grid | Grayordinates

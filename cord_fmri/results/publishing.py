@@ -51,7 +51,7 @@ def survey(plan: Plan) -> list[Analysis]:
 
 
 def publish(out_dir: Path, files: Files) -> None:
-    """Under the subject's lock: replace an analysis's results. Its record is the last file."""
+    """Replace an analysis's results, under the subject's lock. Its record is the last file."""
     shared = {name: content for name, content in files.items() if "/" not in name}
     files = {name: content for name, content in files.items() if name not in shared}
     record = json.loads(files[next(name for name in files if name.endswith(RECORD))])
@@ -92,7 +92,7 @@ def needs_page(settings: Settings, subject: str) -> bool:
 
 
 def publish_page(settings: Settings, subject: str, files: Files) -> None:
-    """Under the subject's lock: put its page in place."""
+    """Put a subject's page in place, under the subject's lock."""
     out_dir, folder = settings.out_dir, f"sub-{subject}"
     write_page(out_dir, folder, files, _page_key(out_dir, subject), settings.outputs)
     _forget_retired_page(out_dir, folder)

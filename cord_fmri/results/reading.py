@@ -64,7 +64,7 @@ class Snapshot:
         return next((found[member] for found in self._archives(name) if member in found), None)
 
     def _archives(self, name: str) -> list[Mapping[str, Packed]]:
-        """Where a file may be packed: in its own folder's archive, or else in the first."""
+        """The archives that may hold a file: its own folder's, or else the first."""
         if not (self.listed and name.startswith("sub-")):
             return [self.held]
         found = [file for file in self.listed if file.endswith("_arrays.npz")]

@@ -1,4 +1,4 @@
-"""Only results that were made alike are joined, by the group level or in a table."""
+"""Refusing to join results that were not made alike, at the group level or in a table."""
 
 from collections import defaultdict
 from typing import Any

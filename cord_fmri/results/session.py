@@ -122,7 +122,7 @@ class SessionResults(ResultFiles):
 
     @cached_property
     def region_image(self) -> LabelImage | None:
-        """Where the regions are, by their rows from 1; None if they have no places."""
+        """The image of the regions, by their rows from 1; None if they have no places."""
         whole = self.whole or self
         for ending in (ending for ending in IMAGE_EXTENSIONS if whole.has("regions", ending)):
             with TemporaryDirectory() as folder:  # the readers of images take paths

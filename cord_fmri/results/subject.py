@@ -97,7 +97,7 @@ class Results(ResultFiles):
 
     @property
     def agreement(self) -> pd.DataFrame | None:
-        """For each region, Dice between its cluster and its retest cluster; None without one."""
+        """Dice between each region's cluster and its retest cluster; None without a retest."""
         return self._with_pooled("agreement") if self.has("agreement") else None
 
     @property

@@ -40,7 +40,7 @@ def write_outputs(
     scores: pd.DataFrame | None,
     options: ClusterOptions,
 ) -> None:
-    """`fits` are of the table and any retest; `heat_map` is a PNG file's content."""
+    """Write the `fits` of a table and any retest. `heat_map` is a PNG file's content."""
     fit = fits[0]
     files = {"labels.tsv": table_bytes(_labels(names, fits)), "heatmap.png": heat_map}
     if options.input != "cord":

@@ -103,7 +103,7 @@ class Writer:
         image: LabelImage | None,
         labels: Integers | None = None,
     ) -> None:
-        """`table` has a row for each region of `image`, or for each of their `labels`."""
+        """Add a label image and its `table`, which has a row a region, or a row a label."""
         self.described(**DSEG_SIDECAR).table(output, table)
         if image and (labels is None or self._is_standard(output)):
             self.file(output, image.encoded(table, labels), image.extension)

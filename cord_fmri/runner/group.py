@@ -44,7 +44,7 @@ def run_group(study: Study, cpus: int, megabytes: int) -> GroupResults:
 
 
 def draw_group_page(settings: Settings, again: bool) -> None:
-    """Under the group's lock. The page that is there stays if it is current, unless `again`."""
+    """Draw the page, under the group's lock. A current page stays, unless `again`."""
     out_dir = settings.out_dir
     if not (groups := current_group_results(out_dir)):
         raise InputError(f"{out_dir} has no current group results. Run the group level.")

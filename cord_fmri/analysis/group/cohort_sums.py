@@ -33,7 +33,7 @@ class SessionSums:
 
     @property
     def having(self) -> Floats:
-        """For each region, the number of scans that have it."""
+        """The number of scans that have each region."""
         return np.diagonal(self._sums[2])
 
     @property

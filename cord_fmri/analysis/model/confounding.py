@@ -64,7 +64,7 @@ class Rivals:
     def refuse_together(
         self, terms: Mapping[str, list[str]], formula: pd.DataFrame, matrix: pd.DataFrame
     ) -> None:
-        """`terms` names the `formula`'s columns, and `matrix` also has those added unasked."""
+        """Refuse a term that the formula's others, or all columns of `matrix`, explain."""
         others = {name: matrix[own] for name, own in terms.items() if name != self.contrast}
         others["the model's other terms together"] = formula.drop(columns=self.tested.columns)
         for name, columns in others.items():
@@ -89,7 +89,7 @@ class Rivals:
         most: float = MOST_EXPLAINED,
         given: pd.DataFrame | None = None,
     ) -> None:
-        """By the partial R squared, adjusted so that many columns do not explain it by chance."""
+        """Refuse a term that these columns explain, by their adjusted partial R squared."""
         for name in self.tested.columns:
             before, after = (total / df for total, df in self._unexplained(name, columns, given))
             if after <= (1 - most) * before + 1e-16 * np.mean(self.tested[name] ** 2):

@@ -65,11 +65,11 @@ class Design:
         return [[place] for place in places] + [places] * (len(places) > 1)
 
     def modelled(self, values: Measurements) -> Measurements:
-        """From scans x outcomes to the design's rows x outcomes."""
+        """Turn scans x outcomes into the design's rows x outcomes."""
         return over_sessions([values[rows] for rows in self.sample.rows])
 
     def cells(self) -> dict[tuple[str, ...], pd.Series]:
-        """For each mix of the tested factors' levels: the mean row, if everybody had that mix."""
+        """The design's mean row if everybody had one mix of the tested levels, for each mix."""
         cells = {}
         for levels in product(*(self.values[factor].cat.categories for factor in self.factors)):
             at = dict(zip(self.factors, levels, strict=True))

@@ -46,7 +46,7 @@ def choose_sample(
     scans: pd.DataFrame,
     source: str,
 ) -> Sample:
-    """`table` has each scan's covariates, of which the model `needed` some."""
+    """Choose the scans to test. `table` has their covariates, some of which are `needed`."""
     condition = Condition(hypothesis.where, table, source) if hypothesis.where else None
     fails = condition.reasons if condition else pd.Series("", table.index)
     columns = list(condition.columns) if condition else []

@@ -1,4 +1,4 @@
-"""From a formula's terms and the covariates to the columns of a design matrix."""
+"""Coding a formula's terms and the covariates as the columns of a design matrix."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""From a column of text in the participants file to a number or a factor that a model can use."""
+"""Reading a column of the participants file as a number or a factor that a model can use."""
 
 import logging
 import re

@@ -32,7 +32,7 @@ class Namesake(NamedTuple):
 
 
 def namesakes(labels: Integers, known: NamedLabels | None, points: Floats) -> dict[int, Namesake]:
-    """For each cluster that has one, what holds more than half of it.
+    """The network or structure that holds more than half of each cluster, if one does.
 
     In order of preference: the cerebellum, subcortex or brainstem; one of the atlas's networks; one
     of Power's. `points` are MNI coordinates, or NaN.

@@ -1,4 +1,4 @@
-"""Where clusters lie, in words that tell them apart."""
+"""Words for where clusters lie, which tell them apart."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ class ClusterPlaces:
         return f"{side} {' and '.join(_ADJECTIVES.get(lobe, lobe) for lobe in main)}".strip()
 
     def directions(self, clusters: Sequence[int]) -> list[str]:
-        """For each of these clusters, the direction in which it lies beyond the rest, if any."""
+        """The direction in which each of these clusters lies beyond the rest, if any."""
         words = [""] * len(clusters)
         if len(clusters) > 1:
             centres = self._centres[list(clusters)]
@@ -67,7 +67,7 @@ class ClusterPlaces:
         return words
 
     def central_points(self) -> dict[int, str]:
-        """For each cluster, the coordinates of the region nearest its centre."""
+        """The coordinates of the region nearest each cluster's centre."""
         distances = np.linalg.norm(self._folded - self._centres[self._labels], axis=1)
         order = np.argsort(-distances, kind="stable")
         nearest = dict(zip(self._labels[order].tolist(), order.tolist(), strict=True))
@@ -79,7 +79,7 @@ class ClusterPlaces:
 
 
 def touching(labels: Integers, points: Floats) -> list[set[int]]:
-    """For each cluster, the clusters of its regions' nearest regions. Any space will do."""
+    """The clusters that each cluster's regions lie nearest to. Any space will do."""
     from scipy.spatial import KDTree  # late: only many clusters need it
 
     placed = (labels >= 0) & np.isfinite(points).all(axis=1)

@@ -57,13 +57,13 @@ def new_distances(
 
 @helper
 def first_pair(p: int, a: int) -> int:
-    """Where the pairs of `a` with later variables start in `bounds`."""
+    """The place in `bounds` at which the pairs of `a` with later variables start."""
     return a * (2 * p - a - 1) >> 1
 
 
 @helper
 def pair_index(p: int, a: int, b: int) -> int:
-    """Where the pair a < b is in `bounds`."""
+    """The place of the pair a < b in `bounds`."""
     return first_pair(p, a) + b - a - 1
 
 

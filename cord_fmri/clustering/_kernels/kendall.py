@@ -113,7 +113,7 @@ def kendall_entry(x: Floats, y: Floats) -> float:
 
 @helper
 def _correlation(agreement: float, x_untied: float, y_untied: float) -> float:
-    """From the concordant less the discordant pairs. A constant variable correlates 0."""
+    """The correlation for a count of concordant less discordant pairs; 0 for a constant."""
     # np.divide and a polynomial vectorise; `/` checks for zero, and libm's sine is a call each.
     tau = np.divide(agreement, np.sqrt(max(x_untied * y_untied, 1.0)))
     total = 0.0

@@ -79,7 +79,7 @@ def _without_global(rows: Singles, covered: Flags) -> UnitSeries:
 
 
 def contested(mean_membership: Singles) -> Flags:
-    """Where a cohort's membership of each network is worth testing."""
+    """Flag the vertices at which a cohort's membership of a network is worth testing."""
     return np.asarray(np.abs(mean_membership - 0.5) <= 0.5 - LEAST_CONTESTED)
 
 

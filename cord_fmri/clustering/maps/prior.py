@@ -1,4 +1,4 @@
-"""Where each network is expected, before a scan is seen."""
+"""A map's prior: where each network is expected, before a scan is seen."""
 
 from dataclasses import dataclass
 

@@ -102,7 +102,7 @@ class Template:
         return int(self.labels.max()) + 1
 
     def _settled(self) -> "Template":
-        """This template with each region in the network that its matrix puts it in."""
+        """Move each region to the network that the template's own matrix puts it in."""
         labels = self.labels[self._known]
         if not (labels >= 0).any():
             return self

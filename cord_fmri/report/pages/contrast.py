@@ -30,7 +30,7 @@ _SAMPLE = {"people": "People", "motion": "Head motion (mm)", "minutes": "Minutes
 
 
 def contrast_section(contrast: ContrastResults, extra: Sequence[Block] = ()) -> Section:
-    """`extra` follows the finding, as a map of the effect would."""
+    """Make a contrast's section. `extra`, such as a map of the effect, follows the finding."""
     name = findings.contrast_title(contrast, contrast.group.contrasts)
     model = " ".join([f"The model is {contrast.model}.", *adjustments(contrast)])
     parts = "edges" if contrast.has("edges") else "vertices"

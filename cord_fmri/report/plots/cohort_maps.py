@@ -1,4 +1,4 @@
-"""Where the networks that everybody has lie, and how they differ from person to person."""
+"""Plots of where the networks that everybody has lie, and of how people differ in them."""
 
 from collections.abc import Sequence
 from itertools import islice

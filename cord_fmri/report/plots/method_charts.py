@@ -151,7 +151,7 @@ def _draw_scores(ax: Axes | None, scores: pd.DataFrame, measure: str, method: st
 
 
 def _comparable_rows(scores: pd.DataFrame, measure: str, method: str) -> dict[str, list[str]]:
-    """Under each heading, our methods and the baselines of `method` that can be compared."""
+    """Group our methods, and the baselines of `method` that compare with them, by heading."""
     ours = in_order(name for name in scores["method"].unique() if name in METHODS)
     if SCORES[measure].of_networks:
         alike = {"With its baselines": [method, *rivals(scores, method, measure)]}

@@ -36,7 +36,7 @@ SCORES = {
 
 @dataclass(frozen=True)
 class Matches:
-    """For each network, its label in the retest, or -1, and their Dice coefficient, or NaN."""
+    """Each network's label in the retest, or -1, and their Dice coefficient, or NaN."""
 
     retest: SessionResults
     labels: Integers
