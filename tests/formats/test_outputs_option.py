@@ -12,6 +12,8 @@ from cord_fmri import InputError, load_group_results, load_results, load_table
 from cord_fmri.inputs.names import parse
 from cord_fmri.results.schema import OUTPUTS
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
@@ -92,7 +94,6 @@ def test_edges_are_fishers_z_of_each_sessions_matrix(study):
         assert edges.loc[("sub-02", "2"), (first, second)] == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("methods", ["none", "template", "CORD", "stable CORD"])
 def test_any_choice_of_methods_goes_through_both_levels(study, tmp_path, methods):
     assert study.run("--methods", *methods.split(), "-w", study.out / ".cache", out=tmp_path) == 0

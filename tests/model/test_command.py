@@ -19,6 +19,7 @@ from cord_fmri.report.text.model_methods import describe_contrast
 
 PEOPLE = [f"sub-{number:02}" for number in range(1, 15)]
 MODEL = ("--model", "diagnosis + age", "--contrast", "diagnosis")
+pytestmark = pytest.mark.thorough
 
 
 @pytest.fixture(scope="module")
@@ -163,7 +164,6 @@ def test_a_change_is_the_second_session_minus_the_first(copy):
     assert "the change in head motion" in describe_contrast(group.contrast("intercept"))[0]
 
 
-@pytest.mark.thorough
 def test_sessions_that_were_joined_are_not_their_own_retest(study):
     for person in PEOPLE[:9]:
         for session in "123":
@@ -187,7 +187,6 @@ def test_sessions_that_were_joined_are_not_their_own_retest(study):
     )
 
 
-@pytest.mark.thorough
 def test_regions_that_some_lack_make_no_difference_in_the_measures(study):
     """Everybody has the same series. Half lack a weak region, and one lacks another."""
     rng = np.random.default_rng(0)
@@ -205,7 +204,6 @@ def test_regions_that_some_lack_make_no_difference_in_the_measures(study):
     assert (measures.max() - measures.min()).to_numpy().max() < 0.01
 
 
-@pytest.mark.thorough
 def test_contrasts_stand_side_by_side_and_recompute_nobody(copy, capsys):
     before = tables(copy.out)
     times = {path: path.stat().st_mtime_ns for path in copy.out.glob("sub-*/**/*.tsv")}
@@ -221,7 +219,6 @@ def test_contrasts_stand_side_by_side_and_recompute_nobody(copy, capsys):
     assert times == {path: path.stat().st_mtime_ns for path in times}
 
 
-@pytest.mark.thorough
 def test_a_contrast_goes_with_its_covariates_or_its_subjects(copy):
     assert run(copy, "--contrast", "age") == 0
     table = read_tsv(path := copy.data / "participants.tsv").assign(iq=range(90, 104))

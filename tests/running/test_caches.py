@@ -22,6 +22,7 @@ def add(x):
     return x + STEP
 """
 PREPARE = "from cord_fmri.runner.environment import prepare_environment; prepare_environment()"
+pytestmark = pytest.mark.thorough
 
 
 @pytest.fixture

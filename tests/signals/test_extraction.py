@@ -30,6 +30,7 @@ def clean(study, data):
     return extract_timeseries(save(study.folder / "clean.nii.gz", data), study.atlas)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("atlas", "fetch"),
     [
