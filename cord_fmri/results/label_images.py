@@ -1,15 +1,18 @@
 """Regions and networks as images, and the colour tables that viewers take beside them."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import fromstring, tostring
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
+from isal import igzip
 from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.inputs import encoding
-from cord_fmri.inputs.cifti import Grayordinates, read_dlabel
+from cord_fmri.inputs.cifti import Grayordinates, parse_grayordinates
 from cord_fmri.inputs.images import Grid, read_volume
 
 IMAGE_EXTENSIONS = (".nii.gz", ".dlabel.nii")
@@ -44,8 +47,16 @@ class LabelImage:
         return encoding.nifti(volumes, self.grid, None)
 
 
-def read_label_image(path: Path) -> LabelImage:
-    rows, grid = read_dlabel(path)[:2] if ".dlabel" in path.name else read_volume(path)
+def decoded_image(content: bytes, extension: str) -> LabelImage:
+    """Read a label image of our own from memory: a container may have nowhere to write."""
+    grid: Grid | Grayordinates
+    if extension == IMAGE_EXTENSIONS[0]:
+        rows, grid = read_volume(nib.Nifti1Image.from_bytes(igzip.decompress(content)))
+    else:
+        image: Any = nib.Nifti2Image.from_bytes(content)
+        header = fromstring(image.header.extensions[0].content.rstrip(b"\0"))
+        (places,) = header.iterfind(".//BrainModel/..")
+        rows, grid = np.asarray(image.dataobj), parse_grayordinates(tostring(places))
     return LabelImage(rows.ravel(order="F").astype(np.int32), grid)
 
 

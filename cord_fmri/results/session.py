@@ -16,7 +16,7 @@ from cord_fmri.errors import InputError, suggestion
 from cord_fmri.files.atomic import write_bytes
 from cord_fmri.files.stamps import content_checksum
 from cord_fmri.inputs.names import Entities, stem
-from cord_fmri.results.label_images import IMAGE_EXTENSIONS, LabelImage, read_label_image
+from cord_fmri.results.label_images import IMAGE_EXTENSIONS, LabelImage, decoded_image
 from cord_fmri.results.palette import NamedLabels
 from cord_fmri.results.reading import ResultFiles, Snapshot
 from cord_fmri.results.schema import ATLAS, CORD, POOLED, STATISTICS
@@ -123,14 +123,7 @@ class SessionResults(ResultFiles):
     @cached_property
     def region_image(self) -> LabelImage | None:
         """The image of the regions, by their rows from 1; None if they have no places."""
-        whole = self.whole or self
-        for ending in (ending for ending in IMAGE_EXTENSIONS if whole.has("regions", ending)):
-            with TemporaryDirectory() as folder:  # the readers of images take paths
-                (path := Path(folder, f"regions{ending}")).write_bytes(
-                    whole._content("regions", ending)
-                )
-                return read_label_image(path)
-        return None
+        return stored_image(self.whole or self, "regions")
 
     @property
     def crossvalidation(self) -> pd.DataFrame | None:
@@ -441,6 +434,14 @@ class SessionResults(ResultFiles):
             return runs[part].timeseries().dropna(how="all")
         series = self.whole.timeseries()
         return series.iloc[len(series) // 2 :] if part else series.iloc[: len(series) // 2]
+
+
+def stored_image(session: SessionResults, output: str, **entities: str) -> LabelImage | None:
+    """Read one of a session's label images, in whichever format it has."""
+    for ending in IMAGE_EXTENSIONS:
+        if session.has(output, ending, **entities):
+            return decoded_image(session._content(output, ending, **entities), ending)
+    return None
 
 
 @cache

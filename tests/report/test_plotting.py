@@ -1,3 +1,4 @@
+import gzip
 import shutil
 import zipfile
 from pathlib import Path
@@ -117,17 +118,19 @@ def test_the_legend_of_slices_names_the_networks(results, ax):
 
 
 @pytest.mark.thorough
-def test_the_surface_shows_each_part_where_nilearn_samples_it(results, label_image, ax):
+def test_the_surface_shows_each_part_where_nilearn_samples_it(results, monkeypatch, ax):
     from nilearn.datasets import load_fsaverage
     from nilearn.surface import vol_to_surf
 
     from cord_fmri.report.drawing.cortex import VIEW, _arranged, _views
+    from cord_fmri.results.label_images import decoded_image
 
     affine = nib.affines.from_matvec(4.0 * np.eye(3), [-90, -126, -72])
     x, y, _ = nib.affines.apply_affine(affine, np.indices((46, 55, 46)).T).T
     # Left front, left back, and the whole right.
     image = nib.Nifti1Image(np.where(x > 0, 3, np.where(y > -20, 1, 2)).astype(np.int16), affine)
-    image.to_filename(label_image)
+    stored = decoded_image(gzip.compress(image.to_bytes()), ".nii.gz")
+    monkeypatch.setattr("cord_fmri.report.plots.surface.stored_image", lambda *_, **__: stored)
     picture = np.asarray(plotting.plot_surface(results, ax=ax).images[0].get_array(), float)
     colours = np.array([to_rgb(colour) for colour in results.first.named_labels().colours])
     unit = picture / np.linalg.norm(picture, axis=-1, keepdims=True)  # without the shading

@@ -59,7 +59,7 @@ def test_a_job_compiles_nothing(podman, study, correlation):
     options = ("--volume", f"{study.folder}:/s", "--env", "NUMBA_CACHE_DIR=/s/compiled")
     words = ("/s/fmriprep", "/s/out", "participant", "--atlas", "/s/atlas-Toy.tsv", "--no-reports")
     succeed(*confined(podman, *options), *words, "--correlation", correlation)
-    table = next(study.out.rglob("*whitened_timeseries.tsv")).relative_to(study.folder)
+    table = next(study.out.rglob("*mean_timeseries.tsv")).relative_to(study.folder)
     cluster = confined(podman, *options, "--entrypoint", "cord_cluster")
     succeed(*cluster, Path("/s", table), "--drop-incomplete-rows", "--correlation", correlation)
     stored = list((study.folder / "compiled").rglob("*.nbc"))

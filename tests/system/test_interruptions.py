@@ -124,12 +124,12 @@ def copy(tmp_path_factory):
 
 
 def test_eight_jobs_write_to_one_folder(study, copy, tmp_path):
-    """They compete for the subjects, and two for an empty cache of kernels."""
+    """They compete for the subjects, and six for an empty cache of kernels."""
     out, chosen = tmp_path / "out", [["01"], ["02"], ["01", "02"], ["02", "01"]]
     jobs = [
         subprocess.Popen(
             [*COMMAND, *study.arguments("--participant-label", *labels, *work, out=out)],
-            cwd=copy if labels == ["01"] else ROOT,
+            cwd=copy if "01" in labels else ROOT,
         )
         for labels in chosen
         for work in ([], ["-w", tmp_path / "work"])

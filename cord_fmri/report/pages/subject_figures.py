@@ -20,7 +20,7 @@ from cord_fmri.report.plots.matrices import (
     ordering,
 )
 from cord_fmri.report.plots.quality_charts import plot_carpet
-from cord_fmri.report.plots.surface import has_surface, plot_surface
+from cord_fmri.report.plots.surface import on_surface, plot_surface
 from cord_fmri.report.text.words import networks_of, sentence
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results
@@ -40,7 +40,7 @@ def networks(results: AnyResults, method: str) -> Iterator[Picture]:
         for session, ax in zip(sessions, cells, strict=True):
             slices.plot_slices(results, method, session.label, legend=False, ax=ax)
         caption = "The brain's left is on the left. Voxels that joined no other are plain grey."
-    elif results.settings["atlas_kind"] == "labels" and has_surface(sessions[0], method):
+    elif results.settings["atlas_kind"] == "labels" and on_surface(sessions[0], method):
         sheet, cells = _grid(len(sessions), VIEW[1] / VIEW[0], len(key))
         for session, ax in zip(sessions, cells, strict=True):
             plot_surface(results, method, session.label, legend=False, ax=ax)

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from cord_fmri.analysis.naming.lobes import in_mni
 from cord_fmri.errors import InputError
-from cord_fmri.inputs.cifti import read_dlabel
-from cord_fmri.inputs.geometry import gathered, geometry_of, standard_mesh
+from cord_fmri.inputs.geometry import Geometry, gathered, geometry_of
+from cord_fmri.inputs.images import Grid
 from cord_fmri.report.drawing.choice import AnyResults, is_map, pick
 from cord_fmri.report.drawing.cortex import painted_networks, show
 from cord_fmri.report.drawing.glass import centres
@@ -16,8 +17,8 @@ from cord_fmri.report.drawing.style import canvas, key_below, plain, title
 from cord_fmri.report.plots.docstrings import with_shared_parts
 from cord_fmri.report.plots.maps import plot_map
 from cord_fmri.report.text.words import tally
-from cord_fmri.results.label_images import read_label_image
-from cord_fmri.results.session import SessionResults
+from cord_fmri.results.palette import NamedLabels
+from cord_fmri.results.session import SessionResults, stored_image
 
 
 @with_shared_parts
@@ -41,30 +42,33 @@ def plot_surface(
     if is_map(results):
         return plot_map(results, session, legend=legend, ax=ax)
     scan, method = pick(results, method, session)
-    networks, path = scan.named_labels(method), scan.image(method)
-    if path is None or not has_surface(scan, method):
+    if (placed := on_surface(scan, method)) is None:
         raise InputError(
             f"{scan.label} has no label image on a standard surface or in adult MNI space to draw. "
             "Open a .dlabel.nii file in Workbench."
         )
-    image = read_label_image(path)
-    geometry = geometry_of(image.grid, image.rows > 0, path)
-    by_vertex = replace(networks, labels=gathered(image.rows, geometry.places) - 1)
     ax = canvas(ax, 7, 6.3 if legend else 5)
-    show(ax, painted_networks(geometry, by_vertex, 2))
+    show(ax, painted_networks(*placed, 2))
+    networks = scan.named_labels(method)
     title(ax, f"{plain(scan.label)}: {tally(method, networks.sizes)}")
     if legend:
         key_below(ax, colour_entries(networks), 2)
     return ax
 
 
-def has_surface(session: SessionResults, method: str) -> bool:
-    if (path := session.image(method)) is None:
-        return False
-    if ".dlabel" not in path.name:
-        return in_mni(session.entities, centres(session))
+def on_surface(session: SessionResults, method: str) -> tuple[Geometry, NamedLabels] | None:
+    """The networks vertex by vertex; None unless they lie on a standard mesh or in MNI space."""
+    networks = session.named_labels(method)
+    if image := stored_image(session, "clusters", seg=method):
+        numbers = image.rows
+    elif image := session.region_image:  # pooled networks have no image of their own
+        numbers = np.append(0, networks.labels + 1)[image.rows].astype(np.int32)
+    else:
+        return None
+    if isinstance(image.grid, Grid) and not in_mni(session.entities, centres(session)):
+        return None
     try:
-        standard_mesh(read_dlabel(path)[1], path)
-    except InputError:
-        return False
-    return True
+        geometry = geometry_of(image.grid, numbers > 0, session.label)
+    except InputError:  # another mesh
+        return None
+    return geometry, replace(networks, labels=gathered(numbers, geometry.places) - 1)
