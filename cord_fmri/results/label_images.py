@@ -29,12 +29,16 @@ class LabelImage:
     def extension(self) -> str:
         return IMAGE_EXTENSIONS[not isinstance(self.grid, Grid)]
 
+    def clusters(self, labels: Integers) -> NDArray[np.int32]:
+        """Put each region's cluster, from 1, in the place of its row; 0 stays outside."""
+        return np.append(0, labels + 1).astype(np.int32)[self.rows]
+
     def encoded(self, table: pd.DataFrame, labels: Integers | None = None) -> bytes:
         """Encode the regions, or with each region's cluster in `labels`, the clusters.
 
         `table` has each value's index, name and color.
         """
-        values = self.rows if labels is None else np.r_[0, labels + 1].astype(np.int32)[self.rows]
+        values = self.rows if labels is None else self.clusters(labels)
         if not isinstance(self.grid, Grid):
             return encoding.cifti(values, self.grid, table)
         return encoding.nifti(values.reshape(self.grid.shape, order="F"), self.grid, table)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 from matplotlib.axes import Axes
 
 from cord_fmri.analysis.naming.lobes import in_mni
@@ -62,7 +61,7 @@ def on_surface(session: SessionResults, method: str) -> tuple[Geometry, NamedLab
     if image := stored_image(session, "clusters", seg=method):
         numbers = image.rows
     elif image := session.region_image:  # pooled networks have no image of their own
-        numbers = np.append(0, networks.labels + 1)[image.rows].astype(np.int32)
+        numbers = image.clusters(networks.labels)
     else:
         return None
     if isinstance(image.grid, Grid) and not in_mni(session.entities, centres(session)):
