@@ -4,9 +4,11 @@ import json
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 from nibabel.cifti2 import BrainModelAxis, SeriesAxis
 from nibabel.gifti import GiftiDataArray, GiftiMetaData
 
+from cord_fmri.files.stamps import ATLAS_FOLDER
 from cord_fmri.files.writing import write_table
 from cord_fmri.inputs.geometry import Surface, Volume, built_in_labels
 from cord_fmri.inputs.images import Grid
@@ -14,6 +16,10 @@ from cord_fmri.simulation import planted_map, simulate_scan
 
 COARSE = Surface("fsaverage4")
 GRID = Grid((31, 37, 31), nib.affines.from_matvec(6 * np.eye(3), [-90, -126, -72]))
+
+
+def built_in_table(name):
+    return pd.read_csv(ATLAS_FOLDER / f"atlas-{name}.tsv", sep="\t")
 
 
 def volume(grid=GRID):

@@ -253,11 +253,6 @@ def built_in_labels(name: str, geometry: Geometry) -> Integers:
     return resampled(labels, grid, geometry.grid).ravel("F")[geometry.places].astype(np.int64)
 
 
-def built_in_table(name: str) -> pd.DataFrame:
-    """The index, name, network and color of each label of a Yeo or Schaefer atlas."""
-    return pd.read_csv(ATLAS_FOLDER / f"atlas-{name}.tsv", sep="\t")
-
-
 def resampled(values: NDArray[Any], source: Grid, target: Grid) -> NDArray[Any]:
     """Nearest-neighbour resampling, by the same call as nilearn's, which is slow to import."""
     if source.matches(target):

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from studies import only, tables
-from surface_runs import COARSE, planted, volume, write_bids, write_cifti
+from surface_runs import COARSE, built_in_table, planted, volume, write_bids, write_cifti
 
 from cord_fmri import InputError, load_results, load_table
 from cord_fmri.cli.app import main
 from cord_fmri.inputs import gifti
-from cord_fmri.inputs.geometry import Surface, built_in_labels, built_in_table
+from cord_fmri.inputs.geometry import Surface, built_in_labels
 from cord_fmri.inputs.gifti import read_pair
 
 GIFTI = "hemi-L_space-fsaverage4_bold.func.gii"

@@ -7,13 +7,21 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from surface_runs import COARSE, planted, volume, write_cifti, write_gifti, write_nifti
+from surface_runs import (
+    COARSE,
+    built_in_table,
+    planted,
+    volume,
+    write_cifti,
+    write_gifti,
+    write_nifti,
+)
 
 from cord_fmri import InputError, extract_timeseries
 from cord_fmri.files.stamps import stamp
 from cord_fmri.inputs.atlas_files import resolve_atlas
 from cord_fmri.inputs.cifti import whole_cortex
-from cord_fmri.inputs.geometry import Surface, built_in_labels, built_in_table
+from cord_fmri.inputs.geometry import Surface, built_in_labels
 from cord_fmri.inputs.scans import Scan, source_of
 from cord_fmri.inputs.settings import Cleaning, Regions
 from cord_fmri.inputs.templates import load_template

@@ -6,6 +6,7 @@ import subprocess
 import nibabel as nib
 import numpy as np
 import pytest
+from surface_runs import built_in_table
 
 from cord_fmri.files.stamps import ATLAS_FOLDER
 from cord_fmri.inputs.cifti import parse_grayordinates
@@ -14,7 +15,6 @@ from cord_fmri.inputs.geometry import (
     Surface,
     Volume,
     built_in_labels,
-    built_in_table,
     geometry_from,
 )
 from cord_fmri.inputs.images import Grid
