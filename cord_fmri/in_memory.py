@@ -21,8 +21,8 @@ from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.scans import Source
 from cord_fmri.inputs.settings import Cleaning, Fitting, Settings
 from cord_fmri.pipeline.participant import Participant
-from cord_fmri.pipeline.stored import held_in_memory, store
-from cord_fmri.pipeline.submit import submit
+from cord_fmri.pipeline.stored import held
+from cord_fmri.pipeline.submit import one_workflow, run_in_memory
 from cord_fmri.pipeline.tasks import GivenScan
 from cord_fmri.results.subject import Results
 from cord_fmri.results.temporary import temporary_results
@@ -89,7 +89,7 @@ def analyse(
         raise InputError("Give `confounds` one table for each run, laid out as `sessions` is.")
     if atlas_table and atlas is None:
         raise InputError("atlas_table describes a label image. Give that image as atlas.")
-    with held_in_memory(), threadpool_limits(1):  # one thread, so that sums round as the command's
+    with one_workflow, threadpool_limits(1):  # one thread, so that sums round as the command's
         settings = _settings(options, tr=str(tr), atlas=atlas, atlas_table=atlas_table)
         _check_confounds(tables, settings.cleaning)
         files = AtlasFiles("regions", "names") if atlas is None else resolve_atlas(settings.regions)
@@ -100,7 +100,7 @@ def analyse(
         analysis = Analysis(
             _SUBJECT, name, Path("sessions"), files, scans, "the order given", settings=settings
         )
-        return temporary_results(submit(Participant(analysis=analysis)).files.load(dict))
+        return temporary_results(run_in_memory(Participant(analysis=analysis)).files.load(dict))
 
 
 def _check_confounds(tables: dict[_Place, Any], cleaning: Cleaning) -> None:
@@ -157,8 +157,8 @@ def _scan(
         Source(Stamp(Path(name), 0, 0, 0)),
         tr,
         cleaned=not tables,
-        raw=store(series_from_array(series, atlas, name)),
-        table=None if tables.get(place) is None else store(tables[place]),
+        raw=held(series_from_array(series, atlas, name)),
+        table=None if tables.get(place) is None else held(tables[place]),
     )
 
 

@@ -11,7 +11,6 @@ from cord_fmri.analysis.group.cohort_sums import CohortSums, cohort_sums
 from cord_fmri.analysis.group.pooled import PooledBatch, pool_subjects
 from cord_fmri.files.atomic import Files
 from cord_fmri.pipeline.stored import Stored, store
-from cord_fmri.pipeline.submit import importable
 
 
 @dataclass(frozen=True)
@@ -21,14 +20,12 @@ class GroupFiles:
     files: Files
 
 
-@importable
 @python.define
 def Sum(study: Stored) -> Stored:
     loaded = study.load(Study)
     return store(cohort_sums(loaded) if loaded.poolable else None)
 
 
-@importable
 @python.define
 def Pool(study: Stored, sums: Stored, batch: int, size: int) -> Stored:
     loaded = study.load(Study)
@@ -36,7 +33,6 @@ def Pool(study: Stored, sums: Stored, batch: int, size: int) -> Stored:
     return store(pool_subjects(loaded, loaded.batch(batch, size), cohort))
 
 
-@importable
 @python.define
 def Summarise(study: Stored, sums: Stored, batches: list[Stored]) -> GroupFiles:
     loaded = study.load(Study)

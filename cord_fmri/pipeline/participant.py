@@ -6,11 +6,9 @@ from pydra.compose import workflow
 
 from cord_fmri.inputs.plan import Analysis
 from cord_fmri.pipeline.stored import Stored
-from cord_fmri.pipeline.submit import importable
 from cord_fmri.pipeline.tasks import Arrange, Denoise, Extract, Fit, Prewhiten, Score, Write
 
 
-@importable
 @workflow.define(outputs=["sessions", "fits", "scores", "files"])
 def Participant(
     analysis: Analysis, out_dir: Path | None = None, cache: Path | None = None, threads: int = 1

@@ -1,10 +1,9 @@
 """Passing values between Pydra tasks."""
 
 import pickle
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 from uuid import uuid4
@@ -13,9 +12,7 @@ from cord_fmri.files.atomic import atomic_path
 
 T = TypeVar("T")
 
-# Pydra changes the process's working directory, so a process runs one workflow at a time.
-one_workflow = threading.RLock()
-_held: dict[Path, object] | None = None
+in_memory = ContextVar("in_memory", default=False)  # whether `store` holds values without a file
 
 
 @dataclass(frozen=True)
@@ -33,6 +30,10 @@ class Stored:
     """
 
     path: Path
+    _held: tuple[object, ...] = field(default=(), repr=False, compare=False)
+
+    def __bytes_repr__(self, cache: object) -> Iterator[bytes]:
+        yield bytes(self.path)
 
     def load(self, kind: type[T]) -> T:
         """Read the value, inside a task.
@@ -52,11 +53,7 @@ class Stored:
         >>> store([1, 2], folder=tmp_path).load(list)
         [1, 2]
         """
-        if _held is not None:
-            value = _held[self.path]
-        else:
-            with self.path.open("rb") as file:
-                value = pickle.load(file)
+        (value,) = self._held or [pickle.loads(self.path.read_bytes())]
         assert isinstance(value, kind)
         return value
 
@@ -83,22 +80,14 @@ def store(value: object, name: str = "value", folder: Path | None = None) -> Sto
     >>> store("text", folder=tmp_path).load(str)
     'text'
     """
-    if _held is not None:
-        _held[path := Path(uuid4().hex)] = value
-        return Stored(path)
+    if in_memory.get():
+        return held(value)
     path = (folder or Path.cwd()) / f"{name}.pickle"
     with atomic_path(path) as draft, draft.open("wb") as file:
         pickle.dump(value, file, protocol=5)
     return Stored(path)
 
 
-@contextmanager
-def held_in_memory() -> Iterator[None]:
-    """Hand over the values themselves, with no file or copy, to tasks that run in this process."""
-    global _held
-    with one_workflow:
-        _held = {}
-        try:
-            yield
-        finally:
-            _held = None
+def held(value: object) -> Stored:
+    """Refer to the value itself, with no file or copy."""
+    return Stored(Path(uuid4().hex), (value,))

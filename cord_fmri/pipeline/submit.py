@@ -2,34 +2,21 @@
 
 import os
 import tempfile
-from concurrent.futures import Executor, Future
+import threading
+from concurrent.futures import Executor
 from contextlib import chdir
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from unittest.mock import patch
 
 from pydra.engine.submitter import Submitter
 from pydra.engine.workflow import Workflow
-from pydra.utils import get_fields
 from pydra.workers import cf
 
-from cord_fmri.pipeline.stored import one_workflow
+from cord_fmri.pipeline.workers import InPool, InTurn
 
-Task = TypeVar("Task")
-
-
-def importable(task: Task) -> Task:
-    """Give a task's classes and function the names by which pickle can refer to them.
-
-    Pydra pickles each job several times, and otherwise copies them whole: two thirds of
-    what a task costs.
-    """
-    made: Any = task
-    made.body = function = get_fields(made)[made._executor_name].default
-    function.__qualname__ = f"{made.__name__}.body"
-    made.__module__ = made.Outputs.__module__ = function.__module__
-    made.Outputs.__qualname__ = f"{made.__name__}.Outputs"
-    return task
+# Pydra changes the process's working directory, so a process runs one workflow at a time.
+one_workflow = threading.RLock()
 
 
 def submit(task: Any, work_dir: Path | None = None, pool: Executor | None = None) -> Any:
@@ -42,7 +29,8 @@ def submit(task: Any, work_dir: Path | None = None, pool: Executor | None = None
     work_dir : pathlib.Path, optional
         Where to make the cache. By default the system's temporary folder.
     pool : concurrent.futures.Executor, optional
-        Processes to run tasks in. By default they run in this one, in turn.
+        Processes to run tasks in. By default they run in this one, in turn. From a pool, a task's
+        exception comes back as a RuntimeError with its text.
 
     Returns
     -------
@@ -58,11 +46,27 @@ def submit(task: Any, work_dir: Path | None = None, pool: Executor | None = None
     >>> submit(Add(a=1, b=2)).total
     3
     """
-    watched = _Watched(pool) if pool else None
-    worker: Any = "debug"
-    if watched:
-        worker = cf.Worker(n_procs=1)
-        worker.pool = watched
+    return _outputs(task, _with_pool(cf.Worker, pool) if pool else "debug", work_dir)
+
+
+def run_in_memory(workflow: Any, work_dir: Path | None = None, pool: Executor | None = None) -> Any:
+    """Run a workflow of our own tasks, which hand each other their values with no file or copy."""
+    if not pool:
+        return _outputs(workflow, InTurn(), work_dir)
+    worker = _with_pool(InPool, pool)
+    try:
+        return _outputs(workflow, worker, work_dir)
+    except RuntimeError as summary:
+        raise worker.error or summary from None
+
+
+def _with_pool(kind: Any, pool: Executor) -> Any:
+    worker = kind(n_procs=1)
+    worker.pool = pool
+    return worker
+
+
+def _outputs(task: Any, worker: Any, work_dir: Path | None) -> Any:
     # Pydra loads any pickle that it finds in its cache, so that is always a new folder.
     with (
         one_workflow,
@@ -77,28 +81,5 @@ def submit(task: Any, work_dir: Path | None = None, pool: Executor | None = None
                 chdir(cache),  # a failed task leaves Pydra in the task's folder
             ):
                 return submitter(task, raise_errors=True).outputs
-        except Exception:
-            if watched and (error := watched.first_error()):
-                raise error from None
-            raise
         finally:
             Workflow.clear_cache()
-
-
-class _Watched(Executor):
-    """A pool that keeps its tasks' exceptions, which Pydra hands on only as a traceback's text."""
-
-    def __init__(self, pool: Executor) -> None:
-        self.pool = pool
-        self.futures: list[Future[Any]] = []
-
-    def submit(self, *arguments: Any, **keywords: Any) -> Future[Any]:
-        self.futures.append(self.pool.submit(*arguments, **keywords))
-        return self.futures[-1]
-
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        self.pool.shutdown(wait, cancel_futures=cancel_futures)
-
-    def first_error(self) -> BaseException | None:
-        ended = (future for future in self.futures if future.done() and not future.cancelled())
-        return next(filter(None, (future.exception() for future in ended)), None)

@@ -1,14 +1,12 @@
 """The participant level's steps as Pydra tasks. Each loads, calls one function and stores."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from pydra.compose import python
-from pydra.utils.hash import Cache, register_serializer
 
 from cord_fmri.analysis.subject.kinds import REGIONS, kind_of
 from cord_fmri.inputs.atlas_files import AtlasFiles
@@ -16,7 +14,6 @@ from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.settings import Cleaning, Fitting
 from cord_fmri.pipeline.stored import Stored, store
-from cord_fmri.pipeline.submit import importable
 from cord_fmri.results.publishing import publish
 
 _log = logging.getLogger(__name__)
@@ -30,16 +27,6 @@ class GivenScan(Scan):
     table: Stored | None  # of its confounds
 
 
-def _by_repr(value: object, cache: Cache) -> Iterator[bytes]:
-    yield repr((value, getattr(value, "settings", None))).encode(errors="backslashreplace")
-
-
-# Pydra would walk through every field of these, twice for each job.
-for _frozen in (Analysis, AtlasFiles, Cleaning, Fitting, Scan, Stored):
-    register_serializer(_frozen, _by_repr)
-
-
-@importable
 @python.define
 def Extract(scan: Scan, atlas: AtlasFiles, cache: Path | None = None) -> Stored:
     """Read a scan's raw region series.
@@ -65,7 +52,6 @@ def Extract(scan: Scan, atlas: AtlasFiles, cache: Path | None = None) -> Stored:
     return store(raw)
 
 
-@importable
 @python.define
 def Denoise(scan: Scan, raw: Stored, cleaning: Cleaning, atlas: AtlasFiles | None = None) -> Stored:
     """Censor a scan's series, and regress out its confounds.
@@ -90,7 +76,6 @@ def Denoise(scan: Scan, raw: Stored, cleaning: Cleaning, atlas: AtlasFiles | Non
     return store(kind_of(atlas).denoise(scan, raw.load(object), cleaning, table))
 
 
-@importable
 @python.define
 def Prewhiten(run: Stored, cleaning: Cleaning, atlas: AtlasFiles | None = None) -> Stored:
     """Remove the autocorrelation of a denoised run.
@@ -114,7 +99,6 @@ def Prewhiten(run: Stored, cleaning: Cleaning, atlas: AtlasFiles | None = None) 
     return store(whitened)
 
 
-@importable
 @python.define
 def Clean(scan: Scan, raw: Stored, cleaning: Cleaning) -> Stored:
     """Do `Denoise` and `Prewhiten` as one task, for regions or voxels.
@@ -138,7 +122,6 @@ def Clean(scan: Scan, raw: Stored, cleaning: Cleaning) -> Stored:
     )
 
 
-@importable
 @python.define(outputs=["sessions", "skipped"])
 def Arrange(
     runs: list[Stored],
@@ -176,7 +159,6 @@ def Arrange(
     return [store(session, str(place)) for place, session in enumerate(sessions)], skipped
 
 
-@importable
 @python.define
 def Fit(session: Stored, fitting: Fitting, atlas: AtlasFiles, threads: int = 1) -> Stored:
     """Fit the chosen methods to one session.
@@ -203,7 +185,6 @@ def Fit(session: Stored, fitting: Fitting, atlas: AtlasFiles, threads: int = 1) 
     return store(fit)
 
 
-@importable
 @python.define
 def Score(sessions: list[Stored], fits: list[Stored], atlas: AtlasFiles) -> Stored:
     """Score the first session's fits, and their baselines, against each retest.
@@ -225,7 +206,6 @@ def Score(sessions: list[Stored], fits: list[Stored], atlas: AtlasFiles) -> Stor
     return store(kind_of(atlas).score(_loaded(sessions), _loaded(fits)))
 
 
-@importable
 @python.define
 def Write(
     analysis: Analysis,

@@ -1,6 +1,6 @@
 """Running the group workflow for one analysis, within the CPUs and memory, and its page."""
 
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
 from math import ceil
 
 from cord_fmri.analysis.group.cohort import Study
@@ -11,8 +11,10 @@ from cord_fmri.files.stamps import checksum, digest
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results.group import GroupResults, current_group_results
 from cord_fmri.results.group_publishing import is_whole, published_group, unpublished_group
-from cord_fmri.results.locks import GROUP
+from cord_fmri.results.locks import CACHE
 from cord_fmri.results.page_files import is_page_current, write_page
+from cord_fmri.runner.events import destination
+from cord_fmri.runner.jobs import CONTEXT, become_worker
 from cord_fmri.runner.resources import LIBRARIES_MB
 
 # A Pydra task costs as much as pooling several subjects, so batches are large.
@@ -31,15 +33,19 @@ def run_group(study: Study, cpus: int, megabytes: int) -> GroupResults:
     if earlier and is_whole(earlier, study.key, "all" if study.everything else "standard"):
         return earlier
     from cord_fmri.pipeline.group import Group
-    from cord_fmri.runner.workflows import run_workflow
+    from cord_fmri.pipeline.stored import held
+    from cord_fmri.pipeline.submit import run_in_memory
 
     # Several workers need one more process, which waits for them.
     processes = megabytes // _process_megabytes(study, megabytes) - 1
     count = len(study.members)
     nprocs = max(1, min(cpus, processes, ceil(count / SMALLEST_POOL_BATCH)))
     rounds = ceil(count / (nprocs * POOL_BATCH))
-    workflow = partial(Group, n_subjects=count, pool_size=ceil(count / (nprocs * rounds)))
-    made = run_workflow(lambda given: workflow(study=given), study, study.work_dir, GROUP, nprocs)
+    workflow = Group(study=held(study), n_subjects=count, pool_size=ceil(count / (nprocs * rounds)))
+    pool = None
+    if nprocs > 1:
+        pool = ProcessPoolExecutor(nprocs, CONTEXT, become_worker, (destination(),))
+    made = run_in_memory(workflow, study.out_dir / CACHE, pool)
     return unpublished_group(study.out_dir, study.entities, made.out.files)
 
 

@@ -1,7 +1,6 @@
 """All the work for one subject: doing what is left, and saying how it went."""
 
 import logging
-import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -91,8 +90,7 @@ def _draw_page(settings: Settings, subject: str) -> None:
 
 def _analyse(analysis: Analysis, lanes: int, threads: int) -> None:
     from cord_fmri.pipeline.participant import Participant
-    from cord_fmri.pipeline.stored import held_in_memory
-    from cord_fmri.pipeline.submit import submit
+    from cord_fmri.pipeline.submit import run_in_memory
 
     out_dir = analysis.settings.out_dir
     sessions = list(dict.fromkeys(run.entities.get("ses") for run in analysis.runs))
@@ -102,10 +100,4 @@ def _analyse(analysis: Analysis, lanes: int, threads: int) -> None:
         _log.warning(f"{analysis.name}: sessions ordered by {analysis.ordered_by}: {order}")
     cache = work_folder(analysis.settings) / f"{analysis.subject}.series"
     workflow = Participant(analysis=analysis, out_dir=out_dir, cache=cache, threads=threads)
-    # Pydra's small files go under the subject's lock, so that a rerun can clear a killed job's.
-    (scratch := out_dir / CACHE / f"{analysis.subject}.work").mkdir(exist_ok=True)
-    try:
-        with held_in_memory():
-            submit(workflow, scratch, ThreadPoolExecutor(lanes) if lanes > 1 else None)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    run_in_memory(workflow, out_dir / CACHE, ThreadPoolExecutor(lanes) if lanes > 1 else None)
