@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cord_fmri.errors import InputError
-from cord_fmri.files.cells import unescaped
+from cord_fmri.files.text import unescaped
 
 MISSING_CELLS = frozenset(
     {"", "n/a", "N/A", "NA", "na", "NaN", "nan", "NAN", "#N/A", "NULL", "null"}

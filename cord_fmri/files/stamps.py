@@ -3,8 +3,11 @@
 import hashlib
 import os
 import re
+import sys
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
 from isal.isal_zlib import crc32
@@ -93,3 +96,20 @@ def file_version(path: Path) -> str:
         return ANNEXED + digest(target.name)
     status = path.stat()
     return digest(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+LIBRARIES = ("numpy", "scipy", "pandas", "numba", "nibabel", "nilearn", "pydra")
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}
+
+
+@cache
+def code_stamp() -> str:
+    """A hash of the package's code, templates and tables, and of its libraries' versions."""
+    paths = sorted(Path(__file__).parents[1].rglob("*.*"))
+    sources = [path for path in paths if path.suffix in (".py", ".html", ".css", ".js", ".tsv")]
+    content = b"".join(path.read_bytes() for path in sources)
+    return digest(content_checksum(content), sys.version_info[:2], library_versions())

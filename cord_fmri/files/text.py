@@ -1,5 +1,6 @@
 """Reading a file's lines, and refusing what is not a text table."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -35,3 +36,18 @@ def read_lines(path: Path) -> list[str]:
     if len(lines) > MAX_LINES + 1:
         raise InputError(f"{path} has more than {MAX_LINES:,} lines, the limit. Split it up.")
     return lines
+
+
+def read_columns(path: Path) -> dict[str, list[str | None]]:
+    """Read a table that we wrote: each column's text by its name, with None for what is missing."""
+    rows = filter(None, csv.reader(read_lines(path), delimiter="\t"))
+    return {name: list(map(cell_text, cells)) for name, *cells in zip(*rows, strict=False)}
+
+
+def cell_text(cell: str) -> str | None:
+    return None if cell.strip() in ("", "n/a") else unescaped(cell.strip())
+
+
+def unescaped(text: str) -> str:
+    """Drop the apostrophe that keeps a spreadsheet from running text as a formula."""
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text

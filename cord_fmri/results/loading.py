@@ -15,9 +15,8 @@ from cord_fmri.inputs.names import Entities, analysis_entities, find_label, same
 from cord_fmri.results.group import GroupResults, all_group_results
 from cord_fmri.results.pooled import Pooling
 from cord_fmri.results.records import ANY_ANALYSIS, unfinished_subjects, why_absent, why_outdated
-from cord_fmri.results.same_settings import check_same_settings
 from cord_fmri.results.schema import ATLAS, GROUP_RECORD, POOLED
-from cord_fmri.results.subject import Results, all_results
+from cord_fmri.results.subject import Results, all_results, check_same_settings
 
 _Analysed = TypeVar("_Analysed", Results, GroupResults)
 _OF_SUBJECTS = ("scores", "loss", "dice", "agreement", "duration")

@@ -3,15 +3,18 @@
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from cord_fmri import __version__
 from cord_fmri.errors import InputError
 from cord_fmri.files.atomic import Files, write_bytes, write_text
 from cord_fmri.files.json_files import json_bytes, read_json, write_json
 from cord_fmri.inputs.settings import Settings
-from cord_fmri.results.locks import CACHE, locked
 from cord_fmri.results.records import check_format
 from cord_fmri.results.schema import FORMAT_VERSION, RECORD, inherited_sidecars, not_yet_bids
 
@@ -131,3 +134,17 @@ def _link(source: Path | None, out_dir: Path) -> str:
         return "source"
     way = Path(os.path.relpath(source if source.is_dir() else source.parent, out_dir))
     return way.as_posix() if set(way.parts) <= {"..", "sourcedata"} else "source"
+
+
+# Hidden, so that BIDS tools pass over it: locks, unpublished files and the default work folder.
+CACHE = ".cache"
+GROUP = "group-level"  # takes the place of a subject's label, which never has a hyphen
+
+
+@contextmanager
+def locked(out_dir: Path, label: str) -> Iterator[None]:
+    """Keep other jobs from writing this subject, or the group."""
+    if not (ignore := out_dir / CACHE / ".gitignore").exists():
+        write_text(ignore, "*\n")  # or DataLad would save the locks, and make them read-only
+    with FileLock(out_dir / CACHE / f"{label}.lock"):
+        yield

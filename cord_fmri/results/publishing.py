@@ -12,16 +12,15 @@ from typing import Any
 
 from cord_fmri.errors import InputError
 from cord_fmri.files.atomic import Files
-from cord_fmri.files.code_stamp import code_stamp
 from cord_fmri.files.json_files import write_json
-from cord_fmri.files.stamps import checksum, digest
+from cord_fmri.files.stamps import checksum, code_stamp, digest
 from cord_fmri.inputs.names import analysis_entities, stem
 from cord_fmri.inputs.plan import Analysis, Plan
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results import legacy, provenance, records
-from cord_fmri.results.changed_inputs import RERUN, changed_input
 from cord_fmri.results.output_folder import write_missing
 from cord_fmri.results.page_files import is_page_current, read_page, write_page
+from cord_fmri.results.provenance import RERUN, changed_input
 from cord_fmri.results.replacing import Listing, first_changed, move, remove, replacing
 from cord_fmri.results.schema import OUTDATED, RECORD
 

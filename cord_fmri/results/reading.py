@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from cord_fmri.errors import InputError, suggestion
 from cord_fmri.files.atomic import Files
-from cord_fmri.files.cells import unescaped
 from cord_fmri.files.stamps import content_checksum, require_content
+from cord_fmri.files.text import unescaped
 from cord_fmri.inputs.names import Entities
 from cord_fmri.results.legacy import is_legacy
 from cord_fmri.results.packing import Archive, Packed, from_triangle

@@ -11,7 +11,7 @@ from pathlib import Path
 from cord_fmri.errors import counted, listing
 from cord_fmri.files.atomic import Files
 from cord_fmri.files.stamps import checksum, content_checksum
-from cord_fmri.results.locks import CACHE
+from cord_fmri.results.output_folder import CACHE
 
 SET_ASIDE = "logs/set_aside"
 

@@ -1,6 +1,11 @@
 """One subject's results, for reports, the group level and notebooks."""
 
-from dataclasses import dataclass
+import os
+import shutil
+import tempfile
+import weakref
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,12 +13,14 @@ from typing import Any
 import pandas as pd
 
 from cord_fmri.errors import InputError, listing, suggestion
+from cord_fmri.files.atomic import Files, write_bytes
 from cord_fmri.inputs.names import analysis_entities, find_label, parse, stem
 from cord_fmri.results.legacy import NEWER_SCORES, is_legacy
 from cord_fmri.results.maps import MapSessionResults
 from cord_fmri.results.pooled import PooledSubject, Pooling
 from cord_fmri.results.reading import ResultFiles, Snapshot, with_columns
 from cord_fmri.results.records import read_record, subject_records
+from cord_fmri.results.replacing import checksums
 from cord_fmri.results.session import SessionResults
 
 
@@ -164,3 +171,79 @@ def open_results(out_dir: Path, record: Path, pooling: Pooling | None = None) ->
     assert file is not None
     name = stem(analysis_entities(file.entities))
     return Results(Snapshot.of(out_dir, content), file.entities, name, content, pooling)
+
+
+def check_same_settings(results: list[Results]) -> None:
+    """Refuse one analysis's results if its subjects differ in version or options."""
+    made = f"The results for {results[0].name} in {results[0].out_dir} were made with different"
+    versions = [subject.record["Software"]["cord_fmri"] for subject in results]
+    if difference := _difference(results, versions):
+        raise InputError(
+            f"{made} versions of cord_fmri: {difference}. Run the participant level again for "
+            "everybody, with one version."
+        )
+    options = [_options(subject) for subject in results]
+    # These two only matter where they led to other scans: they may just have settled a doubt.
+    chosen: dict[str, list[Any]] = {
+        "session_label": [
+            [session.entities.get("ses") for session in subject.sessions] for subject in results
+        ],
+        "space": [subject.entities.get("space") for subject in results],
+    }
+    differences = [
+        f"{option.replace('_', '-')} is {difference}"
+        for option in options[0]
+        if (difference := _difference(results, [own.get(option) for own in options]))
+        and (option not in chosen or _difference(results, chosen[option]))
+    ]
+    if differences:
+        raise InputError(
+            f"{made} settings: {'; '.join(differences)}. Run the participant level again with one "
+            "set, or give the group level subjects that agree with --participant-label."
+        )
+
+
+def _difference(results: list[Results], values: list[Any]) -> str:
+    """Who has which value; empty if all have the same."""
+    users = defaultdict(list)
+    for subject, value in zip(results, values, strict=True):
+        users[str(value)].append(f"sub-{subject.subject}")
+    if len(users) == 1:
+        return ""
+    return ", but ".join(f"{value:.60} for {listing(who, 4)}" for value, who in users.items())
+
+
+def _options(results: Results) -> dict[str, Any]:
+    selection = results.record["Selection"]
+    return results.settings | {
+        "output_format": results.record["FormatVersion"],
+        "session_label": " ".join(selection["sessions"]) or None,
+        "space": selection["space"],
+        "bids_filter_file": sorted((key, sorted(labels)) for key, labels in selection["filters"])
+        or None,
+    }
+
+
+class _TemporaryFiles(Snapshot):
+    """Files in a folder that lasts as long as this object. A pickle carries their content."""
+
+    def __init__(self, files: Files) -> None:
+        super().__init__(Path(tempfile.mkdtemp(prefix="cord_fmri-")), checksums(files))
+        weakref.finalize(self, _remove, self.out_dir, os.getpid())
+        for name, content in files.items():
+            write_bytes(self.out_dir / name, content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ({name: self.content(name) for name in self.listed or ()},)
+
+
+def temporary_results(files: Files) -> Results:
+    """Open the files of one analysis, the last of which is its record."""
+    snapshot = _TemporaryFiles(files)
+    results = open_results(snapshot.out_dir, snapshot.out_dir / next(reversed(files)))
+    return replace(results, snapshot=snapshot)
+
+
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # not a forked worker that is ending
+        shutil.rmtree(folder, ignore_errors=True)
