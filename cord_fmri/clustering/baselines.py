@@ -14,7 +14,7 @@ from cord_fmri.clustering.arrays import Floats, Integers, standardise, unmasked
 from cord_fmri.clustering.matrices.correlation import half_correlations
 from cord_fmri.clustering.matrices.edges import edges, from_edges
 from cord_fmri.clustering.matrices.semidefinite import semidefinite
-from cord_fmri.clustering.trees import Dendrogram
+from cord_fmri.clustering.partitions import Dendrogram
 from cord_fmri.clustering.validation import as_correlations, refuse_correlation_matrix
 
 PartitionMethod = Literal["kmeans", "average", "ward"]

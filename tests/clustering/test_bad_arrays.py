@@ -6,8 +6,8 @@ import pytest
 from cord_fmri import CORD, StableCORD, TemplateCORD, block_average, prewhiten
 from cord_fmri.clustering.baselines import ledoit_wolf
 from cord_fmri.clustering.blocks import streamed_block_means
+from cord_fmri.clustering.partitions import membership
 from cord_fmri.clustering.stable import fit_stable
-from cord_fmri.clustering.stable.reassignment import membership
 from cord_fmri.clustering.streamed_scores import squared_losses
 from cord_fmri.clustering.template import Template, fit_template
 

@@ -9,8 +9,10 @@ from scipy.spatial.distance import cdist
 
 from cord_fmri import simulation
 from cord_fmri.clustering.estimators.maps import NetworkMapper
-from cord_fmri.clustering.maps import condense, fit_map, map_prior, measure_map, retest, score_map
-from cord_fmri.clustering.maps.blur import Blur
+from cord_fmri.clustering.maps import fit_map, measures
+from cord_fmri.clustering.maps.measures import measure_map, score_map
+from cord_fmri.clustering.maps.prior import Blur, map_prior
+from cord_fmri.clustering.maps.series import condense
 from cord_fmri.inputs.geometry import Surface, Volume, built_in_labels
 
 MESH = simulation.MESH
@@ -117,7 +119,7 @@ def test_connectivity_is_measured_on_volumes_that_did_not_choose_the_networks():
 
 
 def test_scores_equal_those_of_the_full_matrix(monkeypatch):
-    monkeypatch.setattr(retest, "SAMPLED_VERTICES", 10**6)
+    monkeypatch.setattr(measures, "SAMPLED_VERTICES", 10**6)
     series, some = scan(0, signal=1), CORTEX & (np.arange(MESH.size) % 5 == 0)
     scores = score_map(np.where(some, TRUTH, -1), TEMPLATE, series, PRIOR, MESH.points)
     R, far = np.corrcoef(series[:, some].T), cdist(*[MESH.points[some]] * 2) > 20

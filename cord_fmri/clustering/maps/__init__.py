@@ -4,13 +4,13 @@ Series are volumes by vertices, each run through `condense`. They are never copi
 whole. A column that is constant or holds NaN is a vertex that the scan did not cover.
 """
 
-from cord_fmri.clustering.maps.fit import NetworkMap, fit_map
-from cord_fmri.clustering.maps.measures import MapMeasures, measure_map
+from cord_fmri.clustering.maps.fit import ROUNDS, NetworkMap, fit_map
+from cord_fmri.clustering.maps.measures import MapMeasures, measure_map, score_map
 from cord_fmri.clustering.maps.prior import MapPrior, map_prior
-from cord_fmri.clustering.maps.retest import score_map
 from cord_fmri.clustering.maps.series import condense
 
 __all__ = [
+    "ROUNDS",
     "MapMeasures",
     "MapPrior",
     "NetworkMap",

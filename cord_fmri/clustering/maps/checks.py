@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
 from scipy.spatial import KDTree
 
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.maps.prior import MapPrior, indicators
-from cord_fmri.clustering.maps.series import UnitSeries, sample_of
+from cord_fmri.clustering.maps.prior import MapPrior
+from cord_fmri.clustering.maps.series import UnitSeries, indicators, sample_of
 
 # In simulations smooth noise stays near 0, and the poorest usable scans reach 0.2.
 LEAST_RESEMBLANCE = 0.15

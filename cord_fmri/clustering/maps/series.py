@@ -1,9 +1,11 @@
 """Correlations of vertices with networks, by products that never pair two vertices."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Flags, Integers
-from cord_fmri.clustering.maps.blur import Singles
+
+Singles = NDArray[np.float32]
 
 # Networks' signals are slow, so faster volumes are averaged up to this interval.
 SLOWEST_SECONDS = 2.2
@@ -63,10 +65,11 @@ def unit_rows(rows: Singles) -> Singles:
     return np.asarray(rows / np.where(lengths > 0, lengths, 1), dtype=np.float32)
 
 
-def centred(values: Singles) -> Singles:
-    return np.asarray(values - values.mean(axis=0), dtype=np.float32)
-
-
 def sample_of(flags: Flags, most: int) -> Integers:
     """Some of the flagged vertices, the same every time."""
     return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(flags))[:most])
+
+
+def indicators(labels: Integers, count: int) -> Singles:
+    """Networks by vertices: 1 where the vertex has that label."""
+    return np.asarray(labels == np.arange(count)[:, None], dtype=np.float32)

@@ -10,7 +10,7 @@ from scipy.special import expit, logit, ndtr
 
 from cord_fmri.clustering.agreement import adjusted_rand, is_trivial, roi_agreement
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.stable.reassignment import membership
+from cord_fmri.clustering.partitions import membership
 from cord_fmri.clustering.stable.structure import Structure
 
 HARD_WEIGHTS = {"intercept": -1.88, "dice_with_halves": 3.24, "ari_between_halves": 3.86}

@@ -11,7 +11,7 @@ import numpy as np
 
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.blocks import block_means
-from cord_fmri.clustering.stable.reassignment import (
+from cord_fmri.clustering.partitions import (
     membership,
     reassign,
     renumber,

@@ -13,7 +13,7 @@ from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.matrices.edges import edges
 from cord_fmri.clustering.matrices.semidefinite import unit_diagonal
 from cord_fmri.clustering.matrices.spectrum import count_above, low_rank_spectrum, spectrum
-from cord_fmri.clustering.stable.reassignment import (
+from cord_fmri.clustering.partitions import (
     membership,
     reassign,
     renumber,

@@ -17,8 +17,8 @@ from cord_fmri.clustering.matrices.missing import (
     usable,
 )
 from cord_fmri.clustering.matrices.semidefinite import semidefinite
+from cord_fmri.clustering.partitions import MAX_SWEEPS
 from cord_fmri.clustering.result import Clustering
-from cord_fmri.clustering.stable.reassignment import MAX_SWEEPS
 from cord_fmri.clustering.template.confidence import keeping_chances
 from cord_fmri.clustering.template.estimate import towards_blocks, towards_mean
 from cord_fmri.clustering.template.networks import (

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cord_fmri.clustering.arrays import MAD_TO_SD, Flags, Floats, Integers
+from cord_fmri.clustering.partitions import membership
 from cord_fmri.clustering.stable.neighbourhoods import Neighbourhoods
-from cord_fmri.clustering.stable.reassignment import membership
 
 # These were chosen on the odd-numbered people of benchmarks/cohorts.py, for networks that come back
 # and still differ from a stranger's.
