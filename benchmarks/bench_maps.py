@@ -14,7 +14,10 @@ import numpy as np
 from harness import Result, seconds
 
 from cord_fmri import simulation
-from cord_fmri.clustering.maps import condense, fit_map, map_prior, measure_map
+from cord_fmri.clustering.maps import fit_map
+from cord_fmri.clustering.maps.measures import measure_map
+from cord_fmri.clustering.maps.prior import map_prior
+from cord_fmri.clustering.maps.series import condense
 from cord_fmri.inputs.geometry import Surface, built_in_labels
 
 RIVAL = """

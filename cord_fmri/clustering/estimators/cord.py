@@ -1,11 +1,11 @@
 """CORD as a scikit-learn estimator."""
 
-from typing import Any, Self
+from typing import Any
 
 from numpy.typing import ArrayLike
 
-from cord_fmri.clustering.cord import CordFit, fit_cord, fit_matrix
-from cord_fmri.clustering.estimators.base import ColumnClusterer
+from cord_fmri.clustering.cord import fit_cord, fit_matrix
+from cord_fmri.clustering.estimators import ColumnClusterer
 
 
 class CORD(ColumnClusterer):
@@ -91,42 +91,19 @@ class CORD(ColumnClusterer):
         self.path = path
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Cluster the columns.
-
-        Parameters
-        ----------
-        X : array_like of shape (n_samples, n_variables)
-            The table, with rows in time order if they have one; or the matrix that `input` names.
-        y : object, optional
-            Ignored.
-
-        Returns
-        -------
-        CORD
-            This estimator, fitted.
-
-        Examples
-        --------
-        >>> model = CORD(alpha=0.1).fit([[1, 2, 4, 8], [2, 4, 3, 6], [3, 6, 2, 4], [4, 8, 1, 2]])
-        >>> model.labels_.tolist()
-        [0, 0, 1, 1]
-        """
-        fit = self._fit(X)
-        self._set_labels(fit.labels)
-        self.alpha_, self.theory_alpha_, self.cv_alpha_ = fit.alpha, fit.theory_alpha, fit.cv_alpha
-        self.path_, self.cv_curve_ = fit.path, fit.curve
-        return self
-
-    def _fit(self, X: ArrayLike) -> CordFit:
+    def _fit(self, X: ArrayLike) -> None:
         names = "alpha", "n_clusters", "n_effective", "path"
         choice = {name: getattr(self, name) for name in names}
         if self.input == "data":
             samples = self._check_samples(X)
-            return fit_cord(samples, method=self.correlation, threads=self._threads(), **choice)
-        if self.input not in ("cor", "dist"):
+            fit = fit_cord(samples, method=self.correlation, threads=self._threads(), **choice)
+        elif self.input in ("cor", "dist"):
+            fit = fit_matrix(self._check_table(X), is_distance=self.input == "dist", **choice)
+        else:
             raise ValueError(f"input must be 'data', 'cor' or 'dist', not {self.input!r}.")
-        return fit_matrix(self._check_table(X), is_distance=self.input == "dist", **choice)
+        self.labels_, self.n_clusters_ = fit.labels, int(fit.labels.max()) + 1
+        self.alpha_, self.theory_alpha_, self.cv_alpha_ = fit.alpha, fit.theory_alpha, fit.cv_alpha
+        self.path_, self.cv_curve_ = fit.path, fit.curve
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,25 +1,27 @@
 """A map of networks as a scikit-learn estimator."""
 
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from cord_fmri.clustering.arrays import unmasked
-from cord_fmri.clustering.maps import condense, fit_map, map_prior
-from cord_fmri.clustering.maps.prior import WIDTH_MM
-from cord_fmri.clustering.maps.series import SLOWEST_SECONDS
+from cord_fmri.clustering.estimators import ColumnClusterer
+from cord_fmri.clustering.maps import fit_map
+from cord_fmri.clustering.maps.prior import WIDTH_MM, map_prior
+from cord_fmri.clustering.maps.series import SLOWEST_SECONDS, condense
 
 FEWEST_SAMPLES = 20
 
 
-class NetworkMapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class NetworkMapper(ColumnClusterer):
     """Find one person's version of a template's networks, vertex by vertex or voxel by voxel.
 
-    Time and memory grow in step with the size of `X`. The same input gives the same map.
+    `fit` takes at least 20 cleaned volumes, in time order, with a column for each vertex. It raises
+    a ValueError if they do not show the template's networks, as noise does not. Time and memory
+    grow in step with their size. The same input gives the same map.
 
     Parameters
     ----------
@@ -63,6 +65,8 @@ class NetworkMapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     [32, 28]
     """
 
+    _accepted: ClassVar[dict[str, Any]] = {"dtype": np.float32, "ensure_all_finite": False}
+
     def __init__(
         self,
         template: ArrayLike,
@@ -75,33 +79,9 @@ class NetworkMapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.width = width
         self.points = points
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Assign the columns of `X` to the template's networks.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_vertices)
-            At least 20 cleaned volumes, in time order.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        NetworkMapper
-            This estimator, fitted.
-
-        Raises
-        ------
-        ValueError
-            If `X` does not show the template's networks, as noise does not.
-
-        Examples
-        --------
-        >>> X = np.repeat(np.random.default_rng(0).normal(size=(50, 2)), 4, axis=1)
-        >>> NetworkMapper([0] * 4 + [1] * 4, 5 * np.eye(8, k=1)).fit(X).n_clusters_
-        2
-        """
-        values = self._checked(X, ensure_min_samples=FEWEST_SAMPLES)
+    def _fit(self, X: ArrayLike) -> None:
+        accepted = self._accepted | {"ensure_min_samples": FEWEST_SAMPLES}
+        values = validate_data(self, unmasked(X), **accepted)
         prior = map_prior(self.template, csr_array(self.neighbours), self.width)
         points = None if self.points is None else np.asarray(self.points, dtype=float)
         if points is not None and points.shape != (len(prior.labels), 3):
@@ -111,37 +91,4 @@ class NetworkMapper(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             raise ValueError(found.problem)
         self.labels_, self.confidence_ = found.labels, found.confidence
         self.weight_, self.resemblance_ = found.weight, found.resemblance
-        self.n_clusters_ = self._n_features_out = prior.n_networks
-        return self
-
-    def transform(self, X: ArrayLike) -> Any:
-        """Average each network's columns.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_vertices)
-            Series of the vertices that were mapped.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_clusters)
-            The mean of each network in each row; 0 for a network that is empty.
-
-        Examples
-        --------
-        >>> X = np.repeat(np.random.default_rng(0).normal(size=(50, 2)), 4, axis=1)
-        >>> model = NetworkMapper([0] * 4 + [1] * 4, 5 * np.eye(8, k=1)).fit(X)
-        >>> model.transform([[1, 1, 3, 3, 5, 5, 5, 5]]).tolist()
-        [[2.0, 5.0]]
-        """
-        check_is_fitted(self, "labels_")
-        vertices = np.flatnonzero(self.labels_ >= 0)
-        networks = self.labels_[vertices]
-        weights = 1 / np.bincount(networks).astype(np.float32)[networks]
-        means = csr_array((weights, (vertices, networks)), (len(self.labels_), self.n_clusters_))
-        return self._checked(X, reset=False) @ means
-
-    def _checked(self, X: ArrayLike, **options: Any) -> Any:
-        return validate_data(
-            self, unmasked(X), dtype=np.float32, ensure_all_finite=False, **options
-        )
+        self.n_clusters_ = prior.n_networks

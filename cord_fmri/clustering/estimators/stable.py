@@ -1,10 +1,8 @@
 """StableCORD as a scikit-learn estimator."""
 
-from typing import Self
-
 from numpy.typing import ArrayLike
 
-from cord_fmri.clustering.estimators.base import ColumnClusterer
+from cord_fmri.clustering.estimators import ColumnClusterer
 from cord_fmri.clustering.stable import fit_stable
 
 
@@ -13,7 +11,8 @@ class StableCORD(ColumnClusterer):
 
     Like CORD, it groups variables that correlate alike with all the others. The first and second
     halves of the rows decide whether the networks have sharp borders, and how far to shrink the
-    correlation matrix. Nothing in the fit is random.
+    correlation matrix. Nothing in the fit is random. It takes at least 6 samples, in time order,
+    of at most 5,000 variables.
 
     Parameters
     ----------
@@ -69,33 +68,12 @@ class StableCORD(ColumnClusterer):
         self.n_clusters = n_clusters
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Cluster the columns of `X`.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_variables)
-            At least 6 samples, in time order, of at most 5,000 variables.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        StableCORD
-            This estimator, fitted.
-
-        Examples
-        --------
-        >>> from cord_fmri.clustering.gmodels import sample, talk_model
-        >>> StableCORD().fit(sample(talk_model("block"), 350)).n_clusters_
-        10
-        """
+    def _fit(self, X: ArrayLike) -> None:
         fit = fit_stable(
             self._check_samples(X),
             method=self.correlation,
             n_clusters=self.n_clusters,
             threads=self._threads(),
         )
-        self._set_labels(fit.labels)
+        self.labels_, self.n_clusters_ = fit.labels, int(fit.labels.max()) + 1
         self.estimate_, self.confidence_, self.shrinkage_ = fit.estimate, fit.confidence, fit.weight
-        return self

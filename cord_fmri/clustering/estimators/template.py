@@ -1,11 +1,9 @@
 """Template networks as a scikit-learn estimator."""
 
-from typing import Self
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cord_fmri.clustering.estimators.base import ColumnClusterer
+from cord_fmri.clustering.estimators import ColumnClusterer
 from cord_fmri.clustering.matrices.correlation import half_correlations
 from cord_fmri.clustering.stable import fit_stable
 from cord_fmri.clustering.template import Template, fit_template
@@ -17,6 +15,9 @@ class TemplateCORD(ColumnClusterer):
 
     Each column joins the network whose members correlate most like it with all the others, unless
     the evidence is too weak to overrule the template. Nothing in the fit is random.
+
+    `fit` takes at least 6 samples, in time order, with the columns in the template's order. It
+    raises a ValueError if they do not resemble the template.
 
     Parameters
     ----------
@@ -65,33 +66,7 @@ class TemplateCORD(ColumnClusterer):
         self.template = template
         self.n_effective = n_effective
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Assign the columns of `X` to the template's networks.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_variables)
-            At least 6 samples, in time order, with the columns in the template's order.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        TemplateCORD
-            This estimator, fitted.
-
-        Raises
-        ------
-        ValueError
-            If `X` does not resemble the template.
-
-        Examples
-        --------
-        >>> from cord_fmri.clustering.gmodels import sample, talk_model
-        >>> model = talk_model("block")
-        >>> TemplateCORD(model.labels).fit(sample(model, 100)).n_clusters_
-        10
-        """
+    def _fit(self, X: ArrayLike) -> None:
         samples, template = self._check_samples(X), self.template
         if not isinstance(template, Template):
             template = Template(np.asanyarray(template))
@@ -110,8 +85,6 @@ class TemplateCORD(ColumnClusterer):
                 f"X does not resemble the template (r = {fit.details['Resemblance']:.2f}). "
                 "Check that its columns are in the template's order, or use StableCORD."
             )
-        self._set_labels(fit.labels)
-        self.n_clusters_ = self._n_features_out = template.n_networks
+        self.labels_, self.n_clusters_ = fit.labels, template.n_networks
         self.estimate_, self.confidence_, self.shrinkage_ = fit.estimate, fit.confidence, fit.weight
         self.resemblance_ = fit.details["Resemblance"]
-        return self
