@@ -8,6 +8,7 @@ filter is always stable.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from cord_fmri.clustering.arrays import Floats, Integers
 
@@ -42,12 +43,19 @@ class Autoregression:
         The first rows of a stretch use the lags they have. What is left in them is partly the slow
         signal that neighbouring stretches share, so they are weighted down by how much is left.
         """
-        forward, backward = series.copy(), series.copy()
-        for order, reflection in enumerate(self.reflections, 1):
-            _advance(forward, backward, np.flatnonzero(depth < order), reflection)
-        weights = np.minimum(self.errors[-1] / self.errors, 1)
-        forward *= weights[np.minimum(depth, len(self.reflections))]
-        return forward
+        order = len(self.reflections)
+        filters = np.zeros((order + 1, *self.errors.shape))  # by order, lag and column
+        filters[:, 0] = 1
+        for lags, reflection in enumerate(self.reflections, 1):
+            lower = filters[lags - 1, : lags + 1]
+            filters[lags, : lags + 1] = lower - reflection * lower[::-1]
+        filters *= np.minimum(self.errors[-1] / self.errors, 1)[:, None]
+        padded = np.pad(series, ((order, 0), (0, 0)))
+        past = sliding_window_view(padded, order + 1, axis=0)[:, :, ::-1]
+        errors: Floats = np.einsum("tjk,kj->tj", past, filters[-1])
+        for lags in range(order):
+            errors[depth == lags] = np.einsum("tjk,kj->tj", past[depth == lags], filters[lags])
+        return errors
 
     def averaged(self) -> "Autoregression":
         """Average the series' own models into one."""
@@ -71,28 +79,29 @@ def burg(series: Floats, depth: Integers, *, shared: bool, floor: float = 0.0) -
     A shared fit without a floor ends at the first order that shows a stop band: it needs one.
     """
     width, independent = (1, _independent_columns(series)) if shared else (series.shape[1], 1.0)
-
-    def mean_product(first: Floats, second: Floats, used: Floats) -> Floats:
-        if shared:
-            return np.atleast_1d(np.einsum("tj,tj->t", first, second) @ used / series.shape[1])
-        return np.asarray(used @ (first * second))
-
-    forward, backward = series.copy(), series.copy()
-    ahead, behind = forward[1:], backward[:-1]
+    forward, backward = (series.copy("C" if shared else "F") for _ in range(2))
     polynomial = np.ones((1, width))
     reflections, errors, evidence = [np.zeros(width)], [np.ones(width)], [np.zeros(width)]
     for order in range(1, MAX_ORDER + 1):
         rows = np.count_nonzero(depth >= order)
         if rows < ROWS_PER_COEFFICIENT * order:
             break
-        used = (depth[1:] >= order) / rows
-        cross = mean_product(ahead, behind, used)
-        front, back = mean_product(ahead, ahead, used), mean_product(behind, behind, used)
+        forward, backward = forward[1:], backward[:-1]
+        too_early = depth[order:] < order
+        forward[too_early] = backward[too_early] = 0
+        ahead, behind = forward.reshape(-1, width), backward.reshape(-1, width)
+        cross, front, back = (
+            np.vecdot(*pair, axis=0) / (rows * series.shape[1] / width)
+            for pair in ((ahead, behind), (ahead, ahead), (behind, behind))
+        )
         polynomial = np.vstack([polynomial, np.zeros(width)])
         reflection = (cross + floor * np.sum(polynomial * polynomial[::-1], axis=0)) / (
             (front + back) / 2 + floor * np.sum(polynomial**2, axis=0) + 1e-12
         )
-        _advance(forward, backward, np.flatnonzero(depth < order), reflection)
+        factor = reflection.squeeze()  # NumPy is much quicker with a scalar
+        predicted = factor * backward
+        backward -= factor * forward
+        forward -= predicted
         polynomial = polynomial - reflection * polynomial[::-1]
         count = rows * independent
         reflections.append(reflection)
@@ -105,15 +114,6 @@ def burg(series: Floats, depth: Integers, *, shared: bool, floor: float = 0.0) -
     chosen = np.where(orders <= best, reflections[: len(orders)], 0.0)
     left = np.take_along_axis(np.array(errors), np.minimum(orders, best), axis=0)
     return Autoregression(chosen[1:], left, polynomial)
-
-
-def _advance(forward: Floats, backward: Floats, too_early: Integers, reflection: Floats) -> None:
-    """Raise the order by one in place, but not in the rows that cannot look so far back."""
-    untouched = forward[too_early]
-    behind = backward[:-1] - reflection * forward[1:]
-    forward[1:] -= reflection * backward[:-1]
-    backward[1:] = behind
-    forward[too_early], backward[too_early] = untouched, 0
 
 
 def _spectrum(polynomial: Floats, length: int) -> Floats:
