@@ -8,8 +8,9 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.spatial import KDTree
 
-from cord_fmri.clustering.maps import condense, fit_map, map_prior
-from cord_fmri.clustering.maps.blur import Blur
+from cord_fmri.clustering.maps import fit_map
+from cord_fmri.clustering.maps.prior import Blur, map_prior
+from cord_fmri.clustering.maps.series import condense
 from cord_fmri.inputs.geometry import Surface, built_in_labels
 
 

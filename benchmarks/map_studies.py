@@ -14,8 +14,8 @@ from cord_fmri import simulation
 from cord_fmri.analysis.model.bootstrap import Resampling
 from cord_fmri.analysis.model.effects import estimate_effects
 from cord_fmri.analysis.model.sandwich import Model
-from cord_fmri.clustering.maps import fit_map, measure_map
-from cord_fmri.clustering.maps.measures import contested
+from cord_fmri.clustering.maps import fit_map
+from cord_fmri.clustering.maps.measures import contested, measure_map
 
 
 def recovery(world):

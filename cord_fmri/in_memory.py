@@ -24,8 +24,7 @@ from cord_fmri.pipeline.participant import Participant
 from cord_fmri.pipeline.stored import held
 from cord_fmri.pipeline.submit import one_workflow, run_in_memory
 from cord_fmri.pipeline.tasks import GivenScan
-from cord_fmri.results.subject import Results
-from cord_fmri.results.temporary import temporary_results
+from cord_fmri.results.subject import Results, temporary_results
 from cord_fmri.signals.extracted import series_from_array
 from cord_fmri.signals.quality import DENOISING_OPTIONS
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cord_fmri.analysis.subject.verdict import judge
-from cord_fmri.files.cells import read_columns
+from cord_fmri.files.text import read_columns
 from cord_fmri.results.records import read_record
 
 NOTE = "note: "  # starts each line that is no verdict

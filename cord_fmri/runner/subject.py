@@ -9,8 +9,7 @@ from cord_fmri.errors import InputError
 from cord_fmri.inputs.plan import Analysis, Plan
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results import publishing, records
-from cord_fmri.results.locks import CACHE, locked
-from cord_fmri.results.output_folder import work_folder
+from cord_fmri.results.output_folder import CACHE, locked, work_folder
 from cord_fmri.runner.events import Outcome
 from cord_fmri.runner.failures import explained, explanation
 from cord_fmri.runner.headlines import headlines

@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Flags, Integers, ratio
-from cord_fmri.clustering.maps import condense
+from cord_fmri.clustering.maps.series import condense
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.atlas import completed
 from cord_fmri.inputs.atlas_files import AtlasFiles

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.files.array_cache import Arrays, keep_arrays, read_arrays
-from cord_fmri.files.code_stamp import code_stamp
-from cord_fmri.files.stamps import digest
+from cord_fmri.files.stamps import code_stamp, digest
 from cord_fmri.inputs.atlas import load_atlas
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.geometry import grid_arrays, grid_from

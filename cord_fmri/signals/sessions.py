@@ -47,7 +47,7 @@ class Session:
         """The regions that every run has."""
         return np.asarray(np.all([run.usable for run in self.runs], axis=0))
 
-    @property
+    @cached_property
     def regions(self) -> pd.DataFrame:
         """The atlas's table, with each region's coverage in the run that covers it least."""
         coverage = np.min([run.raw.coverage for run in self.runs], axis=0)

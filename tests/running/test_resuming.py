@@ -9,7 +9,7 @@ from studies import only, tables
 
 from cord_fmri import InputError, load_results
 from cord_fmri.analysis.subject import fitting
-from cord_fmri.files import code_stamp
+from cord_fmri.files import stamps
 
 
 @pytest.fixture
@@ -77,12 +77,12 @@ def test_other_changed_inputs_are_never_served_stale(done, capsys, change):
 
 @pytest.mark.thorough
 def test_a_new_library_version_redoes_everything(done, capsys, monkeypatch):
-    monkeypatch.setitem(code_stamp.library_versions(), "numpy", "99")
-    code_stamp.code_stamp.cache_clear()
+    monkeypatch.setitem(stamps.library_versions(), "numpy", "99")
+    stamps.code_stamp.cache_clear()
     try:
         assert images_read(done, capsys) == 2
     finally:
-        code_stamp.code_stamp.cache_clear()
+        stamps.code_stamp.cache_clear()
 
 
 @pytest.mark.thorough

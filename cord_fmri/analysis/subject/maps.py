@@ -8,16 +8,9 @@ import pandas as pd
 
 from cord_fmri.analysis.methods import TEMPLATE
 from cord_fmri.analysis.subject.memory import Size, joined
-from cord_fmri.clustering.maps import (
-    MapMeasures,
-    MapPrior,
-    NetworkMap,
-    fit_map,
-    map_prior,
-    measure_map,
-    score_map,
-)
-from cord_fmri.clustering.maps.retest import SCORES
+from cord_fmri.clustering.maps import NetworkMap, fit_map
+from cord_fmri.clustering.maps.measures import SCORES, MapMeasures, measure_map, score_map
+from cord_fmri.clustering.maps.prior import MapPrior, map_prior
 from cord_fmri.clustering.maps.series import SLOWEST_SECONDS
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.geometry import same_geometry

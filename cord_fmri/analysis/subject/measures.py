@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cord_fmri.clustering.arrays import Flags, Floats, Integers, ratio
-from cord_fmri.clustering.stable.reassignment import membership
+from cord_fmri.clustering.partitions import membership
 
 # A region that a larger share of a cohort's scans lack is left out of everybody's measures.
 MOST_LACKING = 0.05

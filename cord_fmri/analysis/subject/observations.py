@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from cord_fmri.analysis.methods import METHODS, MatrixKind, chosen_methods
-from cord_fmri.clustering.arrays import Flags, Floats
+from cord_fmri.clustering.arrays import Flags, Floats, Integers
 from cord_fmri.clustering.matrices.correlation import correlation, half_correlations
 from cord_fmri.clustering.matrices.missing import spread_clustering, spread_matrix, submatrix
 from cord_fmri.clustering.result import Clustering
+from cord_fmri.clustering.template import Template, template_labels
 from cord_fmri.clustering.template.networks import profiles
 from cord_fmri.inputs.settings import Fitting
 from cord_fmri.results.template_file import NamedTemplate
@@ -94,6 +95,14 @@ class Observations:
     def half_profiles(self) -> Floats:
         """The profiles in each of the `halves`."""
         return np.array([profiles(submatrix(R, self.usable)) for R in self.halves])
+
+    def crossed_halves(self, template: Template) -> list[tuple[Integers, Floats]]:
+        """Each half's own networks with the other half's matrix, which did not choose them."""
+        first, second = (
+            template_labels(R, template, profiles=rows)
+            for R, rows in zip(self.halves, self.half_profiles, strict=True)
+        )
+        return [(first, self.halves[1]), (second, self.halves[0])]
 
     def clustering(self, method: str) -> Clustering | None:
         """Fit a method, once. Its fit may be of the usable regions alone."""
