@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from cord_fmri.errors import counted, listing
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results import output_folder
-from cord_fmri.results.locks import GROUP, locked
+from cord_fmri.results.output_folder import GROUP, locked
 from cord_fmri.runner.scheduler import budget
 
 if TYPE_CHECKING:

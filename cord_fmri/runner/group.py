@@ -6,12 +6,11 @@ from math import ceil
 from cord_fmri.analysis.group.cohort import Study
 from cord_fmri.analysis.group.cohort_edges import EDGES_AT_ONCE, PAIRS_AT_ONCE
 from cord_fmri.errors import InputError
-from cord_fmri.files.code_stamp import code_stamp
-from cord_fmri.files.stamps import checksum, digest
+from cord_fmri.files.stamps import checksum, code_stamp, digest
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results.group import GroupResults, current_group_results
 from cord_fmri.results.group_publishing import is_whole, published_group, unpublished_group
-from cord_fmri.results.locks import CACHE
+from cord_fmri.results.output_folder import CACHE
 from cord_fmri.results.page_files import is_page_current, write_page
 from cord_fmri.runner.events import destination
 from cord_fmri.runner.jobs import CONTEXT, become_worker

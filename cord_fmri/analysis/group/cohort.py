@@ -14,8 +14,7 @@ import pandas as pd
 from cord_fmri import __version__
 from cord_fmri.analysis.group.as_asked import check_as_asked, chosen_analyses
 from cord_fmri.errors import InputError, listing
-from cord_fmri.files.code_stamp import code_stamp
-from cord_fmri.files.stamps import digest
+from cord_fmri.files.stamps import code_stamp, digest
 from cord_fmri.inputs.dataset import choose_subjects, locate, subjects_in
 from cord_fmri.inputs.names import (
     analysis_entities,
@@ -26,11 +25,10 @@ from cord_fmri.inputs.names import (
 )
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results import legacy, records
-from cord_fmri.results.changed_inputs import RERUN, changed_input
 from cord_fmri.results.output_folder import work_folder
+from cord_fmri.results.provenance import RERUN, changed_input
 from cord_fmri.results.replacing import first_changed
-from cord_fmri.results.same_settings import check_same_settings
-from cord_fmri.results.subject import Results, all_results, open_results
+from cord_fmri.results.subject import Results, all_results, check_same_settings, open_results
 
 _NO_RESULTS = "It has no results of this analysis. Run the participant level for it."
 # The files that the group level reads. A user may edit or delete the rest.

@@ -14,13 +14,12 @@ from cord_fmri.analysis.model.inference import adjusted_means, edge_tests, outco
 from cord_fmri.analysis.model.outcomes import Outcomes
 from cord_fmri.analysis.model.terms import is_factor
 from cord_fmri.errors import InputError
-from cord_fmri.files.code_stamp import code_stamp
-from cord_fmri.files.stamps import digest
+from cord_fmri.files.stamps import code_stamp, digest
 from cord_fmri.inputs.names import as_label
 from cord_fmri.inputs.settings import Hypothesis
 from cord_fmri.results.contrast import TEST_KEYS, ContrastResults
-from cord_fmri.results.contrast_publishing import contrast_label, is_published, publish_contrast
 from cord_fmri.results.group import GroupResults
+from cord_fmri.results.group_publishing import contrast_label, is_published, publish_contrast
 
 _BYTES_A_VALUE = 2 * 4 + 1  # for each scan and edge: everybody's, the model's, and which are known
 _BYTES_A_ROW = 1800  # of the table of edges, while it is written

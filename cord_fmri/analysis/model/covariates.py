@@ -15,8 +15,8 @@ from cord_fmri.errors import listing
 from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.names import column_name
 from cord_fmri.inputs.participants import ID, read_participants, read_sessions, session_key
-from cord_fmri.results.contrast_publishing import retire_contrast
 from cord_fmri.results.group import GroupResults
+from cord_fmri.results.group_publishing import retire_contrast
 
 _log = logging.getLogger(__name__)
 
