@@ -89,9 +89,9 @@ def burg(series: Floats, depth: Integers, *, shared: bool, floor: float = 0.0) -
         forward, backward = forward[1:], backward[:-1]
         too_early = depth[order:] < order
         forward[too_early] = backward[too_early] = 0
-        ahead, behind = forward.reshape(-1, width), backward.reshape(-1, width)
+        ahead, behind = forward.reshape(-1, width).T, backward.reshape(-1, width).T
         cross, front, back = (
-            np.vecdot(*pair, axis=0) / (rows * series.shape[1] / width)
+            np.vecdot(*pair) / (rows * series.shape[1] / width)
             for pair in ((ahead, behind), (ahead, ahead), (behind, behind))
         )
         polynomial = np.vstack([polynomial, np.zeros(width)])

@@ -11,9 +11,13 @@ from cord_fmri.errors import InputError
 from cord_fmri.inputs.settings import WHITENING_MODES
 from cord_fmri.signals.autoregression import NOISE_FLOOR, WHITE_NOISE, burg, stretch_depth
 from cord_fmri.signals.regression import PriorRegression, Regression
-from cord_fmri.signals.sample_size import REPORTED_LAGS, correlogram, effective_size
+from cord_fmri.signals.sample_size import (
+    REPORTED_LAGS,
+    correlogram,
+    draw_surrogates,
+    effective_size,
+)
 from cord_fmri.signals.smoothing import has_networks, smooth, smoothing_width
-from cord_fmri.signals.surrogates import draw_surrogates
 
 
 @dataclass(frozen=True)

@@ -96,14 +96,6 @@ class Observations:
         """The profiles in each of the `halves`."""
         return np.array([profiles(submatrix(R, self.usable)) for R in self.halves])
 
-    def crossed_halves(self, template: Template) -> list[tuple[Integers, Floats]]:
-        """Each half's own networks with the other half's matrix, which did not choose them."""
-        first, second = (
-            template_labels(R, template, profiles=rows)
-            for R, rows in zip(self.halves, self.half_profiles, strict=True)
-        )
-        return [(first, self.halves[1]), (second, self.halves[0])]
-
     def clustering(self, method: str) -> Clustering | None:
         """Fit a method, once. Its fit may be of the usable regions alone."""
         if method not in self.fits:
@@ -118,3 +110,14 @@ class Observations:
 def halves(series: Floats, usable: Flags) -> Floats:
     """The Pearson matrices of the two halves of the usable regions' series, over all regions."""
     return np.array([spread_matrix(R, usable) for R in half_correlations(series, "pearson")])
+
+
+def crossed_halves(
+    halves: Floats, template: Template, profiles: Floats
+) -> list[tuple[Integers, Floats]]:
+    """Each half's own networks with the other half's matrix, which did not choose them."""
+    first, second = (
+        template_labels(R, template, profiles=rows)
+        for R, rows in zip(halves, profiles, strict=True)
+    )
+    return [(first, halves[1]), (second, halves[0])]
