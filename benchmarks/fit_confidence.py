@@ -166,7 +166,7 @@ def stable_rows(folders: Folders) -> Iterator[pd.DataFrame]:
         for call, fit, other in zip(asked.call_args_list, fits, fits[::-1], strict=True):
             if fit.labels.max() > 0 and fit.details["HardBlocks"] == hard:
                 kept = match_clusters(fit.labels, other.labels)[0][fit.labels] == other.labels
-                table = pd.DataFrame(stable_confidence.evidence(*call.args, **call.kwargs))
+                table = pd.DataFrame(stable_confidence.evidence(*call.args))
                 yield table.assign(kept=kept, case=name, model=hard, weight=weight)
 
 

@@ -14,8 +14,10 @@ from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.blocks import block_average
 from cord_fmri.clustering.matrices.edges import edges
 from cord_fmri.clustering.matrices.missing import spread_labels, submatrix, usable
+from cord_fmri.clustering.matrices.spectrum import low_rank_spectrum, spectrum
 from cord_fmri.clustering.result import Clustering
-from cord_fmri.clustering.stable.structure import Structure
+from cord_fmri.clustering.stable.hard_blocks import HardBlocks
+from cord_fmri.clustering.stable.soft_blocks import SoftBlocks
 from cord_fmri.clustering.template import Template, checked_scan, fit_template, without_gaps
 from cord_fmri.clustering.template.estimate import sampling_variance, strength
 from cord_fmri.clustering.template.resemblance import FEWEST_REGIONS, pattern
@@ -267,10 +269,11 @@ class Cohort:
         check_n_clusters(self.n_clusters, int(kept.sum()))
         mean = without_gaps(submatrix(self.mean(), kept))
         noise = self._sums.sampling_variances / self.n_subjects**2
-        structure = Structure(mean, sampling_variance(edges(mean), 1) / max(noise, 1e-12))
-        misfit = np.mean(edges(mean - block_average(mean, structure.partition(True))) ** 2)
-        labels = structure.partition(bool(misfit < NOISE_MARGIN * noise), self.n_clusters)
-        return spread_labels(labels, kept)
+        found = low_rank_spectrum(mean) or spectrum(mean)
+        hard = HardBlocks(found, sampling_variance(edges(mean), 1) / max(noise, 1e-12))
+        misfit = np.mean(edges(mean - block_average(mean, hard.partition())) ** 2)
+        blocks = hard if misfit < NOISE_MARGIN * noise else SoftBlocks(mean, found)
+        return spread_labels(blocks.partition(self.n_clusters), kept)
 
 
 def fit_pooled(

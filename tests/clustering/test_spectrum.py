@@ -5,8 +5,13 @@ import pytest
 
 from cord_fmri import correlation
 from cord_fmri.clustering.matrices.semidefinite import semidefinite
-from cord_fmri.clustering.matrices.spectrum import MANY_VARIABLES, count_above, low_rank_spectrum
-from cord_fmri.clustering.stable.neighbourhoods import RIDGE, Neighbourhoods
+from cord_fmri.clustering.matrices.spectrum import (
+    MANY_VARIABLES,
+    count_above,
+    low_rank_spectrum,
+    spectrum,
+)
+from cord_fmri.clustering.stable.soft_blocks import RIDGE, SoftBlocks
 
 
 def random_matrix(seed, method):
@@ -22,10 +27,11 @@ def random_matrix(seed, method):
 def test_root_and_profiles_follow_their_definitions(seed, method):
     R = random_matrix(seed, method)
     values, vectors = np.linalg.eigh(R)
-    found = Neighbourhoods(R)
+    found = SoftBlocks(R, low_rank_spectrum(R) or spectrum(R))
     root = vectors * np.sqrt(np.maximum(values, RIDGE)) @ vectors.T
     np.testing.assert_allclose(found.root, root, atol=1e-7)
-    step = found.weights + np.diag(np.sum(found.weights**2, axis=1))
+    weights = found.affinity / found.affinity.sum(axis=1, keepdims=True)
+    step = weights + np.diag(np.sum(weights**2, axis=1))
     reach = step @ step
     np.testing.assert_allclose(found.profiles, reach / np.linalg.norm(reach, axis=1)[:, None])
 

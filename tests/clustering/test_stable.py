@@ -11,9 +11,10 @@ from cord_fmri import StableCORD, correlation
 from cord_fmri.clustering.agreement import adjusted_rand, match_clusters
 from cord_fmri.clustering.baselines import ledoit_wolf, ward
 from cord_fmri.clustering.gmodels import KINDS, g_block, sample, talk_model
+from cord_fmri.clustering.matrices.spectrum import spectrum
 from cord_fmri.clustering.stable import fit_stable
-from cord_fmri.clustering.stable.likelihood import _merge_deviance
-from cord_fmri.clustering.stable.neighbourhoods import Neighbourhoods
+from cord_fmri.clustering.stable.hard_blocks import _merge_deviance
+from cord_fmri.clustering.stable.soft_blocks import SoftBlocks
 from cord_fmri.clustering.validation import MAX_STABLE_VARIABLES
 from cord_fmri.signals.whitening import whiten
 
@@ -163,7 +164,7 @@ def test_runs_that_differ_in_state_are_shrunk_as_suits_their_mean():
 
 def test_single_precision_moves_a_large_halfs_pattern_by_rounding_alone():
     R = correlation(draw(gradient(520), 60, 0))
-    rough, exact = (Neighbourhoods(R, rough=rough).smoothed() for rough in (True, False))
+    rough, exact = (SoftBlocks(R, spectrum(R, rough=rough)).smoothed() for rough in (True, False))
     assert rough.dtype == np.float32
     assert_allclose(rough, exact, atol=0.01)
 

@@ -1,18 +1,22 @@
 """StableCORD: networks and an estimate of the correlation matrix from one session."""
 
+from collections.abc import Sequence
+from functools import cache
+
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from cord_fmri.clustering.arrays import Floats, unmasked
 from cord_fmri.clustering.matrices.correlation import correlator, dense
 from cord_fmri.clustering.matrices.edges import edges, from_edges
 from cord_fmri.clustering.matrices.semidefinite import semidefinite
-from cord_fmri.clustering.matrices.spectrum import MANY_VARIABLES
+from cord_fmri.clustering.matrices.spectrum import MANY_VARIABLES, low_rank_spectrum, spectrum
 from cord_fmri.clustering.result import Clustering
 from cord_fmri.clustering.stable.confidence import keeping_chances
-from cord_fmri.clustering.stable.split_half import SplitHalf, has_hard_blocks
-from cord_fmri.clustering.stable.structure import Structure
+from cord_fmri.clustering.stable.hard_blocks import HardBlocks
+from cord_fmri.clustering.stable.soft_blocks import SoftBlocks
+from cord_fmri.clustering.stable.split_half import CLEAR_GAIN, Blocks, SplitHalf
 from cord_fmri.clustering.validation import (
     MIN_SAMPLES,
     as_samples,
@@ -24,6 +28,8 @@ from cord_fmri.clustering.validation import (
 
 # Unrelated series give correlations of variance 1 / n; this multiple allows for an error in n.
 CHANCE_VARIANCE = 1.35
+# Finding the libraries takes milliseconds. `one_blas_thread` may have looked before SciPy's loaded.
+_libraries = cache(ThreadpoolController)
 
 
 def fit_stable(
@@ -95,8 +101,7 @@ def fit_stable(
     pearsons = None
     if before is not None:
         pearsons = [_correlation(before[rows], "pearson", threads) for rows in parts]
-    # Not the cached `one_blas_thread`, which may predate the loading of SciPy's own BLAS.
-    with threadpool_limits(threads if p > MANY_VARIABLES else 1, user_api="blas"):
+    with _libraries().limit(limits=threads if p > MANY_VARIABLES else 1, user_api="blas"):
         return _fit(matrices, pearsons, n_effective or n, n_clusters, n_runs)
 
 
@@ -108,41 +113,40 @@ def _fit(
     n_runs: int,
 ) -> Clustering:
     """Fit from lists that hold the whole session's matrix, then each half's."""
-    targets = pearsons or matrices
-    halves = [Structure(R, n / 2, rough=True) for R in matrices[1:]]
-    hard = has_hard_blocks(halves)
-    if pearsons and not hard and n * edges(matrices[0]).var() < CHANCE_VARIANCE:
-        # One regression over a whole run makes even the chance correlations of its halves agree.
-        n_clusters = n_clusters or 1
+    targets, halves = pearsons or matrices, _better_blocks(matrices[1:], n / 2)
+    hard = isinstance(halves[0], HardBlocks)
     if pearsons and not hard:
+        # One regression over a whole run makes even the chance correlations of its halves agree.
+        if n * edges(matrices[0]).var() < CHANCE_VARIANCE:
+            n_clusters = n_clusters or 1
         # Blend in the unwhitened matrices only after choosing soft blocks: their slow noise would
         # pass for structure within true blocks.
         matrices = [(R + pearson) / 2 for R, pearson in zip(matrices, pearsons, strict=True)]
         del halves  # before their successors take as much memory
-        halves = [Structure(R, n / 2, rough=True) for R in matrices[1:]]
-    whole = Structure(matrices[0], n)
-    labels = whole.partition(hard, n_clusters)
-
-    patterns, *half_patterns = (
-        part.hard_patterns(target) if hard else _at_scale_of(target, part.soft_patterns)
-        for part, target in zip([whole, *halves], targets, strict=True)
-    )
-    split = SplitHalf(half_patterns, targets[1:])
+        halves = [SoftBlocks(R, spectrum(R, rough=True)) for R in matrices[1:]]
+    exact = low_rank_spectrum(matrices[0]) or spectrum(matrices[0])
+    whole: Blocks = HardBlocks(exact, n) if hard else SoftBlocks(matrices[0], exact)
+    labels, patterns = whole.partition(n_clusters), whole.patterns(targets[0])
+    split = SplitHalf(halves, targets[1:])
     weights = split.doubled_weights() if hard or n_runs > 1 else split.cautious_weights()
     raw, shrunk = patterns[0], weights @ patterns
     return Clustering(
         labels,
         estimate=semidefinite(from_edges(edges(targets[0]).mean() + shrunk, len(labels))),
         matrix=targets[0] if hard else matrices[0],
-        confidence=keeping_chances(labels, whole, halves, hard=hard),
+        confidence=keeping_chances(labels, whole, halves),
         weight=float(np.clip(1 - shrunk @ raw / (raw @ raw), 0, 1)) if raw.any() else 0.0,
         details={"HardBlocks": hard},
     )
 
 
-def _at_scale_of(target: Floats, patterns: Floats) -> Floats:
-    """Rescale the patterns, since whitening weakens correlations and no weight exceeds 1."""
-    return np.asarray(patterns * (edges(target).std() / (patterns[0].std() + 1e-15)))
+def _better_blocks(halves: list[Floats], n: float) -> Sequence[Blocks]:
+    """Keep the G-block model unless soft blocks clearly predict each half better from the other."""
+    spectra = [spectrum(R, rough=True) for R in halves]  # a half only sets a few weights
+    hard = [HardBlocks(own, n) for own in spectra]
+    soft = [SoftBlocks(R, own) for R, own in zip(halves, spectra, strict=True)]
+    gain = SplitHalf(soft, halves).gain_over(SplitHalf(hard, halves).by_structure())
+    return hard if gain <= CLEAR_GAIN else soft
 
 
 def _check(

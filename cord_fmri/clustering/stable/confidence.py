@@ -5,13 +5,16 @@ merge between scans, which the margins of one fit cannot show. So the chance is 
 regression on the evidence below, fitted to pairs of scans by `benchmarks/fit_confidence.py`.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import expit, logit, ndtr
 
 from cord_fmri.clustering.agreement import adjusted_rand, is_trivial, roi_agreement
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.partitions import membership
-from cord_fmri.clustering.stable.structure import Structure
+from cord_fmri.clustering.stable.hard_blocks import HardBlocks
+from cord_fmri.clustering.stable.split_half import Blocks
 
 HARD_WEIGHTS = {"intercept": -1.88, "dice_with_halves": 3.24, "ari_between_halves": 3.86}
 SOFT_WEIGHTS = {
@@ -25,13 +28,11 @@ SOFT_WEIGHTS = {
 MOST_NETWORKS_FITTED, STAYING_RANGE = 15, (0.01, 0.999)
 
 
-def keeping_chances(
-    labels: Integers, whole: Structure, halves: list[Structure], *, hard: bool
-) -> Floats:
+def keeping_chances(labels: Integers, whole: Blocks, halves: Sequence[Blocks]) -> Floats:
     """Each variable's chance of keeping its network; NaN if the partition is trivial."""
     if is_trivial(labels):
         return np.full(len(labels), np.nan)
-    found = evidence(labels, whole, halves, hard=hard)
+    found, hard = evidence(labels, whole, halves), isinstance(whole, HardBlocks)
     weights = HARD_WEIGHTS if hard else SOFT_WEIGHTS
     chances = expit(sum(weight * found[name] for name, weight in weights.items()))
     # Hard blocks may come back for certain, and one variable still lie between two of them.
@@ -39,14 +40,15 @@ def keeping_chances(
 
 
 def evidence(
-    labels: Integers, whole: Structure, halves: list[Structure], *, hard: bool
+    labels: Integers, whole: Blocks, halves: Sequence[Blocks]
 ) -> dict[str, Floats | float]:
     """What one scan shows of how firmly each variable belongs."""
     n_clusters = int(labels.max()) + 1
-    refits = [half.partition(hard, n_clusters) for half in halves]
-    costs, first, second = (part.costs(hard, labels) for part in (whole, *halves))
+    refits = [half.partition(n_clusters) for half in halves]
+    costs, first, second = (part.costs(labels) for part in (whole, *halves))
     # Hard blocks err by sampling alone, and then the whole errs by half of the halves' difference.
-    staying = _chance_of_staying(costs, labels, (first - second) / (2 if hard else 1))
+    noise = (first - second) / (2 if isinstance(whole, HardBlocks) else 1)
+    staying = _chance_of_staying(costs, labels, noise)
     return {
         "intercept": 1.0,
         "dice_with_halves": np.mean([roi_agreement(labels, refit) for refit in refits], axis=0),

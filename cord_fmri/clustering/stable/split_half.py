@@ -1,31 +1,27 @@
 """Hard blocks or soft ones, and how far to shrink: both are decided by two halves of the data."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.clustering.matrices.edges import centred_edges, from_edges
-from cord_fmri.clustering.stable.structure import Structure, least_squares
+from cord_fmri.clustering.stable.hard_blocks import HardBlocks
+from cord_fmri.clustering.stable.soft_blocks import SoftBlocks, least_squares
 
-CLEAR_GAIN = 2.0  # standard errors
-
-
-def has_hard_blocks(halves: list[Structure]) -> bool:
-    """Keep the G-block model unless soft blocks clearly predict each half better from the other."""
-    matrices = [half.R for half in halves]
-    hard = SplitHalf([half.hard_patterns(half.R) for half in halves], matrices)
-    soft = SplitHalf([half.soft_patterns for half in halves], matrices)
-    return soft.gain_over(hard.by_structure()) <= CLEAR_GAIN
+Blocks = HardBlocks | SoftBlocks
+CLEAR_GAIN = 2.0  # standard errors, by convention
 
 
 class SplitHalf:
-    """Each half's target matrix, predicted from the other half's edges and structure.
+    """Each half's target matrix, predicted from the other half's edges and blocks.
 
-    `patterns` has those two rows for each half, and weights are for those two rows.
+    Weights are for those two, the rows of its `patterns`.
     """
 
-    def __init__(self, patterns: list[Floats], targets: list[Floats]) -> None:
+    def __init__(self, halves: Sequence[Blocks], targets: list[Floats]) -> None:
         self._p = len(targets[0])
-        self._patterns = np.hstack(patterns)
+        self._patterns = np.hstack([halves[0].patterns(targets[0]), halves[1].patterns(targets[1])])
         self._held_out = np.hstack([centred_edges(target) for target in targets[::-1]])
         self._blend = _bounded_weights(self._patterns, self._held_out)
         self._structure_alone = np.append(0, _bounded_weights(self._patterns[1:], self._held_out))

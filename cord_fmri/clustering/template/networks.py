@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cord_fmri.clustering.arrays import MAD_TO_SD, Flags, Floats, Integers
+from cord_fmri.clustering.matrices.spectrum import low_rank_spectrum, spectrum
 from cord_fmri.clustering.partitions import membership
-from cord_fmri.clustering.stable.neighbourhoods import Neighbourhoods
+from cord_fmri.clustering.stable.soft_blocks import SoftBlocks
 
 # These were chosen on the odd-numbered people of benchmarks/cohorts.py, for networks that come back
 # and still differ from a stranger's.
@@ -44,7 +45,9 @@ class Evidence:
 
 def profiles(R: Floats) -> Floats:
     """Each region's profile, of length 1. The root keeps a few neighbours from ruling it."""
-    reach = Neighbourhoods(R, edges_only=len(R) < SMALL_ATLAS).profiles
+    reach = SoftBlocks(
+        R, low_rank_spectrum(R) or spectrum(R), edges_only=len(R) < SMALL_ATLAS
+    ).profiles
     return np.asarray(np.sqrt(reach / reach.sum(axis=1, keepdims=True)))
 
 

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.matrices.edges import edges
+from cord_fmri.clustering.matrices.edges import centred_edges, edges
 from cord_fmri.clustering.matrices.semidefinite import unit_diagonal
-from cord_fmri.clustering.matrices.spectrum import count_above, low_rank_spectrum, spectrum
+from cord_fmri.clustering.matrices.spectrum import Spectrum, count_above
 from cord_fmri.clustering.partitions import (
     membership,
     reassign,
@@ -23,20 +23,16 @@ from cord_fmri.clustering.partitions import (
 
 # Keeps a matrix invertible when variables repeat or outnumber the samples.
 RIDGE = 1e-4
-# A direction with no variance, as removing the global signal leaves, would rule the likelihood.
-LEAST_VARIANCE = 1e-2
 
 
-class Neighbourhoods:
-    """What is derived from one correlation matrix's square root.
+class SoftBlocks:
+    """The neighbourhoods in a correlation matrix with this spectrum, and the networks they form.
 
-    `rough` is passed to `spectrum`. It suits a half of the data, which only sets a few weights.
     With `edges_only`, the root's diagonal stays out of the means by which it is centred.
     """
 
-    def __init__(self, R: Floats, *, rough: bool = False, edges_only: bool = False) -> None:
-        self._spectrum = (None if rough else low_rank_spectrum(R)) or spectrum(R, rough=rough)
-        self.root = self._spectrum.raised(RIDGE, 0.5)
+    def __init__(self, R: Floats, spectrum: Spectrum, *, edges_only: bool = False) -> None:
+        self._R, self.root = R, spectrum.raised(RIDGE, 0.5)
         affinity = _above_means(self.root, edges_only)
         if not affinity.any(axis=1).all():  # among few, the diagonal can outweigh every neighbour
             affinity = _above_means(self.root, edges_only=True)
@@ -45,29 +41,6 @@ class Neighbourhoods:
         np.fill_diagonal(affinity, 0)
         # Without this, hubs would be everybody's neighbours.
         self.affinity = _by_degree(affinity)
-
-    @cached_property
-    def weights(self) -> Floats:
-        """Each variable's neighbours, as rows that add up to 1."""
-        return np.asarray(self.affinity / self.affinity.sum(axis=1, keepdims=True))
-
-    @cached_property
-    def definite(self) -> Floats:
-        """R made positive definite, which Kendall's matrix need not be.
-
-        Where the global mean was regressed out, a common signal is put back, up to what unrelated
-        variables have. That keeps the blocks, and spares the likelihood a direction of no variance.
-        """
-        R = self._spectrum.raised(LEAST_VARIANCE).astype(np.float64, copy=False)
-        return unit_diagonal(R + max(1 / len(R) - R.mean(), 0))
-
-    def smoothed(self) -> Floats:
-        """The pattern of R, at no set scale, averaged over one variable's neighbours or both's."""
-        once = self.weights @ unit_diagonal(self.root)
-        spread = self.weights - self.weights.mean(axis=0)
-        twice = unit_diagonal(once @ self.weights.T)
-        shared = unit_diagonal(spread @ spread.T)
-        return _unit_spread(once + once.T) + (_unit_spread(twice) + _unit_spread(shared)) / 4
 
     @cached_property
     def profiles(self) -> Floats:
@@ -80,16 +53,9 @@ class Neighbourhoods:
         reach /= np.sqrt(np.einsum("ij,ij->i", reach, reach))[:, None]
         return reach
 
-    def count_networks(self) -> int:
-        """The eigenvalues of the weights that a random graph as dense would not reach."""
-        graph = _by_degree(self.affinity)
-        edge = 2 * np.sqrt(np.sum(graph**2) / len(graph))
-        # Among few variables that edge passes 1. A group that keeps half its weight still counts.
-        return int(np.clip(count_above(graph, min(edge, 0.5)), 1, len(graph) // 2))
-
     def partition(self, n_clusters: int | None = None) -> Integers:
         """Ward's clusters of the profiles, refined by k-means."""
-        start = ward_cut(squared_distances(self.profiles), n_clusters or self.count_networks())
+        start = ward_cut(squared_distances(self.profiles), n_clusters or self._count_networks())
         return renumber(reassign(self.costs, start))
 
     def costs(self, labels: Integers) -> Floats:
@@ -97,6 +63,44 @@ class Neighbourhoods:
         members = membership(labels).astype(self.profiles.dtype)
         centres = (members / members.sum(axis=0)).T @ self.profiles
         return np.asarray(1 - 2 * (self.profiles @ centres.T) + np.sum(centres**2, axis=1))
+
+    def patterns(self, target: Floats) -> Floats:
+        """Two rows of centred edges: the matrix's own, and their least-squares fit by soft blocks.
+
+        Fitted so, a weight means the same for a half as for the whole. Both take the scale of
+        `target`, since whitening weakens correlations and no weight exceeds 1.
+        """
+        scale = edges(target).std() / (self._patterns[0].std() + 1e-15)
+        return np.asarray(scale * self._patterns)
+
+    def smoothed(self) -> Floats:
+        """The edges, at no set scale, averaged over one variable's neighbours or over both's."""
+        weights = self.affinity / self.affinity.sum(axis=1, keepdims=True)
+        once = weights @ unit_diagonal(self.root)
+        twice = unit_diagonal(once @ weights.T)
+        weights -= weights.mean(axis=0)
+        shared = unit_diagonal(weights @ weights.T)
+        return _scaled_edges(once + once.T) + (_scaled_edges(twice) + _scaled_edges(shared)) / 4
+
+    @cached_property
+    def _patterns(self) -> Floats:
+        # Neighbours say little of how strongly a variable follows the global signal.
+        strength, own = self._R.mean(axis=0), centred_edges(self._R)
+        basis = np.array([self.smoothed(), edges(strength + strength[:, None])])
+        basis -= basis.mean(axis=1, keepdims=True)
+        return np.array([own, least_squares(basis, own) @ basis])
+
+    def _count_networks(self) -> int:
+        """The eigenvalues of the weights that a random graph as dense would not reach."""
+        graph = _by_degree(self.affinity)
+        edge = 2 * np.sqrt(np.sum(graph**2) / len(graph))
+        # Among few variables that edge passes 1. A group that keeps half its weight still counts.
+        return int(np.clip(count_above(graph, min(edge, 0.5)), 1, len(graph) // 2))
+
+
+def least_squares(rows: Floats, target: Floats) -> Floats:
+    """The weights of a few long rows whose sum comes nearest to `target`."""
+    return np.asarray(np.linalg.lstsq(np.vecdot(rows[:, None], rows), rows @ target, 1e-12)[0])
 
 
 def _above_means(root: Floats, edges_only: bool) -> Floats:
@@ -115,5 +119,6 @@ def _by_degree(graph: Floats) -> Floats:
     return np.asarray(graph / np.outer(roots, roots))
 
 
-def _unit_spread(matrix: Floats) -> Floats:
-    return np.asarray(matrix / (edges(matrix).std() + 1e-6))
+def _scaled_edges(matrix: Floats) -> Floats:
+    values = edges(matrix)
+    return np.asarray(values / (values.std() + 1e-6))
