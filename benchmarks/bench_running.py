@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import inputs
-from bench_cohort import cohort
 from harness import APP, Result, command, first_run
 
 MAIN = "import sys; from cord_fmri.cli.app import main; main(sys.argv[1:])"
@@ -25,14 +24,17 @@ def measure(scratch: Path) -> Iterator[Result]:
     ):
         yield Result(work, quickest(*arguments), "import numpy", numpy)
 
+    def cohort(count: int) -> Path:
+        return inputs.series_study(scratch, count, regions=20, volumes=150)[0]
+
     out, chosen = scratch / "running-out", ("--participant-label", "0001", "--no-reports")
     alone, among = (
-        min(first_run(cohort(scratch, count), out, *chosen) for _ in range(3))
+        min(first_run(cohort(count), out, *chosen) for _ in range(3))
         for count in (1, 1000)
     )
     yield Result("One subject of 1,000", among[0], "a dataset of one", alone[0], among[1])
 
-    lone = cohort(scratch, 1), out, "participant", "--reports-only"
+    lone = cohort(1), out, "participant", "--reports-only"
     ours, plain = (quickest(sys.executable, "-c", code + MAIN, *lone) for code in ("", USUAL_GC))
     yield Result("Redrawing a page", ours, "with the usual garbage collection", plain)
 

@@ -53,8 +53,18 @@ def measure(scratch: Path) -> Iterator[Result]:
         _, ours, peak = both_levels(APP, listed, *LEAN)
         peer = command([sys.executable, NILEARN, listed])[0]
         yield Result(f"{count} people, {' '.join(LEAN)}", ours, "a nilearn script", peer, peak)
+        yield _further_contrast(listed, out, count)
         release = both_levels(RELEASE, listed)[1] if RELEASE else None
         first, ours, peak = both_levels(APP, listed)
         yield Result(f"{count} people, by default", ours, "the release", release, peak)
         again, peak, _ = command([APP, listed, out, "participant"])
         yield Result(f"{count} people, an idle participant rerun", again, "the first", first, peak)
+
+
+def _further_contrast(listed: Path, out: Path, count: int) -> Result:
+    """Its resamples alone cost what twice as many add."""
+    further = [APP, listed, out, "group", "--no-reports", *MODEL[:-1], "age"]
+    usual, peak, _ = command(further)
+    twice = command([*further, "--n-permutations", 10_000])[0]
+    work = f"{count} people, a further contrast"
+    return Result(work, usual, "its 5,000 resamples alone", twice - usual, peak)

@@ -8,7 +8,8 @@ import psutil
 import pytest
 from running.launching import succeed
 
-from cord_fmri.runner import resources, scheduler, workflows
+from cord_fmri.pipeline import submit
+from cord_fmri.runner import resources, scheduler
 from cord_fmri.runner.resources import allowed_cpus, allowed_megabytes
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="cgroups and affinity are Linux's")
@@ -151,12 +152,12 @@ def test_the_group_level_uses_no_more_workers_than_fit(study, monkeypatch, megab
     for subject in range(5):
         study.add_series(f"sub-{subject}_task-rest")
     assert study.run(atlas=False) == 0
-    asked, run_workflow = [], workflows.run_workflow
+    asked, run_in_memory = [], submit.run_in_memory
 
-    def run_alone(*arguments):
-        asked.append(arguments[-1])
-        return run_workflow(*arguments[:-1], 1)
+    def run_alone(workflow, folder, pool):
+        asked.append(pool._max_workers if pool else 1)
+        return run_in_memory(workflow, folder)
 
-    monkeypatch.setattr(workflows, "run_workflow", run_alone)
+    monkeypatch.setattr(submit, "run_in_memory", run_alone)
     assert study.run("--nprocs", "8", "--mem-mb", megabytes, level="group", atlas=False) == 0
     assert asked == [workers]
