@@ -35,15 +35,12 @@ def _seeded(R: Floats, draws: Floats) -> Integers:
         for a in range(p):
             total += gaps[a]
             running[a] = total
-        seed, least = 0, np.inf
-        for draw in draws[cluster]:
-            candidate, left = 0, 0.0
-            while candidate < p - 1 and running[candidate] <= draw * total:
-                candidate += 1
-            for a in range(p):
-                left += min(gaps[a], 1 - R[candidate, a])
-            if left < least:
-                seed, least = candidate, left
+        candidates = np.minimum(np.searchsorted(running, draws[cluster] * total, "right"), p - 1)
+        left = np.zeros(len(candidates))
+        for a in range(p):  # outermost, so that the candidates' sums do not wait for each other
+            for trial, candidate in enumerate(candidates):
+                left[trial] += min(gaps[a], 1 - R[candidate, a])
+        seed = candidates[left.argmin()]
         for a in range(p):
             # Only a seed has no gap, so that copies of it can still seed clusters.
             gap = max(1 - R[seed, a], 1e-12)
@@ -64,6 +61,8 @@ def _improve(R: Floats, labels: Integers, k: int) -> float:
             sums[labels[a], b] += R[a, b]
     for a in range(p):
         within[labels[a]] += sums[labels[a], a]
+    # A cluster gains `share` of a new member's products with it, less `dilution`.
+    share, dilution = 1 / (sizes + 1), within / (sizes * (sizes + 1))
     moved = True
     while moved:
         moved = False
@@ -74,8 +73,7 @@ def _improve(R: Floats, labels: Integers, k: int) -> float:
             without = within[home] - 2 * sums[home, a] + R[a, a]
             best = within[home] / sizes[home] - without / (sizes[home] - 1) + 1e-9
             for c in range(k):
-                joined = within[c] + 2 * sums[c, a] + R[a, a]
-                gain = joined / (sizes[c] + 1) - within[c] / sizes[c]
+                gain = share[c] * (2 * sums[c, a] + R[a, a]) - dilution[c]
                 if gain > best and c != home:
                     target, best = c, gain
             if target != home:
@@ -83,6 +81,11 @@ def _improve(R: Floats, labels: Integers, k: int) -> float:
                 within[target] += 2 * sums[target, a] + R[a, a]
                 sizes[home] -= 1
                 sizes[target] += 1
+                for c in (home, target):
+                    share[c], dilution[c] = (
+                        1 / (sizes[c] + 1),
+                        within[c] / (sizes[c] * (sizes[c] + 1)),
+                    )
                 for b in range(p):
                     sums[home, b] -= R[a, b]
                     sums[target, b] += R[a, b]

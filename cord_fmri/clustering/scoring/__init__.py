@@ -14,7 +14,7 @@ from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.baselines import Partitioner, PartitionMethod, ledoit_wolf, scaled
 from cord_fmri.clustering.cord.threshold import ThresholdPath
 from cord_fmri.clustering.matrices.missing import spread_labels, spread_matrix, submatrix, usable
-from cord_fmri.clustering.scoring.retest import RetestScorer, Score
+from cord_fmri.clustering.scoring.retest import RetestScorer, Score, block_estimate
 from cord_fmri.clustering.validation import MIN_SAMPLES
 
 CURVE_POINTS = 12
@@ -210,8 +210,7 @@ class Baselines:
         return points
 
     def _errors(self, labels: Integers) -> tuple[float, float]:
-        squared, _ = self.scorer.compare_blocks(spread_labels(labels, usable(self._R1)))
-        return self.scorer.errors(squared)
+        return self.scorer.errors(block_estimate(self._R1, spread_labels(labels, usable(self._R1))))
 
     @cached_property
     def _first(self) -> Partitioner:
