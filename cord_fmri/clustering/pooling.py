@@ -23,7 +23,7 @@ from cord_fmri.clustering.template.estimate import sampling_variance, strength
 from cord_fmri.clustering.template.resemblance import FEWEST_REGIONS, pattern
 from cord_fmri.clustering.validation import check_n_clusters, check_size
 
-FEWEST_TO_SHARE = 3
+FEWEST_TO_SHARE = 3  # from a mean of two, either person could work out the other's matrix
 # Variance up to this multiple of sampling's is taken for noise; effective sizes are not exact.
 NOISE_MARGIN = 1.1
 

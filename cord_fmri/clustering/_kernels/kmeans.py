@@ -35,12 +35,15 @@ def _seeded(R: Floats, draws: Floats) -> Integers:
         for a in range(p):
             total += gaps[a]
             running[a] = total
-        candidates = np.minimum(np.searchsorted(running, draws[cluster] * total, "right"), p - 1)
-        left = np.zeros(len(candidates))
-        for a in range(p):  # outermost, so that the candidates' sums do not wait for each other
-            for trial, candidate in enumerate(candidates):
-                left[trial] += min(gaps[a], 1 - R[candidate, a])
-        seed = candidates[left.argmin()]
+        seed, least = 0, np.inf
+        for draw in draws[cluster]:
+            candidate, left = 0, 0.0
+            while candidate < p - 1 and running[candidate] <= draw * total:
+                candidate += 1
+            for a in range(p):
+                left += min(gaps[a], 1 - R[candidate, a])
+            if left < least:
+                seed, least = candidate, left
         for a in range(p):
             # Only a seed has no gap, so that copies of it can still seed clusters.
             gap = max(1 - R[seed, a], 1e-12)
@@ -62,7 +65,8 @@ def _improve(R: Floats, labels: Integers, k: int) -> float:
     for a in range(p):
         within[labels[a]] += sums[labels[a], a]
     # A cluster gains `share` of a new member's products with it, less `dilution`.
-    share, dilution = 1 / (sizes + 1), within / (sizes * (sizes + 1))
+    share = 1 / (sizes + 1)
+    dilution = share * within / sizes
     moved = True
     while moved:
         moved = False
@@ -82,10 +86,8 @@ def _improve(R: Floats, labels: Integers, k: int) -> float:
                 sizes[home] -= 1
                 sizes[target] += 1
                 for c in (home, target):
-                    share[c], dilution[c] = (
-                        1 / (sizes[c] + 1),
-                        within[c] / (sizes[c] * (sizes[c] + 1)),
-                    )
+                    share[c] = 1 / (sizes[c] + 1)
+                    dilution[c] = share[c] * within[c] / sizes[c]
                 for b in range(p):
                     sums[home, b] -= R[a, b]
                     sums[target, b] += R[a, b]

@@ -28,7 +28,7 @@ from cord_fmri.clustering.template.networks import (
     profiles,
     weigh_evidence,
 )
-from cord_fmri.clustering.template.resemblance import Resemblance, resemblance
+from cord_fmri.clustering.template.resemblance import resemblance
 from cord_fmri.clustering.validation import as_correlations, check_n_effective, check_size
 
 
@@ -192,7 +192,8 @@ def fit_template(
     """
     kept, R = checked_scan(R, len(template.labels), n_effective)
     own = None if estimate is None else _checked_estimate(estimate, kept)
-    similar, evidence = _match(R, kept, template, profiles)
+    correlation, evidence = _match(R, kept, template, profiles)
+    details = {"Resembles": evidence is not None, "Resemblance": correlation}
     labels, chances, weight = np.full(len(R), -1), np.full(len(R), np.nan), 0.0
     if evidence is not None:
         labels = evidence.labels
@@ -201,49 +202,14 @@ def fit_template(
         own = towards_blocks(R, labels, n_effective)
     if evidence is not None and template.matrix is not None:
         mean = submatrix(template.matrix, kept)
-        own, weight = towards_mean(
-            R,
-            own,
-            mean,
-            template.variance,
-            template.n_subjects,
-            n_effective,
-            template.strength_spread,
-        )
-    details = {"Resembles": similar.enough, "Resemblance": similar.correlation}
-    return spread_clustering(
-        Clustering(labels, semidefinite(own), R, chances, weight, details), kept
-    )
+        people = template.variance, template.n_subjects, template.strength_spread
+        own, weight = towards_mean(R, own, mean, n_effective, *people)
+    fit = Clustering(labels, semidefinite(own), R, chances, weight, details)
+    return spread_clustering(fit, kept)
 
 
-def template_labels(
-    R: Floats,
-    template: Template,
-    *,
-    profiles: Floats | None = None,
-) -> Integers:
-    """Find a template's networks in one scan: the labels of `fit_template`, and no more.
-
-    Parameters
-    ----------
-    R : ndarray of shape (n_regions, n_regions)
-        Pearson's matrix of the denoised series; NaN in the row and column of a missing region.
-    template : Template
-        The networks to look for.
-    profiles : ndarray of shape (n_usable_regions, n_usable_regions), optional
-        As for `fit_template`.
-
-    Returns
-    -------
-    ndarray of shape (n_regions,)
-        The template's numbers; -1 for a missing region, and for all if the scan does not resemble
-        the template.
-
-    Examples
-    --------
-    >>> template_labels(np.eye(6), Template([0, 0, 0, 1, 1, 1])).tolist()
-    [-1, -1, -1, -1, -1, -1]
-    """
+def template_labels(R: Floats, template: Template, *, profiles: Floats | None = None) -> Integers:
+    """Find the labels that `fit_template` would give, and no more."""
     kept, R = checked_scan(R, len(template.labels), None)
     evidence = _match(R, kept, template, profiles)[1]
     return spread_labels(np.full(len(R), -1) if evidence is None else evidence.labels, kept)
@@ -272,22 +238,21 @@ def without_gaps(mean: Floats) -> Floats:
 
 def _match(
     R: Floats, kept: Flags, template: Template, ready: Floats | None = None
-) -> tuple[Resemblance, Evidence | None]:
+) -> tuple[float, Evidence | None]:
+    """A scan's resemblance to the template and, if that suffices, the evidence for its networks."""
     labels, known = template.labels[kept], template._known[kept]
     placed = labels >= 0
     if not placed.any():
-        return Resemblance(0.0, False), None
+        return 0.0, None
     if 2 * known.sum() > placed.sum():
-        similar = resemblance(
-            submatrix(R, known), submatrix(template._filled, kept[template._known])
-        )
+        compared, expected = known, submatrix(template._filled, kept[template._known])
     else:
-        together = labels[placed] == labels[placed, None]
-        similar = resemblance(submatrix(R, placed), together.astype(np.float64))
-    if not similar.enough:
-        return similar, None
+        compared, expected = placed, (labels[placed] == labels[placed, None]).astype(np.float64)
+    correlation, enough = resemblance(submatrix(R, compared), expected)
+    if not enough:
+        return correlation, None
     rows = profiles(R) if ready is None else ready
-    return similar, weigh_evidence(rows, labels, template._penalty[kept])
+    return correlation, weigh_evidence(rows, labels, template._penalty[kept])
 
 
 def _checked_estimate(estimate: Floats, kept: Flags) -> Floats:

@@ -48,10 +48,10 @@ def towards_mean(
     R: Floats,
     own: Floats,
     mean: Floats,
+    n_effective: float,
     variance: float,
     n_subjects: int,
-    n_effective: float,
-    strength_spread: float = np.nan,
+    strength_spread: float,
 ) -> tuple[Floats, float]:
     """Improve the estimate `own` with a template's `mean`; also return the mean's weight.
 

@@ -24,7 +24,7 @@ CLEAR_CONTRAST = 0.4
 LARGEST_PENALTY = 2.5
 # In the same units, for leaving a network of which nothing is known but its members.
 ATLAS_PENALTY = 1.5
-LEAST_SCATTER = 1e-3
+LEAST_SCATTER = 1e-3  # noiseless blocks have none to divide by
 # Among fewer regions, centring with the diagonal would leave a weak network no neighbours at all.
 SMALL_ATLAS = 50
 

@@ -3,32 +3,25 @@
 This is Mantel's test, with a gamma distribution in place of the permutations.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import gammainccinv
 
 from cord_fmri.clustering.arrays import Floats
 
-FALSE_ALARMS = 1e-4
+FALSE_ALARMS = 1e-4  # so that even a large study gives networks to no scan of noise
 # Among few regions so strict a test would refuse a scan for one region in another network.
 FEW_REGIONS, FALSE_ALARMS_WITH_FEW = 20, 0.01
 # With many regions, a resemblance too faint to matter is significant.
 LEAST_RESEMBLANCE = 0.06
 # With few, not even a perfect one is.
 AMPLE_RESEMBLANCE = 0.7
-FEWEST_REGIONS = 4
+FEWEST_REGIONS = 4  # among fewer, the regions' means explain every edge
 
 
-class Resemblance(NamedTuple):
-    correlation: float
-    enough: bool
-
-
-def resemblance(R: Floats, expected: Floats) -> Resemblance:
-    """Compare two matrices' patterns."""
+def resemblance(R: Floats, expected: Floats) -> tuple[float, bool]:
+    """The correlation of two matrices' patterns, and whether it is enough."""
     if len(R) < FEWEST_REGIONS:
-        return Resemblance(0.0, False)
+        return 0.0, False
     found, expected = _unit(pattern(R)), _unit(pattern(expected))
     correlation = float(np.vdot(found, expected))
     # By Chebyshev's inequality, whatever the skewness, which takes long to find among many regions.
@@ -36,7 +29,7 @@ def resemblance(R: Floats, expected: Floats) -> Resemblance:
     enough = correlation >= LEAST_RESEMBLANCE and (
         correlation >= certain or correlation > _reached_by_chance(found, expected)
     )
-    return Resemblance(correlation, bool(enough))
+    return correlation, bool(enough)
 
 
 def pattern(matrix: Floats) -> Floats:
