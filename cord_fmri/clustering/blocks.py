@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cord_fmri.clustering._kernels.block_sums import add_to_blocks, squared_error, sums_to_means
+from cord_fmri.clustering._kernels.block_sums import add_to_blocks
 from cord_fmri.clustering._kernels.lanes import read_only
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.matrices.correlation import correlator
@@ -47,7 +47,7 @@ def block_average(R: ArrayLike, labels: ArrayLike) -> Floats:
     """
     R = as_symmetric(R, "correlation matrix")
     codes = as_codes(labels, len(R))
-    average = _means([_whole(R)], codes).take(codes, axis=1).take(codes, axis=0)
+    average = _means(*block_sums(R, codes)).take(codes, axis=1).take(codes, axis=0)
     np.fill_diagonal(average, 1)
     return average
 
@@ -55,7 +55,13 @@ def block_average(R: ArrayLike, labels: ArrayLike) -> Floats:
 def block_means(R: ArrayLike, labels: ArrayLike) -> Floats:
     """K x K means of the off-diagonal entries, in sorted label order; NaN within a singleton."""
     R = as_symmetric(R, "correlation matrix")
-    return _means([_whole(R)], as_codes(labels, len(R)))
+    return _means(*block_sums(R, as_codes(labels, len(R))))
+
+
+def block_sums(R: Floats, codes: Integers) -> tuple[Floats, Floats]:
+    """The sum and the number of the off-diagonal entries in each block. Nothing is checked."""
+    whole = slice(0, len(R))
+    return _sums([(whole, whole, np.asarray(R, np.float64))], codes)
 
 
 def block_loss(R_fit: ArrayLike, labels: ArrayLike, R_test: ArrayLike) -> float:
@@ -80,10 +86,9 @@ def block_loss(R_fit: ArrayLike, labels: ArrayLike, R_test: ArrayLike) -> float:
     >>> block_loss([[1, 0.5], [0.5, 1]], [0, 0], [[1, 0], [0, 1]])
     0.5
     """
-    means = block_means(R_fit, labels)
     test = as_symmetric(R_test, "correlation matrix")
-    off_diagonal = squared_error(read_only(test), as_codes(labels, len(test)), means)
-    return off_diagonal + float(np.sum((1 - np.diag(test)) ** 2))
+    errors = block_average(R_fit, as_codes(labels, len(test))) - test
+    return float(np.vdot(errors, errors))
 
 
 def streamed_block_means(
@@ -115,20 +120,23 @@ def streamed_block_means(
     """
     samples = as_samples(X)
     refuse_correlation_matrix(samples)
-    source = correlator(samples, method)
-    p = len(source.series)
-    return _means(tiles(source.tile, p, threads), as_codes(labels, p))
+    p = samples.shape[1]
+    return _means(*_sums(tiles(correlator(samples, method).tile, p, threads), as_codes(labels, p)))
 
 
-def _whole(R: Floats) -> Tile:
-    return slice(0, len(R)), slice(0, len(R)), R
-
-
-def _means(parts: Iterable[Tile], codes: Integers) -> Floats:
-    sizes = np.bincount(codes)
-    require_memory(8 * len(sizes) ** 2, f"a matrix of {len(sizes):,} clusters")
+def _sums(parts: Iterable[Tile], codes: Integers) -> tuple[Floats, Floats]:
+    sizes = np.bincount(codes).astype(np.float64)
+    require_memory(16 * len(sizes) ** 2, f"a matrix of {len(sizes):,} clusters")
     sums = np.zeros((len(sizes), len(sizes)))
     for rows, columns, tile in parts:
         add_to_blocks(read_only(tile), rows.start, columns.start, codes, sums)
-    sums_to_means(sums, sizes)
+    sums += sums.T
+    counts = np.outer(sizes, sizes)
+    np.fill_diagonal(counts, sizes * (sizes - 1))
+    return sums, counts
+
+
+def _means(sums: Floats, counts: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):  # a cluster of one has no entries within it
+        sums /= counts
     return sums
