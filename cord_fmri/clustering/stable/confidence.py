@@ -16,16 +16,14 @@ from cord_fmri.clustering.partitions import membership
 from cord_fmri.clustering.stable.hard_blocks import HardBlocks
 from cord_fmri.clustering.stable.split_half import Blocks
 
-HARD_WEIGHTS = {"intercept": -1.88, "dice_with_halves": 3.24, "ari_between_halves": 3.86}
+HARD_WEIGHTS = {"intercept": -1.86, "dice_with_halves": 3.15, "ari_between_halves": 3.93}
 SOFT_WEIGHTS = {
-    "intercept": -1.85,
-    "dice_with_halves": 0.89,
+    "intercept": -1.6,
+    "dice_with_halves": 0.9,
     "silhouette": 1.96,
     "log_odds_of_staying": 0.1,
-    "log_count": 0.1,
 }
-# The weights were fitted on no more networks than this, and with chances kept within this range.
-MOST_NETWORKS_FITTED, STAYING_RANGE = 15, (0.01, 0.999)
+STAYING_RANGE = 0.01, 0.999  # keeps the log odds finite
 
 
 def keeping_chances(labels: Integers, whole: Blocks, halves: Sequence[Blocks]) -> Floats:
@@ -43,8 +41,7 @@ def evidence(
     labels: Integers, whole: Blocks, halves: Sequence[Blocks]
 ) -> dict[str, Floats | float]:
     """What one scan shows of how firmly each variable belongs."""
-    n_clusters = int(labels.max()) + 1
-    refits = [half.partition(n_clusters) for half in halves]
+    refits = [half.partition(int(labels.max()) + 1) for half in halves]
     costs, first, second = (part.costs(labels) for part in (whole, *halves))
     # Hard blocks err by sampling alone, and then the whole errs by half of the halves' difference.
     noise = (first - second) / (2 if isinstance(whole, HardBlocks) else 1)
@@ -57,7 +54,6 @@ def evidence(
         "silhouette": _silhouette(costs, labels),
         "staying": staying,
         "log_odds_of_staying": logit(np.clip(staying, *STAYING_RANGE)),
-        "log_count": np.log(min(n_clusters, MOST_NETWORKS_FITTED)),
     }
 
 
