@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cord_fmri.clustering._kernels.block_sums import add_to_blocks
-from cord_fmri.clustering._kernels.lanes import read_only
 from cord_fmri.clustering.agreement import retest_ari
 from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.blocks import block_sums
 from cord_fmri.clustering.matrices.edges import centred_edges, edges
 from cord_fmri.clustering.matrices.missing import spread_matrix, submatrix, usable
 from cord_fmri.clustering.matrices.semidefinite import semidefinite_blocks
@@ -103,7 +102,7 @@ def block_estimate(R: Floats, labels: Integers) -> Floats:
     kept = usable(R)
     own = np.where(labels < 0, -1 - np.arange(len(labels)), labels)[kept]
     _, codes, sizes = np.unique(own, return_inverse=True, return_counts=True)
-    sums, counts = _block_sums(submatrix(R, kept), codes)
+    sums, counts = block_sums(submatrix(R, kept), codes)
     means = semidefinite_blocks(sums / np.maximum(counts, 1), sizes)
     estimate = means.take(codes, axis=1).take(codes, axis=0)
     np.fill_diagonal(estimate, 1)
@@ -130,16 +129,6 @@ def _explained(R: Floats, labels: Integers) -> float:
     a_block_an_edge = len(groups) == len(labels) or len(labels) == 2
     if groups.max() < 0 or variance < NO_VARIANCE or a_block_an_edge:
         return np.nan
-    sums, counts = _block_sums(R, codes)
+    sums, counts = block_sums(R, codes)
     excess = sums - counts * sums.sum() / counts.sum()
     return min(float(np.sum(excess**2 / np.maximum(counts, 1)) / (variance * counts.sum())), 1.0)
-
-
-def _block_sums(R: Floats, codes: Integers) -> tuple[Floats, Floats]:
-    """The sum and the number of off-diagonal entries in each block."""
-    sizes = np.bincount(codes).astype(np.float64)
-    upper = np.zeros((len(sizes), len(sizes)))
-    add_to_blocks(read_only(np.asarray(R, dtype=np.float64)), 0, 0, codes, upper)
-    counts = np.outer(sizes, sizes)
-    np.fill_diagonal(counts, sizes * (sizes - 1))
-    return upper + upper.T, counts
