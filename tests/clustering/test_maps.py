@@ -161,6 +161,13 @@ def test_the_estimator_takes_labels_or_probabilities():
     assert by_shares.transform(series)[:, 3] == pytest.approx(means, abs=1e-5)
 
 
+def test_a_vertex_without_a_network_is_given_no_networks_values():
+    series = np.repeat(np.random.default_rng(0).normal(size=(50, 2)), [4, 5], axis=1)
+    model = NetworkMapper([0] * 4 + [1] * 4 + [-1], 5 * np.eye(9, k=1)).fit(series)
+    assert model.transform([[1] * 4 + [2] * 4 + [np.nan]]).tolist() == [[1, 2]]
+    np.testing.assert_array_equal(model.inverse_transform([[1, 2]]), [[1] * 4 + [2] * 4 + [np.nan]])
+
+
 @pytest.mark.parametrize(
     ("template", "series", "message"),
     [

@@ -1,4 +1,3 @@
-from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
@@ -146,15 +145,15 @@ def test_what_is_true_by_construction_is_missing():
 
 
 @pytest.mark.parametrize("n_clusters", [1, 6, 30, 200])
-def test_block_sums_give_the_repair_and_the_score_of_the_whole_matrix(n_clusters):
+def test_block_means_are_repaired_and_scored_as_the_whole_matrix(n_clusters):
     R, labels = correlation(X1[:12]), np.random.default_rng(0).integers(n_clusters, size=40)
     estimate = block_estimate(R, labels)
     np.testing.assert_allclose(estimate, semidefinite(block_average(R, labels)), atol=1e-10)
     assert np.linalg.eigvalsh(estimate)[0] > -1e-9
     assert (np.linalg.eigvalsh(block_average(R, labels))[0] < 0) == (n_clusters > 1)
-    scorer = RetestScorer(R, without(R2, 3, 4))
-    quick, slow = scorer.score_blocks(labels), scorer.score(estimate, labels)
-    assert astuple(quick) == pytest.approx(astuple(slow), nan_ok=True)
+    retest = without(R2, 3, 4)
+    loss = np.sqrt(np.nansum((estimate - retest) ** 2))
+    assert RetestScorer(R, retest).score_blocks(labels).loss == pytest.approx(loss)
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,9 @@ from cord_fmri.clustering.maps.series import UnitSeries, indicators, sample_of
 LEAST_RESEMBLANCE = 0.15
 # Eleven sound real scans gained at most 0 from a mirrored template, and -0.03 from a shifted one.
 SWAPPED_GAIN, SHIFTED_GAIN = 0.03, 0.05
-NEAR_MM = 15
-STEPS, STEP_MM = 3, 10
-SAMPLED_VERTICES = 1500
+NEAR_MM = 15  # as far as smoothing carries a signal
+# The search for a shift: it reaches 30 mm, and a sample of the vertices keeps it quick.
+STEPS, STEP_MM, SAMPLED_VERTICES = 3, 10, 1500
 
 
 def find_problem(

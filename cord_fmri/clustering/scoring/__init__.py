@@ -17,7 +17,7 @@ from cord_fmri.clustering.matrices.missing import spread_labels, spread_matrix, 
 from cord_fmri.clustering.scoring.retest import RetestScorer, Score, block_estimate
 from cord_fmri.clustering.validation import MIN_SAMPLES
 
-CURVE_POINTS = 12
+CURVE_POINTS = 12  # enough to draw; each takes a k-means fit and up to four eigendecompositions
 
 
 class CurvePoint(NamedTuple):

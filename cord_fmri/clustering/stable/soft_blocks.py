@@ -80,6 +80,7 @@ class SoftBlocks:
         twice = unit_diagonal(once @ weights.T)
         weights -= weights.mean(axis=0)
         shared = unit_diagonal(weights @ weights.T)
+        # In the odd-numbered people of benchmarks/cohorts.py, the last two lower the error by 0.2%.
         return _scaled_edges(once + once.T) + (_scaled_edges(twice) + _scaled_edges(shared)) / 4
 
     @cached_property
