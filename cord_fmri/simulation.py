@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.cpus import usable_cpus
-from cord_fmri.clustering.maps.blur import Blur
+from cord_fmri.clustering.maps.prior import Blur
 from cord_fmri.errors import InputError
 from cord_fmri.files.json_files import read_json, write_json
 from cord_fmri.files.writing import write_table

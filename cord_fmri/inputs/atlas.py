@@ -19,7 +19,7 @@ from cord_fmri.inputs.cifti import Grayordinates, read_dlabel, whole_cortex
 from cord_fmri.inputs.geometry import MESHES, Surface, built_in_labels, standard_mesh
 from cord_fmri.inputs.gifti import read_pair
 from cord_fmri.inputs.images import Grid, read_volume
-from cord_fmri.inputs.kinds import is_gifti, is_surface
+from cord_fmri.inputs.names import is_gifti, is_surface
 
 REGION_COLUMNS = ["index", "name", "x", "y", "z", "network", "color"]
 MAX_REGIONS = 100_000

@@ -1,14 +1,16 @@
 """Finding the files of `--atlas` or `--map`. None is parsed here, so planning stays quick."""
 
+import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cord_fmri.errors import InputError, suggestion
 from cord_fmri.files.stamps import ATLAS_FOLDER, Stamp, stamp
-from cord_fmri.inputs.kinds import is_gifti, is_surface, right_hemisphere
-from cord_fmri.inputs.names import ATLAS_KEYS, GRID_KEYS, Entities, parse, without
+from cord_fmri.inputs import names
+from cord_fmri.inputs.names import BidsFile, Entities, atlas_label, is_surface, parse, without
 from cord_fmri.inputs.settings import MAP_TEMPLATES, Regions
+from cord_fmri.inputs.spaces import ADULT_MNI, SURFACES, space_of
 
 SPHERES = ("Power264", "Seitzman300", "Dosenbach160")
 SCHAEFER = tuple(f"Schaefer{size}x{networks}" for size in (100, 200, 400) for networks in (7, 17))
@@ -21,8 +23,7 @@ _IMAGE_ENDINGS = (".gii", ".nii", ".nii.gz", ".img", ".hdr", ".img.gz", ".hdr.gz
 _OTHER_IMAGE_ENDINGS = (".mgz", ".mgh", ".mnc", ".annot", ".head", ".brik", ".nrrd")
 # What follows an image's name in that of its table.
 _TABLE_ENDINGS = (".tsv", ".csv", ".txt", ".nii.txt", "_label.txt", ".xml", ".lut")
-# Entities that say which copy of an atlas a file is, not which atlas.
-_COPY_KEYS = (*GRID_KEYS, "tpl", "sub")
+_SHIPPED_FOLDERS = ("atlases", "sourcedata/atlases")
 _MOST_FOLDERS_UP = 4
 
 
@@ -59,9 +60,20 @@ class AtlasFiles:
             return not surface
         return self.built_in or surface == is_surface(self.image.path)
 
-
-def atlas_label(entities: Entities) -> str:
-    return "".join(entities[key] for key in ATLAS_KEYS if key in entities)
+    def spaces(self, wanted: str | None) -> tuple[str, ...] | None:
+        """List the spaces of images that it fits, best first; None if any might."""
+        if self.built_in and self.image:
+            return *SURFACES, "MNI152NLin6Asym", *ADULT_MNI
+        stated = space_of({"space": self.space or ""})
+        if self.suits(surface=True):
+            return (stated,) if stated in SURFACES and not wanted else None
+        if self.image and (named := parse(self.image.path)):
+            stated = space_of(named.entities) or stated
+        if stated in ADULT_MNI:
+            return stated, *ADULT_MNI
+        if wanted and not self.built_in:
+            return None  # the user vouches for their own atlas
+        return (stated,) if stated else ADULT_MNI
 
 
 def simplified(name: str) -> str:
@@ -95,6 +107,49 @@ def refuse_unused_table(atlas: AtlasFiles, regions: Regions) -> None:
         )
 
 
+def built_in_atlas(wanted: str, radius: float | None) -> AtlasFiles | None:
+    spellings = {name.lower().rstrip("0123456789"): name for name in SPHERES}
+    name = (spellings | {name.lower(): name for name in BUILT_IN}).get(simplified(wanted))
+    if name in SPHERES:
+        return AtlasFiles(name, "spheres", None, stamp(ATLAS_FOLDER / f"atlas-{name}.tsv"), radius)
+    return _built_in_image(name, "labels") if name else None
+
+
+def atlas_by_label(label: str, regions: Regions) -> AtlasFiles:
+    """Find our atlas of this label, or else make one of which only the label is known."""
+    name = names.as_label(label)
+    return replace(built_in_atlas(name, regions.radius) or AtlasFiles(name, "names"), name=name)
+
+
+def series_atlas(series: BidsFile, root: Path, regions: Regions) -> AtlasFiles:
+    """Find the atlas of a pipeline's series. XCP-D keeps a copy of it for each space."""
+    label = atlas_label(series.entities)
+
+    def fits(image: BidsFile) -> bool:
+        spaces = {space_of(file.entities).casefold() for file in (image, series)} - {""}
+        scales = {file.entities.get("scale") for file in (image, series)} - {None}
+        is_image = image.extension in (*names.VOLUME_EXTENSIONS, ".dlabel.nii")
+        is_same = atlas_label(image.entities) == label and len(spaces) < 2 and len(scales) < 2
+        return is_image and is_same and image.path.exists()
+
+    def mismatches(image: BidsFile) -> tuple[object, ...]:
+        keys = ("hash", "res", "den")
+        differing = [image.entities.get(key) != series.entities.get(key) for key in keys]
+        return not space_of(image.entities), differing, image.path
+
+    nested = (path for top in _SHIPPED_FOLDERS for path in (root / top).rglob("*_dseg.*"))
+    found = [*names.files_like(root, "*_dseg.*"), *filter(None, map(parse, nested))]
+    if image := min(filter(fits, found), key=mismatches, default=None):
+        atlas = resolve_atlas(replace(regions, atlas=str(image.path)))
+        return replace(atlas, name=names.as_label(label))
+    return atlas_by_label(label, regions)
+
+
+def _built_in_image(name: str, kind: str) -> AtlasFiles:
+    image, table = (stamp(ATLAS_FOLDER / f"atlas-{name}{ending}") for ending in (".nii.gz", ".tsv"))
+    return AtlasFiles(name, kind, image, table, space="MNI152NLin6Asym")
+
+
 def _find_template(wanted: str, table: Path | None) -> AtlasFiles:
     if wanted in MAP_TEMPLATES:
         return _built_in_image(wanted, "map")
@@ -104,27 +159,17 @@ def _find_template(wanted: str, table: Path | None) -> AtlasFiles:
             f"--map {wanted} is not an image. Give {' or '.join(MAP_TEMPLATES)}, or a .dlabel.nii, "
             ".label.gii or NIfTI file with a label for each network."
         )
-    sidecar = template.image.path.with_name(_base(template.image.path) + ".json")
+    sidecar = template.image.path.with_name(f"{names.base_name(template.image.path)}.json")
     if "_probseg." in sidecar.name:  # a cohort's probabilities, whose sidecar names the networks
         name = atlas_label(named.entities) if (named := parse(sidecar)) else ""
         template = replace(template, name=_alphanumeric(name) or "cohort", table=stamp(sidecar))
     return replace(template, kind="map")
 
 
-def _built_in_image(name: str, kind: str) -> AtlasFiles:
-    image, table = (stamp(ATLAS_FOLDER / f"atlas-{name}{ending}") for ending in (".nii.gz", ".tsv"))
-    return AtlasFiles(name, kind, image, table, space="MNI152NLin6Asym")
-
-
-def _base(path: Path) -> str:
-    return re.sub(r"(?i)(\.(d?label|dscalar|shape|func))?\.\w+(\.gz)?$", "", path.name)
-
-
 def _find_atlas(regions: Regions) -> AtlasFiles:
     wanted = regions.atlas or SPHERES[0]
-    if regions.voxelwise and (
-        is_surface(Path(wanted)) or not wanted.lower().endswith(_IMAGE_ENDINGS)
-    ):
+    path, is_image = Path(wanted), wanted.lower().endswith(_IMAGE_ENDINGS)
+    if regions.voxelwise and (is_surface(path) or not is_image):
         raise InputError("--voxelwise needs the region to divide: give --atlas MASK.nii.gz.")
     if not is_path(wanted):
         if not (found := built_in_atlas(wanted, regions.radius)):
@@ -133,44 +178,28 @@ def _find_atlas(regions: Regions) -> AtlasFiles:
                 "For any other, give the path of a label image or a coordinate table."
             )
         return found
-    path = Path(wanted)
-    source = stamp(path)
-    named = parse(path)
-    entities = named.entities if named else {}
-    base = _base(path)
-    if is_gifti(path):  # the left file stands for both hemispheres
-        entities = without(entities, "hemi")
-    whole = (base.replace("hemi-L", "") if is_gifti(path) else base).removeprefix("atlas-")
-    name = _alphanumeric(_full_label(entities) or whole) or "custom"
-    space = entities.get("space", entities.get("tpl"))
-    ending = path.name[len(base) :].lower()
-    if ending.removesuffix(".gz") in _OTHER_IMAGE_ENDINGS:
+    source, header, base = stamp(path), None, names.base_name(path)
+    entities, ending = named.entities if (named := parse(path)) else {}, path.name[len(base) :]
+    if ending.lower().removesuffix(".gz") in _OTHER_IMAGE_ENDINGS:
         raise InputError(
             f"{path} is in a format that is not read. Convert it to NIfTI, CIFTI or GIFTI."
         )
-    if not ending.endswith(_IMAGE_ENDINGS):
+    plain = base.removeprefix("atlas-")
+    if names.is_gifti(path):  # the left file stands for both hemispheres
+        entities, plain = without(entities, "hemi"), plain.replace("hemi-L", "")
+        header = stamp(names.right_hemisphere(path))
+    elif is_image and ".nii" not in ending.lower():
+        pair = (".IMG", ".HDR") if ending[:4].isupper() else (".img", ".hdr")
+        source, header = (stamp(path.with_name(base + part + ending[4:])) for part in pair)
+    name = _alphanumeric(_full_label(entities) or plain) or "custom"
+    space = entities.get("space", entities.get("tpl"))
+    if not is_image:
         return AtlasFiles(name, "spheres", None, source, regions.radius, space)
-    header = None
-    if is_gifti(path):
-        header = stamp(right_hemisphere(path))
-    elif ".nii" not in ending:
-        source, header = (stamp(_of_pair(path, base, part)) for part in (".img", ".hdr"))
     if regions.voxelwise:
         return AtlasFiles(name, "voxels", source, space=space, header=header)
     table = regions.table or _table_beside(path, base) or _inherited_table(path, entities)
     kind = "cifti" if is_surface(path) else "labels"
     return AtlasFiles(name, kind, source, stamp(table) if table else None, None, space, header)
-
-
-def built_in_atlas(wanted: str, radius: float | None) -> AtlasFiles | None:
-    for name in SCHAEFER:
-        if simplified(wanted) == name.lower():
-            return _built_in_image(name, "labels")
-    for name in SPHERES:
-        if simplified(wanted) in (name.lower(), name.lower().rstrip("0123456789")):
-            table = stamp(ATLAS_FOLDER / f"atlas-{name}.tsv")
-            return AtlasFiles(name, "spheres", None, table, radius)
-    return None
 
 
 def _alphanumeric(text: str) -> str:
@@ -179,37 +208,30 @@ def _alphanumeric(text: str) -> str:
 
 def _full_label(entities: Entities) -> str:
     """Join the entities that tell an atlas from its relatives, as in MISTScale64."""
-    others = without(entities, *ATLAS_KEYS, "desc", *_COPY_KEYS)
+    others = without(entities, *names.ATLAS_KEYS, *names.GRID_KEYS, "desc", "tpl", "sub")
     details = "".join(key.capitalize() + others[key] for key in sorted(others))
     label = atlas_label(entities)
     return label + entities.get("desc", "") + details if label else ""
 
 
-def _of_pair(path: Path, base: str, part: str) -> Path:
-    ending = path.name[len(base) :]
-    return path.with_name(base + (part.upper() if ending[:4].isupper() else part) + ending[4:])
-
-
 def _table_beside(image: Path, base: str) -> Path | None:
     # Schaefer's tables serve every resolution, and lack that part of the images' names.
-    names = (base, re.sub(r"_FSLMNI152_\dmm$", "", base))
-    tables = (image.with_name(name + ending) for name in names for ending in _TABLE_ENDINGS)
-    return next((table for table in tables if table.exists() or table.is_symlink()), None)
+    bases = (base, re.sub(r"_FSLMNI152_\dmm$", "", base))
+    tables = (image.with_name(name + ending) for name in bases for ending in _TABLE_ENDINGS)
+    return next(filter(os.path.lexists, tables), None)
 
 
 def _inherited_table(image: Path, entities: Entities) -> Path | None:
     """Find the nearest `dseg.tsv` whose entities the image has too, as BIDS prescribes."""
     folders = image.absolute().parents[: _MOST_FOLDERS_UP + 1]
     dataset = next((top for top in folders if (top / "dataset_description.json").exists()), None)
-    if dataset:
-        folders = folders[: folders.index(dataset) + 1]
-    for folder in folders:
+    for folder in folders[: folders.index(dataset) + 1] if dataset else folders:
         tables = [
             file
-            for path in sorted(folder.glob("*dseg.tsv"))
-            if (file := parse(path)) and file.entities.items() <= entities.items()
+            for file in names.files_like(folder, "*dseg.tsv")
+            if file.entities.items() <= entities.items()
             # Outside a dataset, only a table that names the atlas is surely its own.
-            if atlas_label(file.entities) or (dataset and "dseg." in image.name)
+            and (atlas_label(file.entities) or (dataset and "dseg." in image.name))
         ]
         if tables:
             return max(tables, key=lambda file: len(file.entities)).path

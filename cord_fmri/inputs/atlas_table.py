@@ -9,9 +9,8 @@ import pandas as pd
 
 from cord_fmri.clustering.arrays import Integers
 from cord_fmri.errors import InputError, listing
-from cord_fmri.files.cells import cell_text
 from cord_fmri.files.numerals import MISSING_CELLS, is_number
-from cord_fmri.files.text import read_lines
+from cord_fmri.files.text import cell_text, read_lines
 from cord_fmri.inputs.label_lists import TWO_COLUMNS, is_xml, read_label_list
 from cord_fmri.tabular.arrays import explained
 from cord_fmri.tabular.layout import Layout, find_layout, known_layout, split_table

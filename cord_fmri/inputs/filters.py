@@ -1,27 +1,17 @@
 """Keeping the files that the selection options ask for."""
 
 from pathlib import Path
-from typing import TypeVar
 
 from cord_fmri.errors import InputError, suggestion
 from cord_fmri.files.json_files import read_json
 from cord_fmri.inputs.names import BidsFile, find_label
 from cord_fmri.inputs.settings import Selection
 
-_SHORT_NAMES = {
-    "subject": "sub",
-    "session": "ses",
-    "acquisition": "acq",
-    "ceagent": "ce",
-    "reconstruction": "rec",
-    "direction": "dir",
-    "resolution": "res",
-    "density": "den",
-    "description": "desc",
-    "segmentation": "seg",
-}
+# pybids' long names of entities, whose short ones are their first three letters.
+_LONG_NAMES = ("subject", "session", "acquisition", "reconstruction", "direction", "resolution")
+_SHORT_NAMES = {name: name[:3] for name in (*_LONG_NAMES, "density", "segmentation")}
+_SHORT_NAMES |= {"ceagent": "ce", "description": "desc"}
 _NOT_ENTITIES = ("datatype", "suffix", "extension")
-_File = TypeVar("_File", bound=BidsFile)
 
 
 class NoMatchError(InputError):
@@ -55,8 +45,8 @@ def read_filter_file(path: Path) -> tuple[tuple[str, tuple[str, ...]], ...]:
     return tuple(filters)
 
 
-def select(files: list[_File], selection: Selection, unused: dict[Path, str]) -> list[_File]:
-    """The selected files. The others are added to `unused`, with the reason."""
+def select(files: list[BidsFile], selection: Selection, unused: dict[Path, str]) -> list[BidsFile]:
+    """Keep the selected files. The others are added to `unused`, with the reason."""
     subject = f"sub-{files[0].entities['sub']}"
     rules = [("--task-id", "task", selection.tasks), ("--session-label", "ses", selection.sessions)]
     rules += [("--bids-filter-file", key, labels) for key, labels in selection.filters]

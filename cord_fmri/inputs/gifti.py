@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cord_fmri.errors import InputError
 from cord_fmri.files.stamps import require_content
 from cord_fmri.inputs.cifti import hex_colour
-from cord_fmri.inputs.kinds import right_hemisphere
+from cord_fmri.inputs.names import right_hemisphere
 
 _NODE_INDEX = 2002  # the intent of an array of vertex numbers
 _STRUCTURE = "AnatomicalStructurePrimary"

@@ -2,36 +2,26 @@
 
 import logging
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from cord_fmri.errors import InputError, listing
 from cord_fmri.files.stamps import stamp
-from cord_fmri.inputs import names, sidecars, spaces
-from cord_fmri.inputs.atlas_files import (
-    SPHERES,
-    WHAT_SUITS,
-    AtlasFiles,
-    atlas_label,
-    built_in_atlas,
-    is_path,
-    resolve_atlas,
-)
-from cord_fmri.inputs.filters import select
-from cord_fmri.inputs.kinds import is_extracted, is_image, is_surface, sounds_cleaned
-from cord_fmri.inputs.names import BidsFile
+from cord_fmri.inputs import atlas_files, names, scans, spaces
+from cord_fmri.inputs.atlas_files import SPHERES, WHAT_SUITS, AtlasFiles, resolve_atlas
+from cord_fmri.inputs.names import BidsFile, is_image, sounds_cleaned
 from cord_fmri.inputs.scan_list import ScanRow, read_scan_list, refuse_alike_labels
-from cord_fmri.inputs.scans import Scan, bids_scan, output_entities, source_of
-from cord_fmri.inputs.series_atlas import atlas_by_label, named_atlas
+from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.sessions import AcqTime, by_date_or_name
-from cord_fmri.tabular.matlab import is_raw_conn_file
+from cord_fmri.inputs.settings import LONGEST_TR, SHORTEST_TR
 
 if TYPE_CHECKING:
     from cord_fmri.inputs.plan import Plan
 
-UNNAMED_ATLAS = "custom"
+_UNNAMED_ATLAS = "custom"
 _SECONDS = re.compile(r"([0-9]*[.,]?[0-9]+(?:e[-+]?[0-9]+)?)\s*(?:s|sec)?", re.IGNORECASE)
 
 _log = logging.getLogger(__name__)
@@ -45,39 +35,40 @@ class ListedScans:
         if fault := scan_list.faults.get(plan.subject):
             raise InputError(fault)
         self.rows = {row.path: row for row in scan_list.rows[plan.subject]}
-        self.missed = scan_list.missed.get(plan.subject, [])
+        self.files = [*self.candidates(), *scan_list.missed.get(plan.subject, [])]
 
     def candidates(self) -> list[BidsFile]:
         return list(self.rows.values())
 
     def for_atlas(self, files: list[BidsFile]) -> tuple[AtlasFiles, list[BidsFile]]:
-        self._refuse_mixture(files, "an image", [is_image(file.path) for file in files])
+        rows = [self.rows[file.path] for file in files]
+        self._refuse_mixture(rows, "an image", lambda row: is_image(row.path))
         if is_image(files[0].path):
             return resolve_atlas(self.plan.regions), files
-        if self.plan.regions.map or self.plan.regions.voxelwise:
-            option = "--map" if self.plan.regions.map else "--voxelwise"
-            raise InputError(f"{option} needs images, but {self.plan.root} lists series.")
         return self._atlas_of_series(files), files
 
     def runs(self, files: list[BidsFile], atlas: AtlasFiles) -> tuple[AtlasFiles, list[BidsFile]]:
         rows = [self.rows[file.path] for file in files]
-        self._refuse_mixture(files, "a session", ["ses" in row.entities for row in rows])
-        if not is_image(rows[0].path):
-            self._refuse_mixture(files, "confounds", [row.confounds is not None for row in rows])
+        self._refuse_mixture(rows, "a session", lambda row: row.session)
+        self._refuse_mixture(rows, "confounds", lambda row: row.confounds or is_image(row.path))
         for column in ("session", "task"):
             refuse_alike_labels(rows, column, self.plan.root)
-        self._refuse_repeats(rows)
+        for first, row in names.clashes(rows, lambda row: names.entities_key(row.entities)):
+            raise InputError(
+                f"{self.plan.root} has {names.stem(row.entities)} on both line {first.line} "
+                f"and line {row.line}. Tell the scans apart in a column session, run or task."
+            )
         return atlas, files
 
     def in_time_order(self, sessions: list[str]) -> tuple[list[str], str]:
-        # By the names as typed, since 1_10 and 2_1 lose their order with their punctuation.
-        rows = [row for row in self.rows.values() if row.entities.get("ses", "") in sessions]
-        typed = {row.entities.get("ses", ""): _typed_session(row) for row in rows}
-        times = [
-            AcqTime(typed[row.entities["ses"]], text, self.plan.root)
-            for row in rows
-            if "ses" in row.entities and (text := _date(row))
-        ]
+        typed, times = {}, []
+        for row in (row for row in self.rows.values() if row.session in sessions):
+            text = row.cells.get("session", "")
+            # 1_10 and 2_1 would lose their order with their punctuation.
+            typed[row.session] = text if re.search(r"[0-9][-_/ ][0-9]", text) else row.session
+            is_date = re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text)
+            if text and (date := row.cells.get("acq_time", text if is_date else "")):
+                times.append(AcqTime(typed[row.session], date, self.plan.root))
         subject = f"In {self.plan.root}, subject {self.plan.subject}"
         order, ordered_by = by_date_or_name(list(typed.values()), [times], subject)
         return sorted(sessions, key=lambda label: order.index(typed[label])), ordered_by
@@ -90,129 +81,90 @@ class ListedScans:
             raise InputError(f"{self.plan.root}, line {row.line}: {error}") from None
 
     def _scan(self, row: ScanRow, atlas: AtlasFiles) -> Scan:
-        image, entities = is_image(row.path), output_entities(row, atlas.name)
-        source = source_of(row.path, stamp(row.mask) if row.mask and image else None)
+        image, entities = is_image(row.path), scans.output_entities(row, atlas.name)
+        source = scans.source_of(row.path, stamp(row.mask) if row.mask and image else None)
         seconds = self._repetition_time(row)
         if image and (space := self._space(row, atlas)):
             entities["space"] = names.as_label(space)
-        if not row.confounds:
-            # XCP-D's or giga_connectome's file is described by what lies beside it.
-            found = _in_derivatives(row)
-            if found and (is_extracted(found.file) or sounds_cleaned(row.path.name)):
-                scan = bids_scan(*found, UNNAMED_ATLAS, seconds)
-                if scan.cleaned:
-                    return replace(scan, entities=entities, source=source, repetition_time=seconds)
-            return Scan(
-                entities, source, seconds, cleaned=not (image or is_raw_conn_file(row.path))
-            )
-        if sounds_cleaned(row.path.name):
-            _log.warning(
-                f"By its name {row.path.name} is already cleaned, and regressing its confounds "
-                "out again can put noise back. With --denoise none they only censor volumes."
-            )
-        sidecar = row.confounds.with_suffix(".json")
-        described = stamp(sidecar) if sidecar.exists() else None
-        return Scan(entities, source, seconds, stamp(row.confounds), described)
+        if row.confounds:
+            if sounds_cleaned(row.path.name):
+                _log.warning(
+                    f"By its name {row.path.name} is already cleaned, and regressing its confounds "
+                    "out again can put noise back. With --denoise none they only censor volumes."
+                )
+            sidecar = row.confounds.with_suffix(".json")
+            described = stamp(sidecar) if sidecar.exists() else None
+            return Scan(entities, source, seconds, stamp(row.confounds), described)
+        named, root = _in_derivatives(row)
+        # XCP-D's or giga_connectome's file is described by what lies beside it.
+        if named and root and (named.is_extracted or sounds_cleaned(row.path.name)):
+            scan = scans.bids_scan(named, names.files_in(row.path.parent), root, "", seconds)
+            if scan.cleaned:
+                return replace(scan, entities=entities, source=source, repetition_time=seconds)
+        if row.extension.lower() == ".mat":
+            from cord_fmri.tabular.matlab import is_raw_conn_file  # late: it imports pandas
 
-    def lost(self, used: list[BidsFile]) -> set[str]:
-        """The selected scans whose rows have no path."""
-        kind = names.analysis_entities(used[0].entities)
-        rows = [row for row in self.missed if names.analysis_entities(row.entities) == kind]
-        selected = select([*used, *rows], self.plan.selection, {})
-        return {names.stem(row.entities) for row in selected if row in rows}
+            return Scan(entities, source, seconds, cleaned=not is_raw_conn_file(row.path))
+        return Scan(entities, source, seconds, cleaned=not image)
 
     def _atlas_of_series(self, files: list[BidsFile]) -> AtlasFiles:
         regions = self.plan.regions
         if wanted := regions.atlas:
-            mistyped = get_close_matches(wanted.title(), SPHERES)
-            if is_path(wanted) or built_in_atlas(wanted, regions.radius) or mistyped:
-                return resolve_atlas(regions)
-            return AtlasFiles(names.as_label(wanted) or UNNAMED_ATLAS, "names")
-        named = [found for file in files if (found := names.parse(file.path))]
-        labels = {atlas_label(file.entities) for file in named} - {""}
+            is_ours = atlas_files.built_in_atlas(wanted, regions.radius)
+            if atlas_files.is_path(wanted) or is_ours or get_close_matches(wanted.title(), SPHERES):
+                return resolve_atlas(regions)  # which refuses a mistyped name
+            return AtlasFiles(names.as_label(wanted) or _UNNAMED_ATLAS, "names")
+        found = filter(None, (names.parse(file.path) for file in files))
+        labels = {names.atlas_label(file.entities) for file in found} - {""}
         if len(labels) > 1:
             raise InputError(
                 f"{self.plan.root} lists series of several atlases for subject "
                 f"{self.plan.subject}: {listing(sorted(labels))}. Make a list for each."
             )
-        in_place = _in_derivatives(files[0]) if labels else None
-        if in_place and is_extracted(in_place.file):
-            return named_atlas(in_place.file, in_place.root, regions)
-        return atlas_by_label(names.as_label("".join(labels)) or UNNAMED_ATLAS, regions)
+        named, root = _in_derivatives(files[0])
+        if named and root and named.is_extracted:
+            return atlas_files.series_atlas(named, root, regions)
+        return atlas_files.atlas_by_label("".join(labels) or _UNNAMED_ATLAS, regions)
 
     def _repetition_time(self, row: ScanRow) -> float:
         """Take the TR from the list, or else the scan's sidecar, or else --tr."""
         if text := row.cells.get("tr"):
             match = _SECONDS.fullmatch(text)
             seconds = float(match[1].replace(",", ".")) if match else 0
-            if not sidecars.SHORTEST_TR <= seconds <= sidecars.LONGEST_TR:
+            if not SHORTEST_TR <= seconds <= LONGEST_TR:
                 raise InputError(f"Its tr is {text[:40]!r}. Give it in seconds, such as 2.0.")
             return seconds
-        sidecar = row.path.with_name(
-            re.sub(r"(\.([dp]tseries|func))?\.\w+(\.gz)?$", "", row.path.name) + ".json"
-        )
-        if found := _in_derivatives(row):
-            metadata = sidecars.with_timing(*found)
+        named, root = _in_derivatives(row)
+        if named and root:
+            metadata = scans.bids_metadata(named, names.files_in(row.path.parent), root)
         else:
-            metadata = sidecars.read_sidecar(sidecar) if sidecar.exists() else {}
-        if not (sidecars.states_timing(metadata) or self.plan.selection.tr):
-            raise InputError(
-                f"Nothing gives the repetition time of {row.path.name}. "
-                "Give it in seconds, in a column tr or with --tr."
-            )
-        return sidecars.repetition_time(metadata, row.path, self.plan.selection.tr)
+            sidecar = row.path.with_name(f"{names.base_name(row.path)}.json")
+            metadata = scans.read_sidecar(sidecar) if sidecar.exists() else {}
+        return scans.repetition_time(metadata, row.path, self.plan.selection.tr)
 
     def _space(self, row: ScanRow, atlas: AtlasFiles) -> str | None:
-        """The image's space, which is checked against the atlas's where its name states it."""
-        if not atlas.suits(is_surface(row.path)):
+        """Give an image's space, which is checked against the atlas's if its name states it."""
+        if not atlas.suits(names.is_surface(row.path)):
             raise InputError(f"{row.path.name} does not suit atlas {atlas.name}. {WHAT_SUITS}")
         wanted, named = self.plan.selection.space, names.parse(row.path)
         if named and "space" in named.entities:
-            return spaces.allowed_spaces([named], wanted, spaces.fitting_spaces(atlas, wanted))[0]
+            return spaces.allowed_spaces([named], wanted, atlas.spaces(wanted))[0]
         return wanted
 
-    def _refuse_mixture(self, files: list[BidsFile], what: str, present: list[bool]) -> None:
-        if len(set(present)) > 1:
-            lines = [self.rows[files[present.index(flag)].path].line for flag in (True, False)]
+    def _refuse_mixture(
+        self, rows: list[ScanRow], what: str, has: Callable[[ScanRow], object]
+    ) -> None:
+        lines = {bool(has(row)): row.line for row in reversed(rows)}
+        if len(lines) > 1:
             raise InputError(
-                f"{self.plan.root} gives {what} on line {lines[0]} but not on line {lines[1]}, "
-                f"both for subject {self.plan.subject}. Make a subject's rows alike."
+                f"{self.plan.root} gives {what} on line {lines[True]} but not on line "
+                f"{lines[False]}, both for subject {self.plan.subject}. Make the rows alike."
             )
 
-    def _refuse_repeats(self, rows: list[ScanRow]) -> None:
-        first_rows: dict[object, ScanRow] = {}
-        for row in rows:
-            if (first := first_rows.setdefault(names.entities_key(row.entities), row)) is not row:
-                raise InputError(
-                    f"{self.plan.root} has {names.stem(row.entities)} on both line {first.line} "
-                    f"and line {row.line}. Tell the scans apart in a column session, run or task."
-                )
 
-
-def _typed_session(row: ScanRow) -> str:
-    text = row.cells.get("session", "")
-    return text if re.search(r"[0-9][-_/ ][0-9]", text) else row.entities.get("ses", "")
-
-
-def _date(row: ScanRow) -> str | None:
-    """A scan's acq_time, or its session if that is named by a date such as 2020-01-31."""
-    named = re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", row.cells["session"])
-    return row.cells.get("acq_time") or (named[0] if named else None)
-
-
-class _InDerivatives(NamedTuple):
-    """A listed file that also lies where BIDS would have it."""
-
-    file: BidsFile
-    neighbours: list[BidsFile]
-    root: Path
-
-
-def _in_derivatives(file: BidsFile) -> _InDerivatives | None:
+def _in_derivatives(file: BidsFile) -> tuple[BidsFile | None, Path | None]:
+    """Read a listed file's own name, and find its dataset if it lies where BIDS would have it."""
     named = names.parse(file.path)
-    if named and "sub" in named.entities:
-        place = names.func_folder(named.entities).parts
-        if file.path.parent.parts[-len(place) :] == place:
-            root = file.path.parents[len(place)]
-            return _InDerivatives(named, names.files_in(file.path.parent), root)
-    return None
+    place = names.func_folder(named.entities).parts if named and "sub" in named.entities else ()
+    is_in_place = place and file.path.parent.parts[-len(place) :] == place
+    return named, file.path.parents[len(place)] if is_in_place else None

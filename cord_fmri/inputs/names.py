@@ -1,11 +1,16 @@
-"""BIDS file names: reading their entities and putting them in order."""
+"""Names of files: their BIDS entities, their labels, and the kind of scan that they state."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
+from cord_fmri.errors import InputError
+
+_Item = TypeVar("_Item")
 Entities = Mapping[str, str]
 
 # The specification's order; "?" holds the place of entities that it does not know.
@@ -22,6 +27,9 @@ _FILE_NAME = re.compile(r"((?:[a-zA-Z0-9]+-[^_/]+_)*)([a-zA-Z0-9]+)(\.[a-zA-Z0-9
 RUN_KEYS = ("run", "dir")
 GRID_KEYS = ("space", "cohort", "res", "den")
 ATLAS_KEYS = ("atlas", "seg")
+VOLUME_EXTENSIONS = (".nii.gz", ".nii")
+CIFTI_EXTENSION = ".dtseries.nii"
+PREPROCESSED = "preproc"
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,33 @@ class BidsFile:
     entities: Entities
     suffix: str
     extension: str
+
+    @property
+    def session(self) -> str:
+        return self.entities.get("ses", "")
+
+    @property
+    def desc(self) -> str:
+        return self.entities.get("desc", "")
+
+    @property
+    def analysis(self) -> object:
+        """A key that the files of one task and acquisition share, whatever their run and kind."""
+        return entities_key(analysis_entities(acquisition(self.entities)))
+
+    @property
+    def image_desc(self) -> str:
+        """The desc of a processed BOLD image; "" for other files, and a pair's right half."""
+        is_left = self.extension == ".func.gii" and self.entities.get("hemi") == "L"
+        if self.suffix == "bold" and (is_left or self.extension == CIFTI_EXTENSION):
+            return self.desc or PREPROCESSED
+        return self.desc if self.suffix == "bold" and self.extension in VOLUME_EXTENSIONS else ""
+
+    @property
+    def is_extracted(self) -> bool:
+        """Whether it holds the series of an atlas's regions, as XCP-D writes them."""
+        is_table = (self.suffix, self.extension) == ("timeseries", ".tsv")
+        return is_table and bool(atlas_label(self.entities)) and self.desc != "whitened"
 
 
 def parse(path: Path) -> BidsFile | None:
@@ -49,6 +84,16 @@ def files_in(folder: Path) -> list[BidsFile]:
     return [file for path in sorted(folder.iterdir()) if (file := parse(path))]
 
 
+def files_like(folder: Path, pattern: str) -> list[BidsFile]:
+    """Find files by a pattern. Every subject asks this of the top folder, so it is listed once."""
+    return _files_like(folder, pattern, folder.stat().st_mtime_ns) if folder.is_dir() else []
+
+
+@lru_cache(maxsize=16)
+def _files_like(folder: Path, pattern: str, modified: int) -> list[BidsFile]:
+    return [file for path in sorted(folder.glob(pattern)) if (file := parse(path))]
+
+
 def stem(entities: Entities) -> str:
     """Join entities in BIDS order: `sub-01_task-rest`."""
     keys = sorted(entities, key=lambda key: (_ORDER.index(key if key in _ORDER else "?"), key))
@@ -60,13 +105,17 @@ def without(entities: Entities, *keys: str) -> dict[str, str]:
 
 
 def acquisition(entities: Entities) -> dict[str, str]:
-    """The entities that all files made from one scan share."""
+    """Keep the entities that all files made from one scan share."""
     return without(entities, *GRID_KEYS, *ATLAS_KEYS, "hemi", "stat", "desc")
 
 
 def analysis_entities(entities: Entities) -> dict[str, str]:
     """The entities that all files of one analysis share, apart from their subject."""
     return without(entities, "sub", "ses", *RUN_KEYS, *GRID_KEYS, "stat", "seg", "desc")
+
+
+def atlas_label(entities: Entities) -> str:
+    return "".join(entities[key] for key in ATLAS_KEYS if key in entities)
 
 
 def adds_run(part: Entities, whole: Entities) -> bool:
@@ -126,3 +175,50 @@ def entities_key(entities: Entities) -> frozenset[tuple[str, tuple[str | int, ..
 def column_name(heading: str) -> str:
     """A heading as BIDS spells it: `Acq Time` is `acq_time`."""
     return re.sub(r"[\s-]+", "_", heading.lower())
+
+
+def clashes(
+    items: Iterable[_Item], key: Callable[[_Item], object]
+) -> Iterator[tuple[_Item, _Item]]:
+    """Pair the first item of each key with every later one that has the same key."""
+    firsts: dict[object, _Item] = {}
+    for item in items:
+        if (first := firsts.setdefault(key(item), item)) is not item:
+            yield first, item
+
+
+def base_name(path: Path) -> str:
+    """A file's name without its extension, which may be as long as `.dlabel.nii`."""
+    return re.sub(r"(?i)(\.(d?label|dscalar|[dp]tseries|shape|func))?\.\w+(\.gz)?$", "", path.name)
+
+
+def is_image(path: Path) -> bool:
+    """Tell whether a file holds voxels or vertices, and not the series of regions."""
+    name = path.name.lower()
+    is_parcellated = name.endswith(".ptseries.nii")
+    return name.endswith((*VOLUME_EXTENSIONS, ".img", ".hdr", ".gii")) and not is_parcellated
+
+
+def is_gifti(path: Path) -> bool:
+    return path.name.lower().endswith(".gii")
+
+
+def is_surface(path: Path) -> bool:
+    """Tell whether an image is of vertices: GIFTI, or dense CIFTI."""
+    return path.name.lower().endswith((".gii", CIFTI_EXTENSION, ".dlabel.nii", ".dscalar.nii"))
+
+
+def right_hemisphere(left: Path) -> Path:
+    """The other file of a GIFTI pair."""
+    name, count = re.subn(r"hemi-L(?=[_.])", "hemi-R", left.name)
+    if count != 1:
+        raise InputError(
+            f"{left} does not have hemi-L in its name. Give a GIFTI pair by its left file; the "
+            "right one lies beside it, named alike but with hemi-R."
+        )
+    return left.with_name(name)
+
+
+def sounds_cleaned(name: str) -> bool:
+    """Tell whether a name is that of what ICA-AROMA, XCP-D, tedana or ICA-FIX has cleaned."""
+    return bool(re.search(r"(?i)aroma|aggr|denoised|(?<!un)clean|resid|regress", name))

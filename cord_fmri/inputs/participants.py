@@ -13,9 +13,8 @@ from pathlib import Path
 import pandas as pd
 
 from cord_fmri.errors import InputError, counted, listing
-from cord_fmri.files.cells import unescaped
 from cord_fmri.files.numerals import MISSING_CELLS
-from cord_fmri.files.text import read_lines
+from cord_fmri.files.text import read_lines, unescaped
 from cord_fmri.inputs.names import column_name, label_key
 from cord_fmri.tabular.layout import find_layout, known_layout, split_table
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cord_fmri.errors import InputError, listing
-from cord_fmri.inputs import dataset, names
+from cord_fmri.inputs import names
 from cord_fmri.inputs.atlas_files import AtlasFiles, refuse_unused_table
 from cord_fmri.inputs.filters import NoMatchError, select
 from cord_fmri.inputs.folder_scans import FolderScans
 from cord_fmri.inputs.listed_scans import ListedScans
-from cord_fmri.inputs.names import BidsFile
+from cord_fmri.inputs.names import BidsFile, acquisition, find_label
 from cord_fmri.inputs.scans import Scan, output_entities
-from cord_fmri.inputs.session_names import training_labels
+from cord_fmri.inputs.sessions import training_labels
 from cord_fmri.inputs.settings import Regions, Selection, Settings
 
 __all__ = ["Analysis", "NoMatchError", "Plan", "make_plan"]
@@ -68,13 +68,9 @@ class Plan:
     def regions(self) -> Regions:
         return self.settings.regions
 
-    @property
-    def bids_dir(self) -> Path:
-        return self.settings.bids_dir
-
 
 def make_plan(settings: Settings, root: Path, subject: str) -> Plan:
-    """Raises `NoMatchError` if the selection leaves nothing of the subject."""
+    """Plan a subject's analyses. Raise `NoMatchError` if the selection leaves nothing."""
     regions = settings.regions
     if not (regions.map and (regions.atlas or regions.voxelwise)):
         return _filled(Plan(settings, root, subject))
@@ -98,10 +94,20 @@ def _sharing(own: Analysis, others: list[Analysis]) -> Analysis:
 
 
 def _filled(plan: Plan) -> Plan:
-    scans = ListedScans(plan) if plan.root.is_file() else FolderScans(plan, plan.unused)
-    candidates = scans.candidates()
-    _check_named_sessions(candidates, plan)
-    atlas, files = scans.for_atlas(select(candidates, plan.selection, plan.unused))
+    scans = ListedScans(plan) if plan.root.is_file() else FolderScans(plan)
+    candidates, wanted = scans.candidates(), plan.selection.sessions
+    # A retest may be absent, but must not take the place of the session to cluster.
+    is_absent = wanted and not any(names.same_label(wanted[0], file.session) for file in candidates)
+    if is_absent and not plan.settings.fitting.train_sessions:
+        raise NoMatchError(
+            f"sub-{plan.subject} has no scan in session {wanted[0]}, which --session-label names "
+            "first, to be clustered. To cluster another, run this subject apart."
+        )
+    files, regions = select(candidates, plan.selection, plan.unused), plan.regions
+    if (regions.map or regions.voxelwise) and not any(names.is_image(file.path) for file in files):
+        option = "--map" if regions.map else "--voxelwise"
+        raise InputError(f"{option} needs images, but {files[0].path} holds series. Drop it.")
+    atlas, files = scans.for_atlas(files)
     groups: dict[object, list[BidsFile]] = defaultdict(list)
     for file in files:
         groups[names.entities_key(_analysis_entities(file, atlas))].append(file)
@@ -122,14 +128,17 @@ def _analysis(
     plan: Plan, scans: _Scans, name: str, files: list[BidsFile], atlas: AtlasFiles
 ) -> Analysis:
     atlas, files = scans.runs(files, atlas)
-    _check_atlas_options(atlas, plan.regions)
-    _refuse_alike_names(files, atlas)
-    found = list(dict.fromkeys(file.entities.get("ses", "") for file in files))
-    order, ordered_by = _session_order(plan, scans, found, name)
+    refuse_unused_table(atlas, plan.regions)
+    if plan.regions.table and atlas.kind == "voxels":
+        _log.warning("--atlas-table has no effect with --voxelwise, which uses no labels.")
+    if plan.regions.radius and atlas.kind != "spheres":
+        _log.warning(f"--radius has no effect, since atlas {atlas.name} is not made of spheres.")
+    _refuse_alike_names(files)
+    order, ordered_by = _session_order(plan, scans, files, name)
 
     def position(file: BidsFile) -> tuple[object, ...]:
         within = [names.natural_order(file.entities.get(key, "")) for key in names.RUN_KEYS]
-        return order.index(file.entities.get("ses", "")), *within
+        return order.index(file.session), *within
 
     runs = tuple(scans.scan(file, atlas) for file in sorted(files, key=position))
     if (tr := plan.selection.tr) and all(run.repetition_time != tr for run in runs):
@@ -137,72 +146,65 @@ def _analysis(
             f"--tr {tr:g} is only for scans that state no repetition time, and those of "
             f"sub-{plan.subject} state {runs[0].repetition_time:g} s, which is used."
         )
-    lost = scans.lost(files)
+    lost = _lost(plan, files, scans.files)
+    return Analysis(plan.subject, name, plan.root, atlas, runs, ordered_by, lost, plan.settings)
+
+
+def _lost(plan: Plan, used: list[BidsFile], everything: list[BidsFile]) -> tuple[str, ...]:
+    """Name the selected runs that left a file or a row but no usable scan, and absent sessions."""
+    seen = [acquisition(file.entities).items() for file in used]
+    traces = [
+        file
+        for file in everything
+        if file.suffix in ("bold", "timeseries", "regressors")
+        # A sidecar that runs inherit, or a table that joins them, is not a run.
+        and not any(acquisition(file.entities).items() <= run for run in seen)
+        and file.analysis == used[0].analysis
+    ]
+    selected = select([*used, *traces], plan.selection, {})
+    lost = {names.stem(acquisition(file.entities)) for file in selected if file in traces}
     for label in plan.selection.sessions:
-        session = f"sub-{plan.subject}_ses-{label}"
-        if not names.find_label(label, found) and not any(f"{session}_" in run for run in lost):
-            lost.add(session)
-    return Analysis(
-        plan.subject, name, plan.root, atlas, runs, ordered_by, tuple(sorted(lost)), plan.settings
-    )
+        if not any(names.same_label(label, file.session) for file in selected):
+            lost.add(f"sub-{plan.subject}_ses-{label}")
+    return tuple(sorted(lost))
 
 
-def _check_atlas_options(atlas: AtlasFiles, regions: Regions) -> None:
-    refuse_unused_table(atlas, regions)
-    if regions.table and atlas.kind == "voxels":
-        _log.warning("--atlas-table has no effect with --voxelwise, which uses no labels.")
-    if regions.radius and atlas.kind != "spheres":
-        _log.warning(f"--radius has no effect, since atlas {atlas.name} is not made of spheres.")
-
-
-def _check_named_sessions(files: list[BidsFile], plan: Plan) -> None:
-    """Require the session to cluster, lest a retest take its place. A retest may be absent."""
-    wanted = plan.selection.sessions
-    found = {names.label_key(file.entities.get("ses", "")) for file in files}
-    missing = [label for label in wanted if names.label_key(label) not in found]
-    dataset.check_sessions(plan.root, missing)
-    if missing and missing[0] == wanted[0] and not plan.settings.fitting.train_sessions:
-        raise NoMatchError(
-            f"sub-{plan.subject} has no scan in session {wanted[0]}, which --session-label names "
-            "first, to be clustered. To cluster another, run this subject apart."
-        )
-
-
-def _session_order(plan: Plan, scans: _Scans, found: list[str], name: str) -> tuple[list[str], str]:
-    wanted = (names.find_label(label, found) for label in plan.selection.sessions)
-    named = list(filter(None, wanted))
-    training = training_labels(plan.settings.fitting.train_sessions, found, plan.subject)
-    if training:
+def _session_order(
+    plan: Plan, scans: _Scans, files: list[BidsFile], name: str
+) -> tuple[list[str], str]:
+    found, wanted = list(dict.fromkeys(file.session for file in files)), plan.selection.sessions
+    named = list(dict.fromkeys(filter(None, (find_label(label, found) for label in wanted))))
+    if training := training_labels(plan.settings.fitting.train_sessions, found, plan.subject):
         # These are clustered, and the order of the retests changes no score.
         retests = named or sorted(found, key=names.natural_order)
         if not named:
-            others = [label for label in found if label not in training]
             with suppress(InputError):
-                retests, _ = scans.in_time_order(others)
+                retests, _ = scans.in_time_order([own for own in found if own not in training])
         return list(dict.fromkeys([*training, *retests])), "--train-sessions"
-    if not plan.selection.sessions:
+    if not wanted:
         return scans.in_time_order(found)
-    first = plan.selection.sessions[0]
-    if not names.find_label(first, found):
+    if not find_label(wanted[0], found):
         raise InputError(
-            f"sub-{plan.subject} has no usable run of {name} in session {first}, which "
+            f"sub-{plan.subject} has no usable run of {name} in session {wanted[0]}, which "
             f"--session-label names first, only in {listing(found)}. Leave it out with --task-id, "
             "or run it apart."
         )
-    return list(dict.fromkeys(named)), "--session-label"
+    return named, "--session-label"
 
 
-def _refuse_alike_names(files: list[BidsFile], atlas: AtlasFiles) -> None:
-    """Names such as run-1 and run-01 may be one scan or two, and their outputs may collide."""
+def _refuse_alike_names(files: list[BidsFile]) -> None:
+    """Refuse names such as run-1 and run-01: they may be one scan or two, and outputs collide."""
+
+    def run(file: BidsFile) -> object:
+        return names.entities_key(names.without(output_entities(file, ""), *names.GRID_KEYS))
+
+    for first, second in names.clashes(files, run):
+        raise InputError(
+            f"{first.path} and {second.path} name the same run, as when two versions of a "
+            "pipeline wrote into one folder. Remove one, or choose with --bids-filter-file."
+        )
     spellings: dict[object, BidsFile] = {}
-    runs: dict[object, BidsFile] = {}
     for file in files:
-        entities = names.without(output_entities(file, atlas.name), *names.GRID_KEYS)
-        if (other := runs.setdefault(names.entities_key(entities), file)) is not file:
-            raise InputError(
-                f"{other.path} and {file.path} name the same run, as when two versions of a "
-                "pipeline wrote into one folder. Remove one, or choose with --bids-filter-file."
-            )
         for key, label in names.without(file.entities, *names.RUN_KEYS, *names.GRID_KEYS).items():
             other = spellings.setdefault((key, names.label_key(label)), file)
             if other.entities[key] != label:

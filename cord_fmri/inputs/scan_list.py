@@ -4,7 +4,6 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
@@ -14,8 +13,7 @@ from cord_fmri.errors import InputError, counted, listing
 from cord_fmri.files.stamps import Stamp, stamp
 from cord_fmri.files.text import read_lines
 from cord_fmri.inputs.atlas_files import simplified
-from cord_fmri.inputs.kinds import is_image
-from cord_fmri.inputs.names import BidsFile, as_label, label_key
+from cord_fmri.inputs.names import BidsFile, as_label, clashes, is_image, label_key
 from cord_fmri.tabular.layout import known_layout, records
 
 # Each column's headings, in lower case and with only their letters.
@@ -57,7 +55,7 @@ class ScanList:
 
 
 def read_scan_list(path: Path) -> ScanList:
-    """The list's rows. It is read once, and again only when it has changed."""
+    """Read a scan list once, and again only when it has changed."""
     return _read(stamp(path))
 
 
@@ -71,29 +69,27 @@ def example_list(path: str = "scans/01_day1.nii.gz") -> str:
 
 def refuse_alike_labels(rows: list[ScanRow], column: str, path: Path) -> None:
     """Refuse 1 beside 01, or a_1 beside A1: they may mean one person or session, or two."""
-    first_rows: dict[object, ScanRow] = {}
-    for row in (row for row in rows if column in row.cells):
-        first = first_rows.setdefault(label_key(row.cells[column]), row)
-        if first.cells[column] != row.cells[column]:
-            raise InputError(
-                f"{path} has the {column} {first.cells[column]!r} on line {first.line} and "
-                f"{row.cells[column]!r} on line {row.line}. Spell them alike if they mean the "
-                "same; if not, let them differ in more than case, punctuation or leading zeros."
-            )
+    spelled = {row.cells[column]: row for row in reversed(rows) if column in row.cells}
+    for first, second in clashes(sorted(spelled, key=lambda text: spelled[text].line), label_key):
+        raise InputError(
+            f"{path} has the {column} {first!r} on line {spelled[first].line} and "
+            f"{second!r} on line {spelled[second].line}. Spell them alike if they mean the "
+            "same; if not, let them differ in more than case, punctuation or leading zeros."
+        )
 
 
 @lru_cache(maxsize=1)
-def _read(file: Stamp) -> ScanList:
-    path = file.path
+def _read(version: Stamp) -> ScanList:
+    path = version.path
     try:
         lines = read_lines(path)
     except InputError as error:
         raise InputError(f"{error}\n{example_list()}") from None
     layout = known_layout(lines, _is_header, path)
     if not (layout and (header := layout.names)):
-        first = next((line.strip() for line in lines if line.strip()), "")
+        start = next((line.strip() for line in lines if line.strip()), "")
         raise InputError(
-            f"{path} has no header with the columns subject and path; it begins {first[:80]!r}. "
+            f"{path} has no header with the columns subject and path; it begins {start[:80]!r}. "
             + example_list()
         )
     columns = _columns(header, path)
@@ -119,9 +115,28 @@ def _read(file: Stamp) -> ScanList:
         raise InputError(f"{path} has no rows with a path below its header. {example_list()}")
     scans = sorted((row for found in rows.values() for row in found), key=lambda row: row.line)
     refuse_alike_labels(scans, "subject", path)
-    faults = dict(_repeated_files(scans, path)) | faults
-    unused = [text for text, column in zip(header, columns, strict=True) if text and not column]
-    remarks = list(_remarks(scans, unused, path))
+    files = [(file, row) for row in scans for file in (row.path, row.confounds) if file]
+    for (file, first), (_, row) in clashes(files, lambda pair: os.path.normpath(pair[0])):
+        fault = (
+            f"{path} names {file.name} on both line {first.line} and line {row.line}. "
+            "Each scan has files of its own: correct or remove one of the rows."
+        )
+        faults.setdefault(first.entities["sub"], fault)
+        faults.setdefault(row.entities["sub"], fault)
+    remarks = []
+    if unused := [
+        text for text, column in zip(header, columns, strict=True) if text and not column
+    ]:
+        remarks.append(
+            f"These columns of {path} are not used: {listing(unused)}. "
+            f"A scan list has {', '.join(_LIST_HEADINGS)}."
+        )
+    series = [row for row in scans if not is_image(row.path)]
+    if 0 < len(bare := [row.line for row in series if not row.confounds]) < len(series):
+        remarks.append(
+            f"{path} gives confounds for only some series. The others are taken as already "
+            f"cleaned: line {listing(bare)}."
+        )
     if empty := sorted(row.line for found in missed.values() for row in found):
         remarks.append(f"{path} has no path, and so no scan, on line {listing(empty)}.")
     return ScanList(dict(rows), dict(missed), faults, remarks)
@@ -201,33 +216,5 @@ def _file(text: str, scan_list: Path) -> Path:
     typed = os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 (Path's may raise)
     # macOS and other systems encode an accent differently.
     spellings = [typed, unicodedata.normalize("NFC", typed), unicodedata.normalize("NFD", typed)]
-    paths = [scan_list.parent / spelling for spelling in spellings]
-    return next(filter(os.path.lexists, paths), paths[0])
-
-
-def _repeated_files(rows: list[ScanRow], path: Path) -> Iterator[tuple[str, str]]:
-    """The subjects whose scan or confounds are also another row's, with the message."""
-    first_rows: dict[str, ScanRow] = {}
-    for row in rows:
-        for file in filter(None, (row.path, row.confounds)):
-            if (first := first_rows.setdefault(os.path.normpath(file), row)) is not row:
-                fault = (
-                    f"{path} names {file.name} on both line {first.line} and line {row.line}. "
-                    "Each scan has files of its own: correct or remove one of the rows."
-                )
-                yield from ((found.entities["sub"], fault) for found in (first, row))
-
-
-def _remarks(rows: list[ScanRow], unused_columns: list[str], path: Path) -> Iterator[str]:
-    if unused_columns:
-        yield (
-            f"These columns of {path} are not used: {listing(unused_columns)}. "
-            f"A scan list has {', '.join(_LIST_HEADINGS)}."
-        )
-    series = [row for row in rows if not is_image(row.path)]
-    bare = [row.line for row in series if not row.confounds]
-    if 0 < len(bare) < len(series):
-        yield (
-            f"{path} gives confounds for only some series. The others are taken as already "
-            f"cleaned: line {listing(bare)}."
-        )
+    paths = (scan_list.parent / spelling for spelling in spellings)
+    return next(filter(os.path.lexists, paths), None) or scan_list.parent / typed

@@ -1,20 +1,17 @@
-"""A run and the files that belong to it."""
+"""A run: the files that belong to it, and what its sidecars state."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from cord_fmri.errors import InputError
+from cord_fmri.files.json_files import read_json
 from cord_fmri.files.stamps import Stamp, stamp
-from cord_fmri.inputs.kinds import (
-    PREPROCESSED,
-    VOLUME_EXTENSIONS,
-    is_gifti,
-    is_image,
-    right_hemisphere,
-    sounds_cleaned,
-)
-from cord_fmri.inputs.names import ATLAS_KEYS, BidsFile, Entities, acquisition, as_label, without
-from cord_fmri.inputs.sidecars import repetition_time, with_timing
+from cord_fmri.inputs import names
+from cord_fmri.inputs.names import VOLUME_EXTENSIONS, BidsFile, Entities, acquisition, without
+from cord_fmri.inputs.settings import LONGEST_TR, SHORTEST_TR
 from cord_fmri.inputs.spaces import space_of
 
 JOINS_RUNS = "it joins runs that are used one by one"
@@ -30,11 +27,12 @@ class Source:
 
     @property
     def extracted(self) -> bool:
-        return not is_image(self.data.path)
+        return not names.is_image(self.data.path)
 
 
 def source_of(path: Path, mask: Stamp | None) -> Source:
-    return Source(stamp(path), mask, stamp(right_hemisphere(path)) if is_gifti(path) else None)
+    data = stamp(path)
+    return Source(data, mask, stamp(names.right_hemisphere(path)) if names.is_gifti(path) else None)
 
 
 @dataclass(frozen=True)
@@ -79,45 +77,47 @@ class Scan:
 
 
 def output_entities(file: BidsFile, atlas: str) -> dict[str, str]:
-    """The entities of a scan's outputs, with labels that the BIDS validator accepts.
+    """Give the entities of a scan's outputs, with labels that the BIDS validator accepts.
 
     Outputs have a desc of their own, so the input's moves to rec, which keeps the results of two
     cleanings apart.
     """
-    entities = without(file.entities, *ATLAS_KEYS, "cohort", "hemi", "stat", "desc")
+    entities = without(file.entities, *names.ATLAS_KEYS, "cohort", "hemi", "stat", "desc")
     entities["atlas"] = atlas
     if "space" in entities:
         entities["space"] = space_of(file.entities)
-    if (desc := file.entities.get("desc", PREPROCESSED)) != PREPROCESSED:
-        entities["rec"] = f"{entities['rec']}+{desc}" if "rec" in entities else desc
-    return {key: label if label.isalnum() else as_label(label) for key, label in entities.items()}
+    if file.desc not in ("", names.PREPROCESSED):
+        entities["rec"] = f"{entities['rec']}+{file.desc}" if "rec" in entities else file.desc
+    return {key: text if text.isalnum() else names.as_label(text) for key, text in entities.items()}
 
 
 def bids_scan(
     file: BidsFile, neighbours: Sequence[BidsFile], root: Path, atlas: str, tr: float | None
 ) -> Scan:
-    """An image or a table of series, with what its pipeline wrote beside it."""
-    entities, acquired = output_entities(file, atlas), acquisition(file.entities)
-    metadata = with_timing(file, neighbours, root)
-    seconds = repetition_time(metadata, file.path, tr)
+    """Gather what a pipeline wrote beside an image or a table of series."""
+    entities, metadata = output_entities(file, atlas), bids_metadata(file, neighbours, root)
+    seconds, acquired = repetition_time(metadata, file.path, tr), acquisition(file.entities)
+    paths = {}
+    for other in neighbours:
+        tail = f"{other.desc}_{other.suffix}{other.extension}"
+        paths[tail, frozenset(without(other.entities, "desc").items())] = other.path
 
-    def beside(suffix: str, desc: str | None = None, ending: str = ".tsv") -> Stamp | None:
-        wanted = acquired | ({"desc": desc} if desc else {})
-        return _companion(neighbours, wanted, suffix, (ending,))
+    def beside(*tails: str, shared: Entities = acquired) -> Stamp | None:
+        """Find a file by its desc, suffix and extension. Echoes may share one, but runs never."""
+        for tail in tails:
+            for wanted in (shared, without(shared, "echo"), without(shared, "echo", "part")):
+                if path := paths.get((tail, frozenset(wanted.items()))):
+                    return stamp(path)
+        return None
 
-    def confounds(ending: str) -> Stamp | None:
-        current = beside("timeseries", "confounds", ending)
-        return current or beside("regressors", "confounds", ending)  # as older fMRIPrep names it
-
-    mask = None
-    if file.extension in VOLUME_EXTENSIONS:
-        wanted = {**file.entities, "desc": "brain"}
-        mask = _companion(neighbours, wanted, "mask", VOLUME_EXTENSIONS)
-    source = source_of(file.path, mask)
+    masks = [f"brain_mask{end}" for end in VOLUME_EXTENSIONS if file.extension in VOLUME_EXTENSIONS]
+    source = source_of(file.path, beside(*masks, shared=without(file.entities, "desc")))
     if not source.extracted:
-        table = confounds(".tsv")
-        if table or not sounds_cleaned(file.entities.get("desc", "")):
-            return Scan(entities, source, seconds, table, confounds(".json"))
+        # Older versions of fMRIPrep write regressors.
+        table = beside("confounds_timeseries.tsv", "confounds_regressors.tsv")
+        if table or not names.sounds_cleaned(file.desc):
+            sidecar = beside("confounds_timeseries.json", "confounds_regressors.json")
+            return Scan(entities, source, seconds, table, sidecar)
 
     def stated(name: str) -> float | None:
         value = metadata.get(name)
@@ -128,10 +128,10 @@ def bids_scan(
         entities,
         source,
         seconds,
-        confounds=beside("motion") or beside("motion", "filtered"),
+        confounds=beside("_motion.tsv", "filtered_motion.tsv"),
         cleaned=True,
-        design=beside("design", "preproc") or beside("design"),
-        outliers=beside("outliers"),
+        design=beside("preproc_design.tsv", "_design.tsv"),
+        outliers=beside("_outliers.tsv"),
         stated_regressors=len(regressors) if isinstance(regressors, list) else 0,
         stated_mean_fd=stated("meanframewisedisplacement"),
         stated_dummy=int(stated("numberofvolumesdiscardedbynonsteadystatesdetector") or 0),
@@ -139,12 +139,58 @@ def bids_scan(
     )
 
 
-def _companion(
-    files: Sequence[BidsFile], entities: Entities, suffix: str, endings: tuple[str, ...]
-) -> Stamp | None:
-    """A file of this very acquisition. Its echoes may share one, but runs never do."""
-    for wanted in (entities, without(entities, "echo"), without(entities, "echo", "part")):
-        for file in files:
-            if file.suffix == suffix and file.extension in endings and file.entities == wanted:
-                return stamp(file.path)
-    return None
+def read_sidecar(path: Path) -> dict[str, Any]:
+    """Read a sidecar's metadata, with names in lower case."""
+    return {name.lower(): value for name, value in read_json(path).items()}
+
+
+def bids_metadata(file: BidsFile, neighbours: Sequence[BidsFile], root: Path) -> dict[str, Any]:
+    """Read a file's sidecars, and those of its scan's other images until one states the timing.
+
+    fMRIPrep up to 20.1 states none for a dtseries or for ICA-AROMA's image, and XCP-D may state it
+    for the denoised image alone.
+    """
+    metadata = _inherited(file, root)
+    for other in neighbours:
+        is_needed = other.suffix == "bold" and _timing(metadata) is None
+        if is_needed and acquisition(other.entities) == acquisition(file.entities):
+            metadata = _inherited(other, root) | metadata
+    return metadata
+
+
+def repetition_time(metadata: Mapping[str, Any], path: Path, default: float | None) -> float:
+    """Give the TR in seconds. `default` is --tr, which never overrules a sidecar."""
+    if (stated := _timing(metadata)) is None:
+        if default:
+            return default
+        raise InputError(
+            f"No sidecar gives the repetition time of {path}, and image headers are too often "
+            'wrong to use. Give it in seconds: as "RepetitionTime" in its JSON sidecar, in a scan '
+            "list's column tr or with --tr."
+        )
+    try:
+        seconds = float(str(stated)) if "repetitiontime" in metadata else 1 / float(str(stated))
+    except (ValueError, ArithmeticError):
+        seconds = math.nan
+    if not SHORTEST_TR <= seconds <= LONGEST_TR:
+        raise InputError(
+            f"The sidecar of {path} gives {stated!r:.40} for its timing. Set RepetitionTime to "
+            f"a number of seconds from {SHORTEST_TR} to {LONGEST_TR:.0f}, such as 2.0."
+        )
+    return seconds
+
+
+def _timing(metadata: Mapping[str, Any]) -> object:
+    stated = metadata.get("repetitiontime", metadata.get("samplingfrequency"))
+    return None if stated == "TR" else stated
+
+
+def _inherited(file: BidsFile, root: Path) -> dict[str, Any]:
+    """Merge a file's sidecars. Nearer and more specific ones win."""
+    metadata: dict[str, Any] = {}
+    for level in reversed(file.path.relative_to(root).parents):
+        sidecars = names.files_like(root / level, "*.json")
+        for sidecar in sorted(sidecars, key=lambda found: len(found.entities)):
+            if sidecar.suffix == file.suffix and sidecar.entities.items() <= file.entities.items():
+                metadata |= read_sidecar(sidecar.path)
+    return metadata

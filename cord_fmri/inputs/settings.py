@@ -1,10 +1,8 @@
 """Everything a user can choose. Each step is given only its own part, so the cache of one step
 outlives a change to another's options."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from cord_fmri.inputs.names import same_label
 
@@ -13,6 +11,7 @@ WHITENING_MODES = ("shared", "per-roi", "none")
 CORRELATIONS = ("kendall", "pearson")
 OUTPUTS = ("standard", "all")
 MAP_TEMPLATES = ("Yeo17", "Yeo7")
+SHORTEST_TR, LONGEST_TR = 0.01, 60.0  # outside these, a repetition time is not in seconds
 
 
 @dataclass(frozen=True)
@@ -158,8 +157,28 @@ class Settings:
     outputs: str = "standard"  # one of OUTPUTS
 
 
-def from_options(kind: type[Any], options: Mapping[str, Any]) -> Any:
-    """One part of the settings, such as `Cleaning`, from those of `options` that belong to it."""
-    return kind(
-        **{field.name: options[field.name] for field in fields(kind) if field.name in options}
-    )
+@dataclass(frozen=True)
+class ClusterOptions:
+    """The options of `cord_cluster`."""
+
+    table: Path
+    retest: Path | None
+    output: Path | None
+    input: str
+    header: bool | None
+    transpose: bool | None
+    keep: list[str]
+    ignore: list[str]
+    drop_incomplete_rows: bool
+    prewhiten: bool
+    method: str  # a key of METHODS
+    correlation: str
+    alpha: float | str
+    n_clusters: int | None
+    n_samples: int | None
+    random_seed: int
+    nprocs: int | None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.table, self.retest] if self.retest else [self.table]

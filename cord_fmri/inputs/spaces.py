@@ -4,17 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from cord_fmri.errors import InputError, listing, suggestion
-from cord_fmri.inputs.atlas_files import AtlasFiles
-from cord_fmri.inputs.kinds import CIFTI_EXTENSION
-from cord_fmri.inputs.names import (
-    GRID_KEYS,
-    BidsFile,
-    Entities,
-    natural_order,
-    parse,
-    stem,
-    without,
-)
+from cord_fmri.inputs import names
+from cord_fmri.inputs.names import GRID_KEYS, BidsFile, Entities
 
 # Templates in which adult MNI coordinates hold, in order of preference.
 ADULT_MNI = (
@@ -41,26 +32,10 @@ def is_space(wanted: str, space: str) -> bool:
     return wanted.casefold() in (space.casefold(), space.casefold().partition("+")[0])
 
 
-def fitting_spaces(atlas: AtlasFiles, wanted: str | None) -> tuple[str, ...] | None:
-    """The spaces of images that an atlas fits, best first; None if any might."""
-    if atlas.built_in and atlas.image:
-        return *SURFACES, "MNI152NLin6Asym", *ADULT_MNI
-    if atlas.suits(surface=True):
-        stated = space_of({"space": atlas.space or ""})
-        return (stated,) if stated in SURFACES and not wanted else None
-    named = parse(atlas.image.path) if atlas.image else None
-    stated = (named and space_of(named.entities)) or space_of({"space": atlas.space or ""})
-    if stated in ADULT_MNI:
-        return stated, *ADULT_MNI
-    if wanted and not atlas.built_in:
-        return None  # the user vouches for their own atlas
-    return (stated,) if stated else ADULT_MNI
-
-
 def allowed_spaces(
     files: list[BidsFile], wanted: str | None, fitting: tuple[str, ...] | None
 ) -> list[str]:
-    """The spaces to use, best first, of those that fit the atlas (None: any might)."""
+    """List the spaces to use, best first, of those that fit the atlas (None: any might)."""
     found = sorted({space_of(file.entities) for file in files})
     where, shown = files[0].path.parent, [space or "native" for space in found]
     if wanted and not (found := [space for space in found if is_space(wanted, space)]):
@@ -88,39 +63,34 @@ def one_per_run(
     versions = defaultdict(list)
     for file in files:
         if (space := space_of(file.entities)) in spaces:
-            versions[stem(without(file.entities, *GRID_KEYS, "hemi", "desc"))].append(file)
+            run = names.stem(names.without(file.entities, *GRID_KEYS, "hemi", "desc"))
+            versions[run].append(file)
         else:
             unused[file.path] = f"its space, {space or 'native'}, is not used"
     spaces_of_runs = [{space_of(file.entities) for file in run} for run in versions.values()]
-    runs_in = {space: sum(space in found for found in spaces_of_runs) for space in spaces}
 
     def preference(file: BidsFile) -> tuple[object, ...]:
         space, resolution = space_of(file.entities), file.entities.get("res", "")
         return (
-            -runs_in[space],
+            -sum(space in found for found in spaces_of_runs),
             spaces.index(space),
             resolution.lstrip("0") != "2",
-            natural_order(resolution),
+            names.natural_order(resolution),
             file.entities.get("den", "91k") not in ("91k", "32k"),
-            file.extension not in (".nii.gz", CIFTI_EXTENSION),
+            file.extension not in (".nii.gz", names.CIFTI_EXTENSION),
             file.path,
         )
 
     chosen = []
-    for best, *others in (sorted(run, key=preference) for run in versions.values()):
-        _refuse_several_cohorts(best, others)
+    for copies, found in zip(versions.values(), spaces_of_runs, strict=True):
+        best, *others = sorted(copies, key=preference)
+        # Cohorts are brains of different ages, and an atlas fits one.
+        template = space_of(best.entities).partition("+")[0]
+        if len(cohorts := sorted(space for space in found if is_space(template, space))) > 1:
+            raise InputError(
+                f"{best.path.parent} has one run in several cohorts of {template}: "
+                f"{listing(cohorts)}. Name the atlas's with --space."
+            )
         chosen.append(best)
         unused |= {other.path: f"the same run is used as {best.path.name}" for other in others}
     return chosen
-
-
-def _refuse_several_cohorts(best: BidsFile, others: list[BidsFile]) -> None:
-    """Refuse a run in several cohorts, which are brains of different ages: an atlas fits one."""
-    template = space_of(best.entities).partition("+")[0]
-    found = {space_of(file.entities) for file in (best, *others)}
-    cohorts = sorted(space for space in found if is_space(template, space))
-    if len(cohorts) > 1:
-        raise InputError(
-            f"{best.path.parent} has one run in several cohorts of {template}: "
-            f"{listing(cohorts)}. Name the atlas's with --space."
-        )

@@ -14,7 +14,7 @@ from cord_fmri.errors import InputError
 from cord_fmri.inputs import cifti, gifti, images
 from cord_fmri.inputs.cifti import Grayordinates
 from cord_fmri.inputs.images import Grid
-from cord_fmri.inputs.kinds import is_gifti, is_surface
+from cord_fmri.inputs.names import is_gifti, is_surface
 
 SURFACE_VALUES_AT_ONCE = 2**20
 

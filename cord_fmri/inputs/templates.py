@@ -18,7 +18,7 @@ from cord_fmri.inputs.cifti import Grayordinates
 from cord_fmri.inputs.geometry import Geometry, Surface, Volume, gathered, resampled
 from cord_fmri.inputs.gifti import read_pair
 from cord_fmri.inputs.images import Grid
-from cord_fmri.inputs.kinds import is_gifti, is_surface
+from cord_fmri.inputs.names import is_gifti, is_surface
 
 MAX_NETWORKS = 100
 

@@ -9,9 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from cord_fmri.errors import InputError, counted, listing
-from cord_fmri.files.cells import unescaped
 from cord_fmri.files.numerals import MISSING_CELLS, is_number
-from cord_fmri.files.text import read_lines
+from cord_fmri.files.text import read_lines, unescaped
 
 MAX_COLUMNS = 100_000
 ROW_NAMES = "(row names)"

@@ -5,6 +5,7 @@ fMRIPrep's are in its docs/outputs.rst, and giga_connectome's in its utils.py, o
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -205,3 +206,16 @@ def test_a_radius_for_a_label_image_is_pointed_out(study, capsys, caplog):
     assert used(study, capsys, "--radius", "4") and "no effect" not in caplog.text
     assert used(study, capsys, "--radius", "4", "--atlas", image, atlas=False)
     assert "--radius has no effect" in caplog.text
+
+
+def test_the_top_folder_is_listed_once_for_all_subjects_and_again_when_it_changes(
+    study, capsys, monkeypatch
+):
+    for subject in range(1, 6):
+        add_empty(study, f"sub-0{subject}_task-rest_{IMAGE}")
+    listed, glob = [], Path.glob
+    monkeypatch.setattr(Path, "glob", lambda *given: listed.append(given) or glob(*given))
+    assert len(used(study, capsys)) == 5
+    assert listed.count((study.data, "*.json")) == 1
+    (study.data / "task-rest_bold.json").write_text('{"RepetitionTime": 0.8}')
+    assert analyses(study)[0].runs[0].repetition_time == 0.8

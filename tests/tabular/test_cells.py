@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cord_fmri import InputError
-from cord_fmri.files.cells import cell_text
+from cord_fmri.files.text import cell_text
 from cord_fmri.tabular.layout import read_cells
 from cord_fmri.tabular.reading import numbers
 
