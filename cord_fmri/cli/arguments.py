@@ -5,24 +5,15 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from cord_fmri.analysis.methods import CORD, TEMPLATE, chosen_methods
 from cord_fmri.cli.options import build_parser
-from cord_fmri.inputs.kinds import sounds_cleaned
-from cord_fmri.inputs.names import find_label, label_key
-from cord_fmri.inputs.settings import (
-    Cleaning,
-    Fitting,
-    Hypothesis,
-    Regions,
-    Running,
-    Selection,
-    Settings,
-    from_options,
-)
+from cord_fmri.inputs.names import find_label, label_key, sounds_cleaned
+from cord_fmri.inputs.settings import Cleaning, Hypothesis, Selection, Settings
 
 _MEAN_CHANGE = "intercept"
 
@@ -34,9 +25,8 @@ def parse(
 ) -> argparse.Namespace:
     parser = parser or build_parser()
     arguments = parser.parse_args(argv)
-    for check in (_participant_conflicts, _hypothesis_conflicts, _running_conflicts):
-        for conflict in check(arguments):
-            parser.error(conflict)
+    for conflict in chain(_conflicts(arguments), _unused(arguments), _untestable(arguments)):
+        parser.error(conflict)
     return arguments
 
 
@@ -46,47 +36,45 @@ def to_settings(arguments: argparse.Namespace) -> Settings:
 
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     given |= {name: _absolute(value) for name, value in given.items() if isinstance(value, Path)}
-    given |= {"reports": not arguments.no_reports, "table": given.get("atlas_table")}
     given |= {name: absolute_atlas(given[name]) for name in ("atlas", "map") if name in given}
-    for name in ("train_sessions", "change"):
-        given[name] = _labels(given.get(name), "ses")
-    given["confounds"] = _words(arguments.confounds)
+    desc = given.get("bold_desc", Selection.bold_desc).removeprefix("desc-")
+    filter_file, space = given.get("bids_filter_file"), given.get("space")
+    methods = chosen_methods(arguments.methods)
     given["model"], given["contrast"] = _model_and_contrast(arguments)
-    given["reference"] = tuple(arguments.reference or ())
-    methods = chosen_methods(given.pop("methods", None))
-    if methods != chosen_methods(None):
-        given["methods"] = tuple(methods)
-    if given.get("template") not in (None, "atlas", "none"):
-        given["template"] = str(_absolute(Path(given["template"])))
-    desc = (arguments.bold_desc or Selection.bold_desc).removeprefix("desc-")
+    given |= {
+        "sessions": _labels(arguments.session_label, "ses"),
+        "tasks": _labels(arguments.task_id, "task"),
+        "space": space and space.removeprefix("space-").replace(":cohort-", "+"),
+        "filters": read_filter_file(filter_file) if filter_file else (),
+        "bold_desc": desc,
+        "table": given.get("atlas_table"),
+        "confounds": _words(arguments.confounds),
+        "train_sessions": _labels(arguments.train_sessions, "ses"),
+        "methods": None if methods == chosen_methods(None) else tuple(methods),
+        "change": _labels(arguments.change, "ses"),
+        "reference": tuple(arguments.reference or ()),
+        "reports": not arguments.no_reports,
+    }
+    if arguments.template not in (None, "atlas", "none"):
+        given["template"] = str(_absolute(Path(arguments.template)))
     if sounds_cleaned(desc) and not arguments.denoise:
         given |= _after_cleaning(desc, given["confounds"])
+    given["bids_dir"] = _input_path(arguments.bids_dir)
+    given["subjects"] = _labels(arguments.participant_label, "sub")
+    return cast(Settings, _filled(Settings, given))
 
-    filter_file = given.get("bids_filter_file")
-    selection = Selection(
-        _labels(arguments.session_label, "ses"),
-        _labels(arguments.task_id, "task"),
-        arguments.space and arguments.space.removeprefix("space-").replace(":cohort-", "+"),
-        read_filter_file(filter_file) if filter_file else (),
-        desc,
-        arguments.tr,
-    )
-    return Settings(
-        _input_path(arguments.bids_dir),
-        given["out_dir"],
-        _labels(arguments.participant_label, "sub"),
-        selection,
-        from_options(Regions, given),
-        from_options(Cleaning, given),
-        from_options(Fitting, given),
-        from_options(Running, given),
-        from_options(Hypothesis, given),
-        arguments.outputs or Settings.outputs,
-    )
+
+def _filled(kind: Any, given: dict[str, Any]) -> Any:
+    """Make `Settings` and each of its parts from the options that are named as their fields."""
+    own = {field.name: given[field.name] for field in fields(kind) if field.name in given}
+    parts = {
+        part.name: _filled(part.type, given) for part in fields(kind) if is_dataclass(part.type)
+    }
+    return kind(**own, **parts)
 
 
 def _after_cleaning(desc: str, confounds: tuple[str, ...]) -> dict[str, Any]:
-    """The defaults for cleaned images. Regressing motion out again would put noise back."""
+    """Give the defaults for cleaned images. Regressing motion out again would put noise back."""
     if not confounds and "aroma" in desc.lower():
         confounds = ("white_matter", "csf")  # ICA-AROMA leaves these to a later step
     chosen = " ".join(["--denoise none", *(["--confounds", *confounds] if confounds else [])])
@@ -105,10 +93,13 @@ def _model_and_contrast(arguments: argparse.Namespace) -> tuple[str | None, tupl
     return " + ".join(terms) or None, contrast
 
 
-def _participant_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
+def _conflicts(arguments: argparse.Namespace) -> Iterator[str]:
+    if arguments.worker is not None:
+        yield "--worker is gone: submit to Slurm or Grid Engine with workflows/slurm/submit"
+    if arguments.reports_only and (arguments.no_reports or arguments.dry_run):
+        yield "--reports-only cannot go with --no-reports or --dry-run"
     if arguments.alpha is not None and arguments.n_clusters is not None:
         yield "--alpha and --n-clusters both set the threshold; give only one"
-    yield from _method_conflicts(arguments)
     if arguments.voxelwise and not arguments.atlas:
         yield "--voxelwise needs the region to divide: --atlas MASK.nii.gz"
     high_pass = Cleaning.high_pass if arguments.high_pass is None else arguments.high_pass
@@ -125,7 +116,7 @@ def _participant_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
             yield f"--train-sessions names {label}, which --session-label leaves out"
 
 
-def _method_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
+def _unused(arguments: argparse.Namespace) -> Iterator[str]:
     """Refuse an option that none of the chosen methods would use."""
     has_template = arguments.template not in (None, "none")
     if arguments.voxelwise and has_template:
@@ -148,16 +139,12 @@ def _method_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
         yield f"--voxelwise clusters with {CORD} alone; drop --methods"
 
 
-def _hypothesis_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
+def _untestable(arguments: argparse.Namespace) -> Iterator[str]:
     group_only = [field.name for field in fields(Hypothesis) if field.name != "random_seed"]
     given = [name for name in group_only if getattr(arguments, name)]
     if given and arguments.analysis_level != "group":
         yield f"--{given[0].replace('_', '-')} belongs to the group level, which is run afterwards"
-    if (
-        arguments.model
-        and not arguments.contrast
-        and not re.fullmatch(r"\s*\w+\s*", arguments.model)
-    ):
+    if arguments.model and not (arguments.contrast or re.fullmatch(r"\s*\w+\s*", arguments.model)):
         yield "--model needs --contrast, to say which of its terms to test"
     if not (arguments.model or arguments.contrast or arguments.change):
         for name in sorted({*given} - {"participants_file"}):
@@ -166,13 +153,6 @@ def _hypothesis_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
         yield "--reference gives a column two levels"
     if _names_a_session_twice(arguments.change):
         yield "--change needs two different sessions"
-
-
-def _running_conflicts(arguments: argparse.Namespace) -> Iterator[str]:
-    if arguments.worker is not None:
-        yield "--worker is gone: submit to Slurm or Grid Engine with workflows/slurm/submit"
-    if arguments.reports_only and (arguments.no_reports or arguments.dry_run):
-        yield "--reports-only cannot go with --no-reports or --dry-run"
 
 
 def _names_a_session_twice(words: list[str] | None) -> bool:
@@ -197,7 +177,7 @@ def _input_path(path: Path) -> Path:
 
 
 def _words(words: list[str] | None) -> tuple[str, ...]:
-    """Words given apart or joined by commas."""
+    """Split words that were given apart or joined by commas."""
     parts = (part.strip(" /") for word in words or () for part in word.split(","))
     return tuple(filter(None, parts))
 

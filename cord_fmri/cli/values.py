@@ -4,7 +4,10 @@ import argparse
 import math
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, TypeVar
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from cord_fmri.inputs.settings import LONGEST_TR, SHORTEST_TR
 
 Number = TypeVar("Number", int, float)
 
@@ -25,41 +28,38 @@ class Parser(argparse.ArgumentParser):
         return super().parse_known_args(words, namespace)
 
 
-def _parse(
-    text: str, kind: Callable[[str], Number], allowed: Callable[[Number], bool], wanted: str
-) -> Number:
-    try:
-        value = kind(text)
-        if math.isfinite(value) and allowed(value):
-            return value
-    except (ValueError, OverflowError):
-        pass
-    hint = "; write decimals with a point" if "," in text and kind is float else ""
-    raise argparse.ArgumentTypeError(f"expected {wanted}, not {text!r}{hint}")
+def _number(
+    kind: Callable[[str], Number], allowed: Callable[[Number], bool], wanted: str
+) -> Callable[[str], Number]:
+    """Make the type of an option that takes some numbers. `wanted` says which."""
+
+    def parse(text: str) -> Number:
+        with suppress(ValueError, OverflowError):
+            if math.isfinite(value := kind(text)) and allowed(value):
+                return value
+        hint = "; write decimals with a point" if "," in text and kind is float else ""
+        raise argparse.ArgumentTypeError(f"expected {wanted}, not {text!r}{hint}")
+
+    return parse
 
 
-def positive_int(text: str) -> int:
-    return _parse(text, int, lambda value: value > 0, "a whole number above 0")
+positive_int = _number(int, lambda value: value > 0, "a whole number above 0")
+non_negative_int = _number(int, lambda value: value >= 0, "a whole number, 0 or more")
+positive_float = _number(float, lambda value: value > 0, "a number above 0")
+non_negative_float = _number(float, lambda value: value >= 0, "a number, 0 or more")
+fraction = _number(float, lambda value: 0 <= value <= 1, "a number from 0 to 1")
+probability = _number(float, lambda value: 0 < value < 1, "a number between 0 and 1")
+_SECONDS = f"seconds, from {SHORTEST_TR} to {LONGEST_TR:.0f}"
+repetition_time = _number(float, lambda value: SHORTEST_TR <= value <= LONGEST_TR, _SECONDS)
+_threshold = _number(float, lambda value: value > 0, "cv, theory or a number above 0")
 
 
-def non_negative_int(text: str) -> int:
-    return _parse(text, int, lambda value: value >= 0, "a whole number, 0 or more")
+def alpha(text: str) -> float | str:
+    return text.lower() if text.lower() in ("cv", "theory") else _threshold(text)
 
 
-def positive_float(text: str) -> float:
-    return _parse(text, float, lambda value: value > 0, "a number above 0")
-
-
-def non_negative_float(text: str) -> float:
-    return _parse(text, float, lambda value: value >= 0, "a number, 0 or more")
-
-
-def fraction(text: str) -> float:
-    return _parse(text, float, lambda value: 0 <= value <= 1, "a number from 0 to 1")
-
-
-def probability(text: str) -> float:
-    return _parse(text, float, lambda value: 0 < value < 1, "a number between 0 and 1")
+def dummy_scans(text: str) -> int | str:
+    return "auto" if text.lower() == "auto" else non_negative_int(text)
 
 
 def reference(text: str) -> tuple[str, str]:
@@ -69,16 +69,6 @@ def reference(text: str) -> tuple[str, str]:
     return factor, level
 
 
-def repetition_time(text: str) -> float:
-    from cord_fmri.inputs.sidecars import LONGEST_TR, SHORTEST_TR
-
-    wanted = f"seconds, from {SHORTEST_TR} to {LONGEST_TR:.0f}"
-    return _parse(text, float, lambda value: SHORTEST_TR <= value <= LONGEST_TR, wanted)
-
-
-def alpha(text: str) -> float | Literal["cv", "theory"]:
-    if text.lower() == "cv":
-        return "cv"
-    if text.lower() == "theory":
-        return "theory"
-    return _parse(text, float, lambda value: value > 0, "cv, theory or a number above 0")
+def in_any_case(names: tuple[str, ...]) -> Callable[[str], str]:
+    spelled = {name.lower(): name for name in names}
+    return lambda text: spelled.get(text.lower(), text)
