@@ -15,7 +15,10 @@ from cord_fmri.clustering.validation import MIN_SAMPLES, as_samples
 
 
 class ColumnClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """What every estimator that clusters columns has in common."""
+    """What every estimator that clusters columns has in common.
+
+    A subclass is a dataclass of its parameters, which keeps scikit-learn's equality and `repr`.
+    """
 
     labels_: Integers
     n_clusters_: int

@@ -1,5 +1,6 @@
 """CORD as a scikit-learn estimator."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -8,6 +9,7 @@ from cord_fmri.clustering.cord import fit_cord, fit_matrix
 from cord_fmri.clustering.estimators import ColumnClusterer
 
 
+@dataclass(eq=False, repr=False)
 class CORD(ColumnClusterer):
     """Cluster the columns of a table by how each correlates with all the others.
 
@@ -72,24 +74,14 @@ class CORD(ColumnClusterer):
     2
     """
 
-    def __init__(
-        self,
-        alpha: float | str = "cv",
-        correlation: str = "kendall",
-        n_clusters: int | None = None,
-        *,
-        input: str = "data",
-        n_effective: float | None = None,
-        path: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.correlation = correlation
-        self.n_clusters = n_clusters
-        self.input = input
-        self.n_effective = n_effective
-        self.path = path
-        self.n_jobs = n_jobs
+    alpha: float | str = "cv"
+    correlation: str = "kendall"
+    n_clusters: int | None = None
+    _: KW_ONLY
+    input: str = "data"
+    n_effective: float | None = None
+    path: bool = False
+    n_jobs: int | None = None
 
     def _fit(self, X: ArrayLike) -> None:
         names = "alpha", "n_clusters", "n_effective", "path"

@@ -1,5 +1,6 @@
 """A map of networks as a scikit-learn estimator."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from cord_fmri.clustering.maps.series import SLOWEST_SECONDS, condense
 FEWEST_SAMPLES = 20
 
 
+@dataclass(eq=False, repr=False)
 class NetworkMapper(ColumnClusterer):
     """Find one person's version of a template's networks, vertex by vertex or voxel by voxel.
 
@@ -67,17 +69,10 @@ class NetworkMapper(ColumnClusterer):
 
     _accepted: ClassVar[dict[str, Any]] = {"dtype": np.float32, "ensure_all_finite": False}
 
-    def __init__(
-        self,
-        template: ArrayLike,
-        neighbours: Any,
-        width: float = WIDTH_MM,
-        points: ArrayLike | None = None,
-    ) -> None:
-        self.template = template
-        self.neighbours = neighbours
-        self.width = width
-        self.points = points
+    template: ArrayLike
+    neighbours: Any
+    width: float = WIDTH_MM
+    points: ArrayLike | None = None
 
     def _fit(self, X: ArrayLike) -> None:
         accepted = self._accepted | {"ensure_min_samples": FEWEST_SAMPLES}

@@ -1,11 +1,14 @@
 """StableCORD as a scikit-learn estimator."""
 
+from dataclasses import KW_ONLY, dataclass
+
 from numpy.typing import ArrayLike
 
 from cord_fmri.clustering.estimators import ColumnClusterer
 from cord_fmri.clustering.stable import fit_stable
 
 
+@dataclass(eq=False, repr=False)
 class StableCORD(ColumnClusterer):
     """Cluster the columns of a table into networks that hold up on new samples.
 
@@ -57,16 +60,10 @@ class StableCORD(ColumnClusterer):
     [0, 1, 0, 1, 0, 1, 0, 1]
     """
 
-    def __init__(
-        self,
-        correlation: str = "kendall",
-        n_clusters: int | None = None,
-        *,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.correlation = correlation
-        self.n_clusters = n_clusters
-        self.n_jobs = n_jobs
+    correlation: str = "kendall"
+    n_clusters: int | None = None
+    _: KW_ONLY
+    n_jobs: int | None = None
 
     def _fit(self, X: ArrayLike) -> None:
         fit = fit_stable(

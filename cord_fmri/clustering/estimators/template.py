@@ -1,5 +1,7 @@
 """Template networks as a scikit-learn estimator."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -10,6 +12,7 @@ from cord_fmri.clustering.template import Template, fit_template
 from cord_fmri.clustering.template.networks import profiles
 
 
+@dataclass(eq=False, repr=False)
 class TemplateCORD(ColumnClusterer):
     """Find a template's networks among the columns of a table, under the template's numbers.
 
@@ -62,9 +65,8 @@ class TemplateCORD(ColumnClusterer):
     [0, 1, 2]
     """
 
-    def __init__(self, template: ArrayLike | Template, n_effective: float | None = None) -> None:
-        self.template = template
-        self.n_effective = n_effective
+    template: ArrayLike | Template
+    n_effective: float | None = None
 
     def _fit(self, X: ArrayLike) -> None:
         samples, template = self._check_samples(X), self.template
