@@ -1,3 +1,0 @@
-"""Moved to `prior`."""
-
-from cord_fmri.clustering.maps.prior import Blur as Blur
