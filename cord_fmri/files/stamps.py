@@ -1,14 +1,17 @@
-"""Telling whether a file has changed."""
+"""Telling whether a file, or the program itself, has changed."""
 
 import hashlib
 import os
 import re
 import sys
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 from isal.isal_zlib import crc32
 
@@ -19,6 +22,9 @@ _POINTER = re.compile(rb"version https://git-lfs|[./]*(git/)?annex/objects/")
 _PIECES, _PIECE = 64, 2**16
 LARGE_FILE = _PIECES * _PIECE
 ANNEXED = "annex-"
+LIBRARIES = ("numpy", "scipy", "pandas", "numba", "nibabel", "nilearn", "pydra")
+_SETTLED_SECONDS = 2  # on some disks, two changes within this time leave the same times
+_Read = TypeVar("_Read")
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,20 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:20]
 
 
+def remembered(read: Callable[[Path], _Read], files: int = 2**15) -> Callable[[Path], _Read]:
+    """Make a reader keep its answer for so many files, each for as long as it is unchanged."""
+    kept = lru_cache(files)(lambda path, *version: read(path))
+
+    def recall(path: Path) -> _Read:
+        now = path.stat()
+        if time.time() - now.st_ctime < _SETTLED_SECONDS:
+            return read(path)
+        return kept(path, now.st_ino, now.st_size, now.st_mtime_ns, now.st_ctime_ns)
+
+    return recall
+
+
+@remembered
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -70,6 +90,7 @@ def content_checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+@remembered
 def signature(path: Path) -> str:
     """A hash of a file's whole content, quick enough for images of several GB."""
     size = path.stat().st_size
@@ -96,9 +117,6 @@ def file_version(path: Path) -> str:
         return ANNEXED + digest(target.name)
     status = path.stat()
     return digest(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-LIBRARIES = ("numpy", "scipy", "pandas", "numba", "nibabel", "nilearn", "pydra")
 
 
 @cache

@@ -1,6 +1,7 @@
-"""Reading a file's lines, and refusing what is not a text table."""
+"""Reading a table's lines and cells, and refusing what is not a text table."""
 
 import csv
+import io
 import re
 from pathlib import Path
 
@@ -40,8 +41,15 @@ def read_lines(path: Path) -> list[str]:
 
 def read_columns(path: Path) -> dict[str, list[str | None]]:
     """Read a table that we wrote: each column's text by its name, with None for what is missing."""
-    rows = filter(None, csv.reader(read_lines(path), delimiter="\t"))
+    require_content(path)
+    rows = own_rows(path.read_bytes())
     return {name: list(map(cell_text, cells)) for name, *cells in zip(*rows, strict=False)}
+
+
+def own_rows(content: bytes) -> list[list[str]]:
+    """Split a table that we wrote into cells, with its header first."""
+    lines = io.StringIO(content.decode(errors="replace"))
+    return list(filter(None, csv.reader(lines, delimiter="\t")))
 
 
 def cell_text(cell: str) -> str | None:

@@ -1,10 +1,8 @@
 """Tab-separated tables, with `n/a` for what is missing."""
 
-import csv
-import io
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from cord_fmri.files.atomic import write_bytes
 
-Table = pd.DataFrame | Mapping[str, Any]  # arrays by name spare the making of a DataFrame
+Table = pd.DataFrame | Mapping[str, Any]  # arrays or lists by name are quicker than a DataFrame
 
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
@@ -23,12 +21,12 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
     write_bytes(path, table_bytes(frame))
 
 
-def table_bytes(table: Table, header: bool = True) -> bytes:
-    """Floats keep nine digits; text stays text."""
-    columns = [_cells(column) for _, column in table.items()]
-    names = [list(map(_cell, table.keys()))] if header else []
-    rows = chain(names, zip(*columns, strict=True))
-    return _encoded("".join("\t".join(row) + "\n" for row in rows))
+def table_bytes(*parts: Table) -> bytes:
+    """Join tables of the same columns. Floats keep nine digits, and text stays text."""
+    lines = ["\t".join(map(_cell, parts[0].keys()))]
+    for part in parts:
+        lines += map("\t".join, zip(*(_cells(column) for _, column in part.items()), strict=True))
+    return _encoded("\n".join([*lines, ""]))
 
 
 def matrix_bytes(
@@ -38,33 +36,30 @@ def matrix_bytes(
     matrix = np.ascontiguousarray(values, dtype=np.float32)
     if matrix.shape != (len(matrix if rows is None else rows), len(columns)):
         raise ValueError(f"the names do not fit a matrix of shape {matrix.shape}")
-    header = "\t".join(map(_cell, columns if rows is None else ["Node", *columns]))
-    pieces, has_gaps = [_encoded(header)], np.asarray(~np.isfinite(matrix).all(axis=1))
+    lines = [_encoded("\t".join(map(_cell, columns if rows is None else ["Node", *columns])))]
+    has_gaps = np.asarray(~np.isfinite(matrix).all(axis=1))
     for place, row in enumerate(matrix):
         # orjson spells numbers some twenty times faster than pandas, and takes no time to import.
         line = orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].replace(b",", b"\t")
-        pieces.append(b"\n" if rows is None else _encoded(f"\n{_cell(rows[place])}\t"))
-        pieces.append(line.replace(b"null", b"n/a") if has_gaps[place] else line)
-    return b"".join([*pieces, b"\n"])
+        line = line.replace(b"null", b"n/a") if has_gaps[place] else line
+        lines.append(line if rows is None else _encoded(_cell(rows[place]) + "\t") + line)
+    return b"\n".join([*lines, b""])
 
 
-def _cells(column: Any) -> list[str]:
-    is_float = isinstance(column.dtype, np.dtype) and column.dtype.kind == "f"
-    return list(map(_float_cell if is_float else _cell, column.tolist()))
-
-
-def _float_cell(value: float) -> str:
-    return "n/a" if value != value else f"{value:.9g}"
+def _cells(column: Any) -> Iterable[str]:
+    values = column if isinstance(column, list) else column.tolist()
+    kinds = set(map(type, values))
+    if kinds == {float}:
+        return ["n/a" if value != value else f"{value:.9g}" for value in values]
+    return map(str if kinds == {int} else _text_cell if kinds == {str} else _cell, values)
 
 
 def _cell(value: object) -> str:
     if isinstance(value, str):
         return _text_cell(value)
-    if isinstance(value, (float, np.floating)):
-        return _float_cell(float(value))
-    if isinstance(value, int):
-        return str(value)
-    return "n/a" if value is None or value is pd.NA or value is pd.NaT else _quoted(str(value))
+    if value is None or value is pd.NA or value != value:
+        return "n/a"
+    return f"{value:.9g}" if isinstance(value, float | np.floating) else _quoted(str(value))
 
 
 @lru_cache(maxsize=2**13)  # the regions' names recur in nearly every table
@@ -75,9 +70,8 @@ def _text_cell(text: str) -> str:
 
 
 def _quoted(text: str) -> str:
-    line = io.StringIO()
-    csv.writer(line, delimiter="\t", lineterminator="\n").writerow([text.replace("\r", "\n")])
-    return line.getvalue()[:-1]
+    text = text.replace("\r", "\n")
+    return '"' + text.replace('"', '""') + '"' if re.search('[\t\n"]', text) else text
 
 
 def _encoded(text: str) -> bytes:

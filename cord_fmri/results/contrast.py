@@ -28,7 +28,6 @@ FIXED = (ATLAS, COHORT)  # the methods whose networks have the same regions in e
 class ContrastResults(ResultFiles):
     """One tested term of a group model, as `GroupResults.contrast` returns it."""
 
-    record: dict[str, Any]
     group: "GroupResults"
 
     def __repr__(self) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from cord_fmri.results import records
 from cord_fmri.results.contrast import ContrastResults
 from cord_fmri.results.group_maps import GroupMaps
 from cord_fmri.results.legacy import NEWER_SCORES, is_legacy
+from cord_fmri.results.packing import edges_of
 from cord_fmri.results.pooled import Pooling
 from cord_fmri.results.reading import ResultFiles, Snapshot, with_columns
 from cord_fmri.results.schema import CONTRAST_RECORD, GROUP_RECORD, OUTDATED, TEXT_COLUMNS
@@ -34,21 +34,9 @@ class GroupResults(ResultFiles):
     is too small for, or that needs retests that it lacks, is None.
     """
 
-    record: dict[str, Any]
-
     def __repr__(self) -> str:
         used, left_out = counted(len(self.subjects), "subject"), len(self.left_out)
         return f"<GroupResults {self.name}: {used}, {left_out} left out>"
-
-    @property
-    def name(self) -> str:
-        """The analysis, such as "task-rest_atlas-Power264"."""
-        return stem(self.entities)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The options that shaped the subjects' results, by their command-line names."""
-        return dict(self.record["Settings"])
 
     @property
     def subjects(self) -> list[str]:
@@ -64,10 +52,7 @@ class GroupResults(ResultFiles):
     def sessions(self) -> list[SessionResults]:
         """Each has the mean `correlation()`, and networks under the method "cohort"."""
         entries = self.record["Sessions"]
-        return [
-            SessionResults(self.snapshot, entry["Entities"], entry, self.settings)
-            for entry in entries
-        ]
+        return [SessionResults(self.snapshot, entry["Entities"], entry) for entry in entries]
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -177,16 +162,12 @@ class GroupResults(ResultFiles):
         >>> next(group.members()).subject
         '01'
         """
-        pooling, known = Pooling(self.out_dir, self.name), self.record.get("Members")
+        pooling = Pooling(self.out_dir, self.name)
         for subject in self.subjects if subjects is None else subjects:
-            if not (path := records.subject_records(self.out_dir, subject).get(self.name)):
-                continue
-            results = open_results(self.out_dir, path, pooling)
-            if known is None:
-                if is_legacy(results.record) and subject in self.record["Subjects"]:
+            if path := records.member_record(self.out_dir, self.name, self.record, subject):
+                results = open_results(self.out_dir, path, pooling)
+                if records.is_member(subject, results.record, self.record):
                     yield results
-            elif known.get(subject) == records.fingerprint(path):
-                yield results
 
     def edges(self) -> pd.DataFrame:
         """Read everybody's denoised correlations, as Fisher's z.
@@ -211,7 +192,8 @@ class GroupResults(ResultFiles):
         sessions = (session for results in self.members() for session in results.sessions)
         count = 0
         for count, session in enumerate(sessions, 1):
-            r = edges(session.pearson())
+            packed = session._packed("correlation")
+            r = edges(session.pearson()) if packed is None else edges_of(packed).astype(float)
             values[count - 1] = np.arctanh(np.clip(r, -LARGEST_R, LARGEST_R))
         if count != len(rows):
             raise InputError(
@@ -322,7 +304,7 @@ def all_group_results(out_dir: Path) -> list[GroupResults]:
     """The group's analyses, whether current or not."""
     files = records.named_as_records(sorted((out_dir / "group").glob(f"*{GROUP_RECORD}")))
     found = [(file.entities, records.read_record(file.path)) for file in files]
-    return [GroupResults(Snapshot.of(out_dir, record), own, record) for own, record in found]
+    return [GroupResults(Snapshot(out_dir, record), own, record) for own, record in found]
 
 
 def current_group_results(out_dir: Path) -> list[GroupResults]:
@@ -336,9 +318,7 @@ def contrasts_in(out_dir: Path, group: GroupResults) -> list[ContrastResults]:
     for path in sorted((out_dir / "group").glob(f"*contrast-*{CONTRAST_RECORD}")):
         if (file := parse(path)) and stem(without(file.entities, "contrast")) == group.name:
             record = records.read_record(path)
-            found.append(
-                ContrastResults(Snapshot.of(out_dir, record), file.entities, record, group)
-            )
+            found.append(ContrastResults(Snapshot(out_dir, record), file.entities, record, group))
     return found
 
 

@@ -24,8 +24,6 @@ class GroupMaps(ResultFiles):
     Arrays and tables have a row for each vertex of the `geometry`, and NaN where nobody has it.
     """
 
-    record: dict[str, Any]
-
     @cached_property
     def geometry(self) -> Geometry:
         """The vertices, left then right, or the cortex's voxels, with their `points` in mm."""

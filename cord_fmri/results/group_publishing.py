@@ -1,4 +1,4 @@
-"""Putting the group's results in place, and moving what they supersede to `group/outdated`.
+"""Putting the group's results and contrasts in place, and the superseded in `group/outdated`.
 
 Each folder there is laid out as an output folder, so its page's links work and Python opens it.
 Call all of this under the group's lock.
@@ -6,7 +6,6 @@ Call all of this under the group's lock.
 
 import json
 import logging
-import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,30 +17,32 @@ import pandas as pd
 
 from cord_fmri.errors import InputError, listing
 from cord_fmri.files.atomic import Files
-from cord_fmri.files.json_files import json_bytes
-from cord_fmri.files.stamps import checksum, digest
+from cord_fmri.files.json_files import json_bytes, read_json, write_json
+from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.names import as_label, stem
-from cord_fmri.results import legacy, records
+from cord_fmri.results import records
 from cord_fmri.results.contrast import ContrastResults
 from cord_fmri.results.group import GroupResults, contrasts_in
 from cord_fmri.results.legacy import is_legacy
-from cord_fmri.results.page_files import read_page
+from cord_fmri.results.page_files import page_listing
 from cord_fmri.results.provenance import common_metadata
 from cord_fmri.results.reading import Snapshot
-from cord_fmri.results.replacing import Listing, first_changed, move, remove, replacing
+from cord_fmri.results.replacing import Listing, first_changed, make_way, move, replacing
 from cord_fmri.results.schema import OUTDATED, OUTPUTS
 from cord_fmri.results.writing import Writer
 
-_UNDER_WAY = "moving"  # the name of a folder in group/outdated until all its files are there
+# A folder in group/outdated has this name until all its files are there. A list beside it has them.
+_UNDER_WAY = f"group/{OUTDATED}/moving"
 
 _log = logging.getLogger(__name__)
 
 
 def published_group(out_dir: Path, entities: dict[str, str]) -> GroupResults | None:
     """The results that are in place, current or not. None if their record is gone or damaged."""
+    _finish_move(out_dir)  # which a killed job may have begun
     with suppress(InputError):
         record = records.read_record(records.group_record(out_dir, stem(entities)))
-        return GroupResults(Snapshot.of(out_dir, record), entities, record)
+        return GroupResults(Snapshot(out_dir, record), entities, record)
     return None
 
 
@@ -58,22 +59,19 @@ def is_whole(results: GroupResults | ContrastResults, key: str, outputs: str = "
 def unpublished_group(out_dir: Path, entities: dict[str, str], files: Files) -> GroupResults:
     """Open results that are still in memory. Their record is the last of `files`."""
     record = json.loads(files[next(reversed(files))])
-    return GroupResults(Snapshot(out_dir, record["Files"], unpublished=files), entities, record)
+    return GroupResults(Snapshot(out_dir, record, files), entities, record)
 
 
 def publish_group(group: GroupResults) -> None:
     """Replace one analysis's results, unless these are in place already."""
     out_dir, record, files = group.out_dir, group.record, group.snapshot.unpublished
     if not files:
-        retire(out_dir, [])  # which finishes a move that was interrupted
         return
-    earlier, contrasts = (
-        published_group(out_dir, dict(group.entities)),
-        contrasts_in(out_dir, group),
-    )
+    earlier = published_group(out_dir, dict(group.entities))
+    contrasts = contrasts_in(out_dir, group)
     superseded = [each for each in contrasts if each.record["Cohort"] != record["Cohort"]]
     is_same = earlier is not None and earlier.record["Cohort"] == record["Cohort"]
-    with replacing(out_dir, files, listed_files(earlier) if earlier and is_same else {}):
+    with replacing(out_dir, files, _listing(earlier) if earlier and is_same else {}):
         retire(out_dir, [*superseded, *([earlier] if earlier and not is_same else [])])
     files.clear()
     if superseded:
@@ -86,27 +84,26 @@ def publish_group(group: GroupResults) -> None:
 
 def retire(out_dir: Path, results: Sequence[GroupResults | ContrastResults]) -> None:
     """Move results, and the page that shows them, to a new folder in `group/outdated`."""
-    folder = out_dir / "group" / OUTDATED
     if results:
-        names = [name for each in results for name in listed_files(each)]
-        move(out_dir, [*read_page(out_dir, "group")[1], *names], folder / _UNDER_WAY)
-    if (folder / _UNDER_WAY).exists():  # or a killed job began it
-        numbers = [name[:4] for name in os.listdir(folder) if name[:4].isdecimal()]  # noqa: PTH208
-        number = max(map(int, numbers), default=0) + 1
-        (folder / _UNDER_WAY).rename(folder / f"{number:04d}_{date.today()}")
+        names = [name for each in results for name in _listing(each)]
+        listed = dict.fromkeys([*page_listing(out_dir, "group"), *names])
+        write_json(out_dir / f"{_UNDER_WAY}.json", listed)
+        _finish_move(out_dir)
 
 
-def listed_files(results: GroupResults | ContrastResults) -> Listing:
-    """A result's files, with its record last."""
-    is_group = isinstance(results, GroupResults)
-    path = results.path("group" if is_group else "tests", ".json")
-    record = f"group/{path.name}"
-    if legacy.is_legacy(results.record):
-        own = dict(results.entities)
-        label = own.pop("contrast", None)
-        names = legacy.group_files(results.out_dir, stem(own), label)
-        return dict.fromkeys(sorted(names, key=lambda name: name == record))
-    return records.own_files(results.record["Files"], "group") | {record: checksum(path)}
+def _finish_move(out_dir: Path) -> None:
+    folder, to_move = out_dir / _UNDER_WAY, out_dir / f"{_UNDER_WAY}.json"
+    if to_move.exists():
+        move(out_dir, records.own_files(read_json(to_move), "group"), folder)
+        to_move.unlink()
+    if folder.exists():
+        numbers = [int(path.name[:4]) for path in folder.parent.glob("[0-9]" * 4 + "*")]
+        folder.rename(folder.with_name(f"{max(numbers, default=0) + 1:04d}_{date.today()}"))
+
+
+def _listing(results: GroupResults | ContrastResults) -> Listing:
+    output = "group" if isinstance(results, GroupResults) else "tests"
+    return records.listed_files(results.out_dir, results.path(output, ".json"))
 
 
 _LONGEST_TERM = 60
@@ -141,7 +138,7 @@ def publish_contrast(
     files = writer.finished("tests", **record, **about)
     # Some file systems take Age and age for one name.
     names = {label.casefold(), f"{label}Model{_model_digest(record)}".casefold()}
-    with replacing(group.out_dir, files, {}, "contrast"):
+    with replacing(group.out_dir, files, {}):
         for earlier in [each for each in group.contrasts if each.label.casefold() in names]:
             if _model_digest(earlier.record) == _model_digest(record) or not _is_movable(earlier):
                 retire(group.out_dir, [earlier])
@@ -166,7 +163,7 @@ def _writer(group: GroupResults, label: str) -> Writer:
 
 def _is_movable(contrast: ContrastResults) -> bool:
     """Whether its files are all here as they were written, so that they can be copied."""
-    listed = listed_files(contrast)
+    listed = _listing(contrast)
     here = all((contrast.out_dir / name).is_file() for name in listed)
     return here and not is_legacy(contrast.record) and not first_changed(contrast.out_dir, listed)
 
@@ -178,7 +175,7 @@ def _rename(contrast: ContrastResults, label: str) -> None:
     record = {key: contrast.record[key] for key in contrast.record.keys() - {"Files", "Outputs"}}
     with replacing(group.out_dir, writer.finished("tests", **dict(sorted(record.items()))), {}):
         retire(group.out_dir, [each for each in group.contrasts if each.label == label])
-    remove(group.out_dir, dict(reversed(list(listed_files(contrast).items()))))
+    make_way(group.out_dir, dict(reversed(list(_listing(contrast).items()))), {})
     _log.warning(
         f'contrast-{contrast.label} now has the new model. The earlier one, "{contrast.model}", '
         f"is kept as contrast-{label}."

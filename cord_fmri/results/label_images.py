@@ -1,6 +1,9 @@
 """Regions and networks as images, and the colour tables that viewers take beside them."""
 
 from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from xml.etree.ElementTree import fromstring, tostring
 
@@ -11,6 +14,9 @@ from isal import igzip
 from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.files.atomic import write_bytes
+from cord_fmri.files.stamps import content_checksum
+from cord_fmri.files.writing import Table
 from cord_fmri.inputs import encoding
 from cord_fmri.inputs.cifti import Grayordinates, parse_grayordinates
 from cord_fmri.inputs.images import Grid, read_volume
@@ -18,7 +24,7 @@ from cord_fmri.inputs.images import Grid, read_volume
 IMAGE_EXTENSIONS = (".nii.gz", ".dlabel.nii")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LabelImage:
     """An image that gives each voxel or grayordinate a row of some table, from 1; else 0."""
 
@@ -33,12 +39,13 @@ class LabelImage:
         """Put each region's cluster, from 1, in the place of its row; 0 stays outside."""
         return np.append(0, labels + 1).astype(np.int32)[self.rows]
 
-    def encoded(self, table: pd.DataFrame, labels: Integers | None = None) -> bytes:
+    def encoded(self, table: Table, labels: Integers | None = None) -> bytes:
         """Encode the regions, or with each region's cluster in `labels`, the clusters.
 
         `table` has each value's index, name and color.
         """
         values = self.rows if labels is None else self.clusters(labels)
+        table = pd.DataFrame(table)
         if not isinstance(self.grid, Grid):
             return encoding.cifti(values, self.grid, table)
         return encoding.nifti(values.reshape(self.grid.shape, order="F"), self.grid, table)
@@ -51,6 +58,7 @@ class LabelImage:
         return encoding.nifti(volumes, self.grid, None)
 
 
+@lru_cache(maxsize=2)  # every session of a study has the same image of regions
 def decoded_image(content: bytes, extension: str) -> LabelImage:
     """Read a label image of our own from memory: a container may have nowhere to write."""
     grid: Grid | Grayordinates
@@ -64,23 +72,23 @@ def decoded_image(content: bytes, extension: str) -> LabelImage:
     return LabelImage(rows.ravel(order="F").astype(np.int32), grid)
 
 
-def fsleyes_table(table: pd.DataFrame) -> bytes:
-    lines = [
-        f"{index} {' '.join(f'{level / 255:.5f}' for level in levels)} {name}\n"
-        for index, name, levels in _entries(table)
-    ]
-    return "".join(lines).encode()
+def temporary_image(name: str, content: bytes) -> Path:
+    """Write an image that was made on request. It lasts as long as Python runs."""
+    path = Path(_temporary_folder().name, content_checksum(content)[:16], name)
+    write_bytes(path, content)
+    return path
 
 
-def workbench_table(table: pd.DataFrame) -> bytes:
-    """A colour table for `wb_command -volume-label-import`."""
-    lines = [
-        f"{name}\n{index} {' '.join(map(str, levels))} 255\n"
-        for index, name, levels in _entries(table)
-    ]
-    return "".join(lines).encode()
+@cache
+def _temporary_folder() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="cord_fmri-")
 
 
-def _entries(table: pd.DataFrame) -> list[tuple[int, str, bytes]]:
-    rows = zip(*(table[column].tolist() for column in ("index", "name", "color")), strict=True)
-    return [(index, " ".join(name.split()), bytes.fromhex(code[1:])) for index, name, code in rows]
+def colour_tables(table: Table) -> dict[str, bytes]:
+    """The tables for FSLeyes and for `wb_command -volume-label-import`, by their outputs."""
+    fsleyes, workbench = "", ""
+    for index, name, code in zip(table["index"], table["name"], table["color"], strict=True):
+        words, levels = " ".join(name.split()), bytes.fromhex(code[1:])
+        fsleyes += f"{index} {' '.join(f'{level / 255:.5f}' for level in levels)} {words}\n"
+        workbench += f"{words}\n{index} {' '.join(map(str, levels))} 255\n"
+    return {"fsleyes_colours": fsleyes.encode(), "workbench_colours": workbench.encode()}

@@ -3,13 +3,18 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from cord_fmri.errors import InputError
 from cord_fmri.files.json_files import read_json
-from cord_fmri.inputs.names import analysis_entities, files_in, stem
+from cord_fmri.inputs.names import Entities, analysis_entities, files_in
 from cord_fmri.results.schema import COHORT, CORD, OUTPUTS, POOLED, STABLE
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cord_fmri.results.session import SessionResults
 
 LEDGER = ".files.json"  # where format 2 kept its checksums, in sub-X/ and in group/
 # The columns that the scores of format 1 lack. All of them were against the whitened matrix.
@@ -51,6 +56,17 @@ def upgraded_record(record: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def series_in_format_1(whole: "SessionResults", entities: Entities) -> "pd.DataFrame":
+    """The series of a session, or of the part that `entities` name. Format 1 has no matrix."""
+    if entities == whole.entities:
+        return whole.timeseries()
+    part = int(entities["desc"].removeprefix("part")) - 1
+    if len(whole.runs) > 1:
+        return whole.runs[part].timeseries().dropna(how="all")
+    series = whole.timeseries()
+    return series.iloc[len(series) // 2 :] if part else series.iloc[: len(series) // 2]
+
+
 def subject_files(out_dir: Path, record: dict[str, Any]) -> dict[str, str | None]:
     """One analysis's files, with the pooled ones that a group level put among them."""
     pooled = [
@@ -64,16 +80,16 @@ def subject_files(out_dir: Path, record: dict[str, Any]) -> dict[str, str | None
     return {name: known.get(name) for name in names}
 
 
-def group_files(out_dir: Path, name: str, contrast: str | None = None) -> list[str]:
-    """The files of a group's analysis or, with its label, of one of its contrasts."""
-    suffixes = {output.suffix for output in OUTPUTS.values()}
+def group_files(record: Path) -> list[str]:
+    """The files of a group's analysis, or of a contrast, given the path of its record."""
+    files, suffixes = files_in(record.parent), {output.suffix for output in OUTPUTS.values()}
+    (own,) = (file.entities for file in files if file.path == record)
     return [
         f"group/{file.path.name}"
-        for file in files_in(out_dir / "group")
+        for file in files
         if file.suffix in suffixes
         and file.entities.get("desc", "denoised") == "denoised"
-        and (entities := analysis_entities(file.entities)).pop("contrast", None) == contrast
-        and stem(entities) == name
+        and analysis_entities(file.entities) == own
     ]
 
 

@@ -1,4 +1,4 @@
-"""Opening an output folder from Python."""
+"""Opening results from Python."""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""The output folder as a whole: whether we may write there, and its dataset-level files."""
+"""The output folder as a whole: whether we may write there, when, and its dataset-level files."""
 
 import json
 import os
@@ -20,6 +20,9 @@ from cord_fmri.results.schema import FORMAT_VERSION, RECORD, inherited_sidecars,
 
 BIDS_VERSION = "1.11.0"
 DATASET_DESCRIPTION = "dataset_description.json"
+# Hidden, so that BIDS tools pass over it: locks, unpublished files and the default work folder.
+CACHE = ".cache"
+GROUP = "group-level"  # takes the place of a subject's label, which never has a hyphen
 _RECORDS = f"sub-*/func/*{RECORD}"
 _README = """\
 Brain networks found by cord_fmri, and how well they predict a second scan.
@@ -134,11 +137,6 @@ def _link(source: Path | None, out_dir: Path) -> str:
         return "source"
     way = Path(os.path.relpath(source if source.is_dir() else source.parent, out_dir))
     return way.as_posix() if set(way.parts) <= {"..", "sourcedata"} else "source"
-
-
-# Hidden, so that BIDS tools pass over it: locks, unpublished files and the default work folder.
-CACHE = ".cache"
-GROUP = "group-level"  # takes the place of a subject's label, which never has a hyphen
 
 
 @contextmanager

@@ -2,7 +2,8 @@
 
 import io
 import json
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
@@ -53,17 +54,24 @@ class Archive(Mapping[str, Packed]):
         return len(self._names)
 
 
+def archive_for(name: str, archives: Collection[str]) -> tuple[str, str]:
+    """The archive for a file, and its name there: that of its own folder, or else the first."""
+    folder, _, member = name.rpartition("/")
+    return min(archives, key=lambda own: (own.rpartition("/")[0] != folder, own)), member
+
+
 def triangle(matrix: NDArray[Any]) -> NDArray[np.float32]:
     """A symmetric matrix as its diagonal and then its edges, in the precision of the tables."""
     return np.concatenate([np.diagonal(matrix), edges(matrix)], dtype=np.float32)
 
 
-def triangle_size(values: NDArray[np.float32]) -> int:
-    return int((2 * len(values)) ** 0.5)
+def edges_of(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Leave out a triangle's diagonal."""
+    return values[math.isqrt(2 * len(values)) :]
 
 
 def from_triangle(values: NDArray[np.float32]) -> NDArray[np.float64]:
-    size = triangle_size(values)
+    size = math.isqrt(2 * len(values))
     matrix, upper = np.empty((size, size)), ~np.tri(size, dtype=bool)
     matrix[upper] = matrix.T[upper] = values[size:]
     np.fill_diagonal(matrix, values[:size])

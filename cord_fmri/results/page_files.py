@@ -9,7 +9,8 @@ from cord_fmri.files.atomic import Files
 from cord_fmri.files.stamps import content_checksum
 from cord_fmri.results import legacy
 from cord_fmri.results.records import own_files
-from cord_fmri.results.replacing import Listing, checksums, first_changed, replace
+from cord_fmri.results.replacing import Listing, checksums, first_changed, make_way, move, replacing
+from cord_fmri.results.schema import OUTDATED
 
 _START, _END = b"\n<!--cord_fmri ", b"-->\n"
 
@@ -21,11 +22,12 @@ def write_page(out_dir: Path, folder: str, files: Files, key: str, outputs: str)
     record: dict[str, Any] = {"Key": key, "Outputs": outputs, "Page": content_checksum(page)}
     record |= {"Files": checksums(figures)}
     page += _START + json.dumps(record).replace(">", "\\u003e").encode() + _END
-    replace(out_dir, figures | {name: page}, read_page(out_dir, folder)[1])
+    with replacing(out_dir, figures | {name: page}, page_listing(out_dir, folder)):
+        _forget_retired_page(out_dir, folder)
 
 
 def is_page_current(out_dir: Path, folder: str, key: str, outputs: str) -> bool:
-    about = read_page(out_dir, folder)[0]
+    about = _read(out_dir, folder)[1]
     return (
         about.get("Key") == key
         and about["Outputs"] in ("all", outputs)
@@ -33,17 +35,38 @@ def is_page_current(out_dir: Path, folder: str, key: str, outputs: str) -> bool:
     )
 
 
-def read_page(out_dir: Path, folder: str) -> tuple[dict[str, Any], Listing]:
-    """A page's record and its files. Both are empty without one."""
-    name = f"{folder}.html"
-    if not (out_dir / name).is_file():
-        return {}, {name: None} if (out_dir / name).is_symlink() else {}
-    content = (out_dir / name).read_bytes()
-    page, _, comment = content.rpartition(_START)
+def page_listing(out_dir: Path, folder: str) -> Listing:
+    """A page and its figures, with their checksums; empty without one."""
+    name, (content, record) = f"{folder}.html", _read(out_dir, folder)
+    if not content:
+        return {name: None} if (out_dir / name).is_symlink() else {}
+    if not record:
+        listed = legacy.page_files(out_dir, folder, content.decode(errors="replace"))
+        return own_files(listed, folder)
+    page = content.rpartition(_START)[0]
+    unedited = content.endswith(_END) and content_checksum(page) == record["Page"]
+    return own_files(record["Files"], folder) | {
+        name: content_checksum(content) if unedited else None
+    }
+
+
+def retire_page(out_dir: Path, folder: str) -> None:
+    """Keep a page that shows outdated results out of the way, until a new one is drawn."""
+    if listed := page_listing(out_dir, folder):
+        _forget_retired_page(out_dir, folder)
+        move(out_dir, listed, out_dir / folder / OUTDATED)
+
+
+def _forget_retired_page(out_dir: Path, folder: str) -> None:
+    listed = page_listing(out_dir / folder / OUTDATED, folder)
+    make_way(out_dir, {f"{folder}/{OUTDATED}/{name}": known for name, known in listed.items()}, {})
+
+
+def _read(out_dir: Path, folder: str) -> tuple[bytes, dict[str, Any]]:
+    """A page's content and its record. Each is empty where there is none."""
+    path = out_dir / f"{folder}.html"
+    content = path.read_bytes() if path.is_file() else b""
     with suppress(ValueError, LookupError, TypeError):
-        record = json.loads(comment.partition(_END)[0])
-        unedited = content.endswith(_END) and content_checksum(page) == record["Page"]
-        listed = {name: content_checksum(content) if unedited else None}
-        return record, own_files(record["Files"], folder) | listed
-    listed = legacy.page_files(out_dir, folder, content.decode(errors="replace"))
-    return {}, own_files(listed, folder)
+        record = json.loads(content.rpartition(_START)[2].partition(_END)[0])
+        return content, {key: record[key] for key in ("Key", "Outputs", "Page", "Files")}
+    return content, {}

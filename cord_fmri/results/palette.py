@@ -8,9 +8,9 @@ from functools import cache, lru_cache
 from itertools import product
 
 import numpy as np
-import pandas as pd
 
 from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.files.writing import Table
 
 # Okabe and Ito's colours, then Paul Tol's muted ones: both are made for colour-blind readers.
 PALETTE = (
@@ -47,7 +47,7 @@ class NamedLabels:
         return np.bincount(self.labels[self.labels >= 0], minlength=len(self.names))
 
 
-def atlas_networks(regions: pd.DataFrame) -> NamedLabels | None:
+def atlas_networks(regions: Table) -> NamedLabels | None:
     return known_groups(regions["network"].tolist(), regions["color"].tolist())
 
 

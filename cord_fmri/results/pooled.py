@@ -5,8 +5,9 @@ The group's `arrays.npz` has the cohort's sums, and a row of each fit for every 
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,19 +17,21 @@ import pandas as pd
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.clustering.result import Clustering
 from cord_fmri.errors import InputError
-from cord_fmri.inputs.names import parse
+from cord_fmri.files.stamps import remembered
+from cord_fmri.files.writing import table_bytes
 from cord_fmri.results import records
-from cord_fmri.results.agreement_tables import agreement_tables
 from cord_fmri.results.legacy import is_legacy
+from cord_fmri.results.network_tables import agreement_tables
 from cord_fmri.results.packing import Archive, pack
 from cord_fmri.results.palette import NamedLabels
-from cord_fmri.results.reading import ResultFiles, Snapshot
-from cord_fmri.results.schema import POOLED, STABLE
+from cord_fmri.results.reading import ResultFiles, Snapshot, in_memory, parsed_table
+from cord_fmri.results.schema import OUTPUTS, POOLED, STABLE
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.writing import Writer
 
 if TYPE_CHECKING:
     from cord_fmri.clustering.pooling import Cohort
+    from cord_fmri.results.subject import Results
 
 # One session's fit: its labels, confidence and details, and a whole session's measures.
 PooledFit = dict[str, Any]
@@ -62,6 +65,73 @@ def stable_estimate(session: SessionResults) -> Floats | None:
     return session.array("estimate", seg=STABLE) if session.has("estimate", seg=STABLE) else None
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class PooledGroup(ResultFiles):
+    """A group's files, and what they add to its members' results."""
+
+    def files(self, session: SessionResults) -> Snapshot:
+        """A session's pooled files: in its own folder in formats 1 and 2, and now in memory."""
+        if is_legacy(self.record):
+            return session.snapshot
+        writer = Writer({**session.entities, "seg": POOLED}, {}, optional=frozenset(OUTPUTS))
+        key, arrays, index = f"{session.entities['sub']} {session.label}", self._arrays, self._index
+        if key in index["fitted"]:  # unless it is unlike the cohort
+            row, regions = index["fitted"].index(key), session.regions
+            labels, confidence = arrays["labels"][row].astype(np.int64), arrays["confidence"][row]
+            details = {name: arrays[name][row] for name in _DETAILS} | {"Resembles": True}
+            fit = Clustering(labels, np.empty((0, 0)), confidence=confidence, details=details)
+            named = NamedLabels(labels, index["names"], index["colours"])
+            writer.clustering(fit, named, regions, None)
+            if key in index["measured"]:
+                row = index["measured"].index(key)
+                writer.measures(named, {name: arrays[name][row] for name in _MEASURES}, regions)
+        return in_memory(self.out_dir, writer.packed)
+
+    def estimate(self, session: SessionResults) -> pd.DataFrame:
+        from cord_fmri.clustering.pooling import Cohort
+        from cord_fmri.clustering.template import fit_template
+
+        cohort, first = Cohort._from_arrays(self._arrays), session.first or session
+        others = cohort.template((first.pearson(), None, effective_size(first)))
+        R, size, stable = session.correlation(), effective_size(session), stable_estimate(session)
+        fit = fit_template(session.pearson(), others, size, stable)
+        return pd.DataFrame(fit.estimate, R.index, R.columns)
+
+    def rows(self, output: str, results: "Results") -> list[pd.DataFrame]:
+        """The pooled rows of a member's scores, dice or agreement."""
+        if output == "reproducibility":
+            table = self._scores.get(f"sub-{results.subject}", pd.DataFrame(columns=["method"]))
+            added = table[~table["method"].isin(results.record["ScoredMethods"])]
+            return [added.drop(columns="participant_id")] if len(added) else []
+        first = results.clustered
+        tables = [
+            agreement_tables(
+                first.named_labels(POOLED),
+                retest.named_labels(POOLED),
+                first.regions,
+                True,
+                POOLED,
+                retest.label,
+            )[output]
+            for retest in results.retests
+            if POOLED in first.methods and POOLED in retest.methods
+        ]
+        return [parsed_table(table_bytes(*tables))] if tables else []
+
+    @cached_property
+    def _arrays(self) -> dict[str, Any]:
+        archive = Archive(self._content("arrays"))
+        return {name.removesuffix(".npy"): member for name, member in archive.items()}
+
+    @cached_property
+    def _index(self) -> dict[str, list[str]]:
+        return dict(json.loads(self._arrays["index.json"]))
+
+    @cached_property
+    def _scores(self) -> dict[Any, pd.DataFrame]:
+        return dict(iter(self.table("scores").groupby("participant_id")))
+
+
 @dataclass(eq=False)
 class Pooling:
     """The group level of one analysis. Whether it is current is found out on first use."""
@@ -69,128 +139,23 @@ class Pooling:
     out_dir: Path
     name: str
 
-    @cached_property
-    def record(self) -> dict[str, Any] | None:
-        path = records.group_record(self.out_dir, self.name)
-        try:
-            record = records.shared_record(path)
-            return None if records.why_outdated(self.out_dir, self.name, record) else record
-        except (InputError, OSError):  # a subject's own results do not depend on it
-            return None
-
-
-@dataclass(eq=False)
-class PooledSubject:
-    """What the present group adds to the sessions of a subject with this record."""
-
-    pooling: Pooling
-    record: dict[str, Any]
-    samples: list[SessionResults]
-    _files: dict[str, Snapshot] = field(default_factory=dict)
-
-    def files(self, session: SessionResults) -> Snapshot | None:
-        """The session's pooled files: in its own folder in formats 1 and 2, and now in memory."""
-        if (group := self._group) is None or POOLED not in group["Methods"]:
-            return None
-        if is_legacy(group):
-            return session.snapshot
-        if session.label not in self._files:
-            writer = Writer({**session.entities, "seg": POOLED}, {}, standard=False)
-            self._tables.write(writer, f"{self._subject} {session.label}", session.regions)
-            held = {name.rpartition("/")[2]: value for name, value in writer.packed.items()}
-            self._files[session.label] = Snapshot(session.out_dir, {}, held)
-        return self._files[session.label]
-
-    def estimate(self, session: SessionResults) -> Floats:
-        from cord_fmri.clustering.pooling import Cohort
-        from cord_fmri.clustering.template import fit_template
-
-        cohort, first = Cohort._from_arrays(self._tables.arrays), self.samples[0]
-        others = cohort.template((first.pearson(), None, effective_size(first)))
-        size, stable = effective_size(session), stable_estimate(session)
-        return fit_template(session.pearson(), others, size, stable).estimate
-
-    def rows(self, output: str, in_file: pd.DataFrame) -> list[pd.DataFrame]:
-        """The rows for one of the subject's tables. `in_file` are an earlier format's."""
-        if (group := self._group) is None or POOLED not in group["Methods"]:
-            return []
-        if is_legacy(group):
-            return [in_file]
-        if output == "reproducibility":
-            own = self._tables.scores.get(f"sub-{self._subject}")
-            added = [] if own is None else [own[~own["method"].isin(self.record["ScoredMethods"])]]
-            return [table.drop(columns="participant_id") for table in added]
-        first, *retests = [session for session in self.samples if session.record["Scored"]]
-        return [
-            agreement_tables(
-                first.named_labels(POOLED),
-                retest.named_labels(POOLED),
-                first.regions,
-                common=True,
-                method=POOLED,
-                retest=retest.label,
-            )[output]
-            for retest in retests
-            if POOLED in first.methods and POOLED in retest.methods
-        ]
-
-    @property
-    def _subject(self) -> str:
-        return self.samples[0].entities["sub"]
+    def group_of(self, session: SessionResults) -> PooledGroup | None:
+        """The group, if it is current and pooled these very results."""
+        group, record = self._group, session.snapshot.record
+        is_own = group and records.is_member(session.entities["sub"], record, group.record)
+        return group if is_own else None
 
     @cached_property
-    def _group(self) -> dict[str, Any] | None:
-        """The group's record, if it was made of these very results."""
-        group = self.pooling.record
-        if group is None or self._subject not in group["Subjects"]:
-            return None
-        # An older record is known by its checksum, which `Pooling` has compared.
-        same = (
-            is_legacy(self.record)
-            or group.get("Members", {}).get(self._subject) == (self.record["Fingerprint"])
-        )
-        return group if same else None
-
-    @property
-    def _tables(self) -> "_GroupTables":
-        assert self._group is not None
-        listed = tuple(self._group["Files"].items())
-        return _group_tables(self.pooling.out_dir, self.pooling.name, listed)
+    def _group(self) -> PooledGroup | None:
+        with suppress(InputError, OSError):  # a subject's own results do not depend on it
+            group = _open_group(records.group_record(self.out_dir, self.name))
+            has_pooled = POOLED in group.record["Methods"]
+            if has_pooled and not records.why_outdated(self.out_dir, self.name, group.record):
+                return group
+        return None
 
 
-class _GroupTables:
-    """The group's arrays and scores, by subject."""
-
-    def __init__(self, files: ResultFiles) -> None:
-        self.files = files
-        archive = Archive(files._content("arrays"))
-        self.arrays: dict[str, Any] = {name.removesuffix(".npy"): archive[name] for name in archive}
-        index = json.loads(self.arrays["index.json"])
-        self.names, self.colours = index["names"], index["colours"]
-        self.fitted, self.measured = (
-            {key: row for row, key in enumerate(index[kind])} for kind in ("fitted", "measured")
-        )
-
-    @cached_property
-    def scores(self) -> dict[Any, pd.DataFrame]:
-        return dict(iter(self.files.table("scores").groupby("participant_id")))
-
-    def write(self, writer: Writer, key: str, regions: pd.DataFrame) -> None:
-        """Add the files of one session. One that is unlike the cohort has none."""
-        if (row := self.fitted.get(key)) is None:
-            return
-        labels, confidence = self.arrays["labels"][row].astype(np.int64), self.arrays["confidence"]
-        details = {name: self.arrays[name][row] for name in _DETAILS} | {"Resembles": True}
-        named = NamedLabels(labels, self.names, self.colours)
-        fit = Clustering(labels, np.empty((0, 0)), confidence=confidence[row], details=details)
-        writer.clustering(fit, named, regions, None)
-        if (row := self.measured.get(key)) is not None:
-            writer.measures(named, {name: self.arrays[name][row] for name in _MEASURES}, regions)
-
-
-@lru_cache(maxsize=2)
-def _group_tables(out_dir: Path, name: str, listed: tuple[tuple[str, str], ...]) -> _GroupTables:
-    """Cached by the files' checksums, so that a loop over the subjects reads them once."""
-    file = parse(records.group_record(out_dir, name))
-    assert file is not None
-    return _GroupTables(ResultFiles(Snapshot(out_dir, dict(listed)), file.entities))
+@partial(remembered, files=2)  # so that a loop over the subjects reads the group's files once
+def _open_group(path: Path) -> PooledGroup:
+    record = records.read_record(path)
+    return PooledGroup(Snapshot(path.parents[1], record), records.entities_of(path), record)

@@ -11,18 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from cord_fmri.errors import InputError
-from cord_fmri.files.atomic import Files
+from cord_fmri.files.atomic import Files, write_text
 from cord_fmri.files.json_files import write_json
-from cord_fmri.files.stamps import checksum, code_stamp, digest
+from cord_fmri.files.stamps import checksum, code_stamp, digest, file_version
 from cord_fmri.inputs.names import analysis_entities, stem
 from cord_fmri.inputs.plan import Analysis, Plan
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results import legacy, provenance, records
-from cord_fmri.results.output_folder import write_missing
-from cord_fmri.results.page_files import is_page_current, read_page, write_page
+from cord_fmri.results.output_folder import CACHE, write_missing
+from cord_fmri.results.page_files import is_page_current, retire_page, write_page
 from cord_fmri.results.provenance import RERUN, changed_input
-from cord_fmri.results.replacing import Listing, first_changed, move, remove, replacing
-from cord_fmri.results.schema import OUTDATED, RECORD
+from cord_fmri.results.replacing import first_changed, replacing
 
 _log = logging.getLogger(__name__)
 
@@ -45,7 +44,7 @@ def survey(plan: Plan) -> list[Analysis]:
         asked = name in (*planned, *plan.refused) or (same_input and plan.selection.has_task(task))
         if asked and (reason := changed_input(record, settings, root)):
             write_json(records.mark_path(path), {"Reason": reason})
-            _retire_page(out_dir, subject)
+            retire_page(out_dir, f"sub-{subject}")
     return list(planned.values())
 
 
@@ -53,12 +52,12 @@ def publish(out_dir: Path, files: Files) -> None:
     """Replace an analysis's results, under the subject's lock. Its record is the last file."""
     shared = {name: content for name, content in files.items() if "/" not in name}
     files = {name: content for name, content in files.items() if name not in shared}
-    record = json.loads(files[next(name for name in files if name.endswith(RECORD))])
+    record = json.loads(files[last := next(reversed(files))])
     entities = record["Samples"][0]["Entities"]
     subject, name = entities["sub"], stem(analysis_entities(entities))
     path = records.subject_records(out_dir, subject, outdated=True).get(name)
     earlier = _readable_records(out_dir, subject).get(name)
-    old = _listing(out_dir, *earlier) if earlier else {}
+    old = records.listed_files(out_dir, earlier[0]) if earlier else {}
     if earlier and _is_of_other_scans(earlier[1], record):
         _log.warning(f"The earlier results for {name} were of other scans, so they are kept.")
         old = dict.fromkeys(old)  # without their checksums, files are set aside
@@ -67,9 +66,10 @@ def publish(out_dir: Path, files: Files) -> None:
         if path and not records.is_marked(path):  # a kill would leave old and new files together
             write_json(records.mark_path(path), {"Reason": f"A run was interrupted. {RERUN}"})
         if not earlier or earlier[1]["Fingerprint"] != record["Fingerprint"]:
-            _retire_page(out_dir, subject)
-    for marked in filter(None, (path, out_dir / next(reversed(files)))):
+            retire_page(out_dir, f"sub-{subject}")
+    for marked in filter(None, (path, out_dir / last)):
         records.mark_path(marked).unlink(missing_ok=True)
+    write_text(*_seal(out_dir, record))
 
 
 def record_failures(plan: Plan, failures: Mapping[str, str]) -> None:
@@ -92,27 +92,13 @@ def needs_page(settings: Settings, subject: str) -> bool:
 
 def publish_page(settings: Settings, subject: str, files: Files) -> None:
     """Put a subject's page in place, under the subject's lock."""
-    out_dir, folder = settings.out_dir, f"sub-{subject}"
-    write_page(out_dir, folder, files, _page_key(out_dir, subject), settings.outputs)
-    _forget_retired_page(out_dir, folder)
+    key = _page_key(settings.out_dir, subject)
+    write_page(settings.out_dir, f"sub-{subject}", files, key, settings.outputs)
 
 
 def _page_key(out_dir: Path, subject: str) -> str:
     shown = records.subject_records(out_dir, subject).values()
     return digest([checksum(record) for record in shown], code_stamp())
-
-
-def _retire_page(out_dir: Path, subject: str) -> None:
-    """Keep a page that shows outdated results out of the way, until a new one is drawn."""
-    folder = f"sub-{subject}"
-    if listed := read_page(out_dir, folder)[1]:
-        _forget_retired_page(out_dir, folder)
-        move(out_dir, listed, out_dir / folder / OUTDATED)
-
-
-def _forget_retired_page(out_dir: Path, folder: str) -> None:
-    listed = read_page(out_dir / folder / OUTDATED, folder)[1]
-    remove(out_dir, {f"{folder}/{OUTDATED}/{name}": known for name, known in listed.items()})
 
 
 def _readable_records(out_dir: Path, subject: str) -> dict[str, tuple[Path, dict[str, Any]]]:
@@ -126,21 +112,30 @@ def _readable_records(out_dir: Path, subject: str) -> dict[str, tuple[Path, dict
     return found
 
 
-def _listing(out_dir: Path, path: Path, record: dict[str, Any]) -> Listing:
-    """An analysis's files, its record included."""
-    listed = legacy.subject_files(out_dir, record) if legacy.is_legacy(record) else record["Files"]
-    name = path.relative_to(out_dir).as_posix()
-    return records.own_files(listed, name.split("/")[0]) | {name: checksum(path)}
-
-
 def _is_done(analysis: Analysis, record: dict[str, Any]) -> bool:
     settings = analysis.settings
     return (
         not legacy.is_legacy(record)
         and record["Outputs"] in ("all", settings.outputs)
         and record["Request"] == provenance.request_key(analysis, record["Inputs"])
-        and not first_changed(settings.out_dir, record["Files"])
+        and _is_unchanged(settings.out_dir, record)
     )
+
+
+def _is_unchanged(out_dir: Path, record: dict[str, Any]) -> bool:
+    """Whether the files are as they were written. A seal that still fits spares reading them."""
+    with suppress(OSError, ValueError):
+        path, seal = _seal(out_dir, record)
+        if path.read_text() == seal:
+            return True
+    return not first_changed(out_dir, record["Files"])
+
+
+def _seal(out_dir: Path, record: dict[str, Any]) -> tuple[Path, str]:
+    """A place in the cache, and a hash of the checksums with the files' present sizes and times."""
+    versions = [file_version(out_dir / name) for name in record["Files"]]
+    path = out_dir / CACHE / f"{stem(record['Samples'][0]['Entities'])}.seal"
+    return path, digest(record["Files"], versions)
 
 
 def _refuse_atlas_name_clash(out_dir: Path, analysis: Analysis, record: dict[str, Any]) -> None:

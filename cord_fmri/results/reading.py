@@ -4,9 +4,13 @@ import csv
 import io
 import json
 import os
+import shutil
+import tempfile
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +20,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cord_fmri.errors import InputError, suggestion
-from cord_fmri.files.atomic import Files
-from cord_fmri.files.stamps import content_checksum, require_content
-from cord_fmri.files.text import unescaped
-from cord_fmri.inputs.names import Entities
+from cord_fmri.files.atomic import Files, write_bytes
+from cord_fmri.files.stamps import checksum, require_content
+from cord_fmri.files.text import own_rows, unescaped
+from cord_fmri.inputs.names import Entities, analysis_entities, stem
 from cord_fmri.results.legacy import is_legacy
-from cord_fmri.results.packing import Archive, Packed, from_triangle
-from cord_fmri.results.schema import OUTPUTS, TEXT_COLUMNS
+from cord_fmri.results.packing import Archive, Packed, archive_for, from_triangle
+from cord_fmri.results.schema import FORMAT_VERSION, OUTPUTS, TEXT_COLUMNS
 
 
 @dataclass(eq=False)
@@ -30,47 +34,61 @@ class Snapshot:
     """The files that one record vouches for. A file that has changed since is refused."""
 
     out_dir: Path
-    # Each file's checksum by its path. Formats 1 and 2 have None, and are taken as they are.
-    listed: Mapping[str, str] | None
-    held: Mapping[str, Packed] = field(default_factory=dict)  # members that were made on reading
+    record: dict[str, Any]
     unpublished: Files = field(default_factory=dict)  # the files, if they are not yet in place
+    packed: Mapping[str, Packed] = field(default_factory=dict)  # members that no archive holds
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # as parsed
 
-    @classmethod
-    def of(cls, out_dir: Path, record: dict[str, Any]) -> "Snapshot":
-        return cls(out_dir, None if is_legacy(record) else record["Files"])
-
     def is_file(self, name: str) -> bool:
-        return os.path.lexists(self.out_dir / name) if self.listed is None else name in self.listed
+        if is_legacy(self.record):  # whose files are taken as they are
+            return os.path.lexists(self.out_dir / name)
+        return name in self.record["Files"]
 
     def has(self, name: str) -> bool:
-        member = name.rpartition("/")[2]
-        return self.is_file(name) or any(
-            member in archive or f"{member}.npy" in archive for archive in self._archives(name)
-        )
+        if self.is_file(name):
+            return True
+        archive, member = self._place(name)
+        return member in archive or f"{member}.npy" in archive
 
     def content(self, name: str) -> bytes:
         """The bytes of a file, or of the member that stands for it."""
         if name in self.unpublished:
             return self.unpublished[name]
-        if not self.is_file(name) and isinstance(member := self.member(name), bytes):
-            return member
-        if not self.is_file(name):
+        if self.is_file(name):
+            known = None if is_legacy(self.record) else self.record["Files"][name]
+            return _verified(self.out_dir / name, known)
+        if not isinstance(member := self.member(name), bytes):
             raise InputError(f"{self.out_dir / name} is not among these results.")
-        return _verified(self.out_dir / name, self.listed and self.listed[name])
+        return member
 
     def member(self, name: str) -> Packed | None:
-        member = name.rpartition("/")[2]
-        return next((found[member] for found in self._archives(name) if member in found), None)
+        archive, member = self._place(name)
+        return archive.get(member)
 
-    def _archives(self, name: str) -> list[Mapping[str, Packed]]:
-        """The archives that may hold a file: its own folder's, or else the first."""
-        if not (self.listed and name.startswith("sub-")):
-            return [self.held]
-        found = [file for file in self.listed if file.endswith("_arrays.npz")]
-        folder = name.rpartition("/")[0]
-        found = [file for file in found if file.rpartition("/")[0] == folder] or found[:1]
-        return [_archive(self.out_dir / file, self.listed[file]) for file in found]
+    def _place(self, name: str) -> tuple[Mapping[str, Packed], str]:
+        """The archive that would hold a file, and the file's name there."""
+        if is_legacy(self.record) or not (name.startswith("sub-") and self._archives):
+            return self.packed, name
+        archive, member = archive_for(name, self._archives)
+        return _archive(self.out_dir, archive, self.record["Files"][archive]), member
+
+    @cached_property
+    def _archives(self) -> list[str]:
+        return [name for name in self.record["Files"] if name.endswith("_arrays.npz")]
+
+
+class TemporaryFiles(Snapshot):
+    """Files in a folder that lasts as long as this object. A pickle carries their content."""
+
+    def __init__(self, files: Files) -> None:
+        folder = Path(tempfile.mkdtemp(prefix="cord_fmri-"))
+        super().__init__(folder, json.loads(files[next(reversed(files))]), files)
+        for name, content in files.items():
+            write_bytes(folder / name, content)
+        weakref.finalize(self, _remove, folder, os.getpid())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.unpublished,)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,11 +97,22 @@ class ResultFiles:
 
     snapshot: Snapshot
     entities: Entities
+    record: dict[str, Any]  # or, of a session, its entry in the record
 
     @property
     def out_dir(self) -> Path:
         """The output folder."""
         return self.snapshot.out_dir
+
+    @property
+    def name(self) -> str:
+        """The analysis, such as "task-rest_atlas-Power264"."""
+        return stem(analysis_entities(self.entities))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options that shaped the results, by their command-line names."""
+        return dict(self.snapshot.record["Settings"])
 
     def path(self, output: str, extension: str | None = None, **entities: str) -> Path:
         """Give the path of one of the files.
@@ -132,10 +161,10 @@ class ResultFiles:
         name, source = self._name(output, None, entities), self._source(entities)
         if name not in source.tables:
             layout = OUTPUTS[output].layout
-            if isinstance(columns := source.member(f"{name}.columns"), bytes):
+            if layout != "table" and isinstance(columns := source.member(f"{name}.columns"), bytes):
                 names = json.loads(columns)
                 rows = pd.Index(names, name="Node") if layout == "matrix" else None
-                table = pd.DataFrame(self.array(output, **entities), rows, names)
+                table = pd.DataFrame(self.array(output, **entities), rows, names, copy=False)
             else:
                 table = _parsed(source.content(name), layout, self._text_columns())
             source.tables[name] = table
@@ -195,6 +224,12 @@ class ResultFiles:
         values = self._source(entities).member(self._name(output, None, entities) + ".npy")
         return None if isinstance(values, bytes) else values
 
+    def _rows(self, output: str, **entities: str) -> list[dict[str, Any]]:
+        """Read a small table without pandas. Numbers are floats, and missing text is None."""
+        names, *rows = own_rows(self._content(output, **entities))
+        readers = [_text if name in TEXT_COLUMNS else _number for name in names]
+        return [dict(zip(names, map(call, readers, row), strict=True)) for row in rows]
+
     def _content(self, output: str, extension: str | None = None, **entities: str) -> bytes:
         return self._source(entities).content(self._name(output, extension, entities))
 
@@ -213,12 +248,30 @@ class ResultFiles:
         return TEXT_COLUMNS
 
 
+def in_memory(out_dir: Path, packed: Mapping[str, Packed]) -> Snapshot:
+    """Results that were worked out on reading, and have no files."""
+    return Snapshot(out_dir, {"FormatVersion": FORMAT_VERSION, "Files": {}}, packed=packed)
+
+
 def with_columns(table: pd.DataFrame, defaults: Mapping[str, Any]) -> pd.DataFrame:
     """Add the columns that an earlier format lacks."""
     return table.assign(**{name: value for name, value in defaults.items() if name not in table})
 
 
-def _verified(path: Path, known: object) -> bytes:
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # not a forked worker that is ending
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _text(cell: str) -> str | None:
+    return None if cell == "n/a" else unescaped(cell)
+
+
+def _number(cell: str) -> float:
+    return np.nan if cell == "n/a" else float(cell)
+
+
+def _verified(path: Path, known: str | None) -> bytes:
     if not os.path.lexists(path):
         raise InputError(
             f"{path} does not exist. Load the results again if they were replaced, and otherwise "
@@ -226,7 +279,7 @@ def _verified(path: Path, known: object) -> bytes:
         )
     require_content(path)
     content = path.read_bytes()
-    if known and content_checksum(content) != known:
+    if known and checksum(path) != known:
         raise InputError(
             f"{path} was changed after it was written. Load the results again if they were "
             "replaced, and otherwise run the command again."
@@ -235,16 +288,16 @@ def _verified(path: Path, known: object) -> bytes:
 
 
 @lru_cache(maxsize=8)
-def _archive(path: Path, known: str) -> Archive:
-    return Archive(_verified(path, known))
+def _archive(out_dir: Path, name: str, known: str) -> Archive:
+    return Archive(_verified(out_dir / name, known))
 
 
 def _parsed(content: bytes, layout: str, text: frozenset[str]) -> pd.DataFrame:
     """Parse one of our own files. Numbers pass through single precision, as packed ones have."""
     if layout == "table":
-        return _table(content, text)
+        return parsed_table(content, text)
     if layout == "matrix":
-        table = _table.__wrapped__(content, frozenset(["Node"])).set_index("Node")
+        table = parsed_table.__wrapped__(content, frozenset(["Node"])).set_index("Node")
         return pd.DataFrame(table.to_numpy(np.float32).astype(float), table.index, table.columns)
     lines = io.StringIO(content.decode())
     names = list(map(unescaped, next(csv.reader(lines, delimiter="\t"))))
@@ -255,8 +308,8 @@ def _parsed(content: bytes, layout: str, text: frozenset[str]) -> pd.DataFrame:
 
 
 @lru_cache(maxsize=8)  # many subjects have the very same table of regions
-def _table(content: bytes, text: frozenset[str]) -> pd.DataFrame:
-    """Text stays as it was typed, without the apostrophe that we put before a formula."""
+def parsed_table(content: bytes, text: frozenset[str] = TEXT_COLUMNS) -> pd.DataFrame:
+    """Parse a table. Text loses the apostrophe that we put before a formula."""
     text &= set(content.partition(b"\n")[0].decode().split("\t"))  # pandas is slow with each
     table = pd.read_csv(
         io.BytesIO(content),

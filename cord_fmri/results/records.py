@@ -8,8 +8,8 @@ from typing import Any
 
 from cord_fmri.errors import InputError, listing
 from cord_fmri.files.json_files import read_json, write_json
-from cord_fmri.files.stamps import checksum, digest
-from cord_fmri.inputs.names import BidsFile, analysis_entities, parse, stem
+from cord_fmri.files.stamps import checksum, digest, remembered
+from cord_fmri.inputs.names import BidsFile, Entities, analysis_entities, parse, stem, without
 from cord_fmri.results import legacy
 from cord_fmri.results.schema import FORMAT_VERSION, GROUP_RECORD, OUTDATED, RECORD
 
@@ -17,6 +17,7 @@ from cord_fmri.results.schema import FORMAT_VERSION, GROUP_RECORD, OUTDATED, REC
 ANY_ANALYSIS = "*"
 _UNFINISHED = "_unfinished.json"
 _MARK = f"_{OUTDATED}.json"
+_path = lru_cache(2**15)(Path)  # making paths would be most of the work of `why_outdated`
 
 
 def subject_records(out_dir: Path, subject: str, outdated: bool = False) -> dict[str, Path]:
@@ -38,6 +39,12 @@ def named_as_records(paths: Iterable[Path]) -> list[BidsFile]:
     ]
 
 
+def entities_of(record: Path) -> Entities:
+    file = parse(record)
+    assert file is not None
+    return file.entities
+
+
 def group_record(out_dir: Path, name: str) -> Path:
     return out_dir / "group" / f"{name}{GROUP_RECORD}"
 
@@ -45,7 +52,9 @@ def group_record(out_dir: Path, name: str) -> Path:
 def read_record(path: Path) -> dict[str, Any]:
     record = read_json(path)
     check_format(record, path)
-    return legacy.upgraded_record(record)
+    if legacy.is_legacy(record):
+        return legacy.upgraded_record(record) | {"Fingerprint": checksum(path)}
+    return record
 
 
 def check_format(metadata: dict[str, object], path: Path) -> None:
@@ -54,6 +63,18 @@ def check_format(metadata: dict[str, object], path: Path) -> None:
             f"{path} has output format {version}, and this cord_fmri reads formats up to "
             f"{FORMAT_VERSION}. Upgrade cord_fmri, or choose a new output folder."
         )
+
+
+def listed_files(out_dir: Path, path: Path) -> dict[str, str | None]:
+    """The files of the result whose record lies at `path`, with their checksums. It comes last."""
+    record, name = read_record(path), path.relative_to(out_dir).as_posix()
+    if not legacy.is_legacy(record):
+        listed = record["Files"]
+    elif "Samples" in record:
+        listed = legacy.subject_files(out_dir, record)
+    else:
+        listed = dict.fromkeys(legacy.group_files(path))
+    return own_files(without(listed, name), name.split("/")[0]) | {name: checksum(path)}
 
 
 def own_files(listed: dict[str, Any], folder: str) -> dict[str, Any]:
@@ -76,22 +97,19 @@ def is_marked(record: Path) -> bool:
 
 def fingerprint(path: Path) -> str:
     """What a group remembers of a member: a hash of its inputs, settings and results."""
-    return _identity(str(path), _version(str(path)))[1]
+    return _identity(path)[1]
 
 
 def why_outdated(out_dir: Path, name: str, group: dict[str, Any]) -> str | None:
     """Compare a group's record with its members' as they are now. None if it is current."""
     if out_dir.parent.parts[-2:] == ("group", OUTDATED):
         return "they were superseded"
-    found = {
-        subject: _member(out_dir, subject, name, group.get("Records", {}).get(subject))
-        for subject in group["Subjects"]
-    }
-    if not any(found.values()) and not any(out_dir.glob("sub-*/")):
+    paths = {subject: member_record(out_dir, name, group, subject) for subject in group["Subjects"]}
+    members = {subject: _identity(path) for subject, path in paths.items() if path}
+    if not members and not any(out_dir.glob("sub-*/")):
         return None  # the group's folder was shared by itself
-    if gone := [f"sub-{subject}" for subject, member in found.items() if not member]:
+    if gone := [f"sub-{subject}" for subject in paths if subject not in members]:
         return f"the results of {listing(gone, 3)} are outdated or gone"
-    members = {subject: member for subject, member in found.items() if member}
     if not legacy.is_legacy(group):
         changed = [key for key, known in group["Members"].items() if members[key][1] != known]
     else:
@@ -104,38 +122,26 @@ def why_outdated(out_dir: Path, name: str, group: dict[str, Any]) -> str | None:
     return None
 
 
-def _member(out_dir: Path, subject: str, name: str, file: str | None) -> tuple[int, str] | None:
-    """The format and fingerprint of a member's current record, which may still be called `file`."""
-    path = f"{out_dir}/sub-{subject}/func/{file}"  # pathlib would take most of the time
-    if file and os.path.lexists(path):
-        if os.path.lexists(path.removesuffix(RECORD) + _MARK):
-            return None
-    elif not (path := str(subject_records(out_dir, subject).get(name, ""))):
-        return None
-    return _identity(path, _version(path))
+def member_record(out_dir: Path, name: str, group: dict[str, Any], subject: str) -> Path | None:
+    """The path of a member's current record, looked for first under the name that it had."""
+    path = f"{out_dir}/sub-{subject}/func/{group.get('Records', {}).get(subject)}"
+    if os.path.lexists(path) and not os.path.lexists(path.removesuffix(RECORD) + _MARK):
+        return _path(path)
+    return subject_records(out_dir, subject).get(name)
 
 
-def _version(path: str) -> tuple[int, ...]:
-    status = os.lstat(path)
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def is_member(subject: str, record: dict[str, Any], group: dict[str, Any]) -> bool:
+    """Whether a group was made of the results with this record."""
+    if legacy.is_legacy(group):
+        return legacy.is_legacy(record) and subject in group["Subjects"]
+    return bool(group["Members"].get(subject) == record["Fingerprint"])
 
 
-@lru_cache(maxsize=2**15)
-def _identity(path: str, version: tuple[int, ...]) -> tuple[int, str]:
-    """Cached, since opening each subject of a group compares every member again."""
-    record = read_record(Path(path))
-    known = checksum(Path(path)) if legacy.is_legacy(record) else record["Fingerprint"]
-    return record["FormatVersion"], known
-
-
-def shared_record(path: Path) -> dict[str, Any]:
-    """A group's record, read once for all its members. Do not change it."""
-    return _shared_record(path, _version(str(path)))
-
-
-@lru_cache(maxsize=4)
-def _shared_record(path: Path, version: tuple[int, ...]) -> dict[str, Any]:
-    return read_record(path)
+@remembered  # since opening each subject of a group compares every member again
+def _identity(path: Path) -> tuple[int, str]:
+    """A record's format and fingerprint."""
+    record = read_record(path)
+    return record["FormatVersion"], record["Fingerprint"]
 
 
 def unfinished(out_dir: Path, subject: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cord_fmri.errors import counted, listing
 from cord_fmri.files.atomic import Files
-from cord_fmri.files.stamps import checksum, content_checksum
+from cord_fmri.files.stamps import checksum, content_checksum, digest
 from cord_fmri.results.output_folder import CACHE
 
 SET_ASIDE = "logs/set_aside"
@@ -39,42 +39,41 @@ def first_changed(out_dir: Path, listed: Listing) -> str | None:
 
 
 @contextmanager
-def replacing(out_dir: Path, files: Files, old: Listing, owner: str = "") -> Iterator[None]:
+def replacing(out_dir: Path, files: Files, old: Listing) -> Iterator[None]:
     """Write `files` out of sight, run the block, and then put them in the place of `old`.
 
     A full disk thus shows before anything is touched. The files appear in their order, so a
     record should be last. Call it under the lock of the subject or group that they belong to.
     """
-    owner = owner or next(reversed(files)).split("/")[0].removesuffix(".html")
-    staging = out_dir / CACHE / f"{owner}.staging"
+    staging = out_dir / CACHE / f"{digest(next(reversed(files)))}.staging"
     shutil.rmtree(staging, ignore_errors=True)  # which a killed job has left
     staging.mkdir(parents=True)
     try:
         for number, content in enumerate(files.values()):
             (staging / str(number)).write_bytes(content)
-        for folder in {(out_dir / name).parent for name in files}:
-            folder.mkdir(parents=True, exist_ok=True)
+        _make_folders(out_dir, files)
         yield
-        _set_aside(out_dir, [name for name in files if _is_users(out_dir, name, old, files)])
-        remove(out_dir, {name: known for name, known in old.items() if name not in files})
+        make_way(out_dir, old, files)
+        _make_folders(out_dir, files)  # again, since those that fell empty were removed
         for number, name in enumerate(files):
-            (out_dir / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / str(number)).replace(out_dir / name)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def replace(out_dir: Path, files: Files, old: Listing) -> None:
-    with replacing(out_dir, files, old):
-        pass
-
-
-def remove(out_dir: Path, listed: Listing) -> None:
-    """Delete the files that are as we wrote them, and set the others aside."""
-    _set_aside(out_dir, [name for name in listed if _is_users(out_dir, name, listed, {})])
-    for name in listed:
+def make_way(out_dir: Path, old: Listing, new: Files, aside: str = SET_ASIDE) -> None:
+    """Delete the old files that no new one replaces. What may be a user's is set aside instead."""
+    if users := [name for name in {**new, **old} if _is_users(out_dir, name, old, new)]:
+        for name in users:
+            _move(out_dir / name, _free_place(out_dir / aside / name, first=1))
+        _log.warning(
+            f"Moved {counted(len(users), 'file')} to {aside} that may hold work of yours: "
+            f"{listing((Path(name).name for name in users), 3)}."
+        )
+    gone = [name for name in old if name not in new]
+    for name in gone:
         (out_dir / name).unlink(missing_ok=True)
-    _remove_empty_folders(out_dir, listed)
+    _remove_empty_folders(out_dir, gone)
 
 
 def move(out_dir: Path, names: Iterable[str], target: Path) -> None:
@@ -98,19 +97,9 @@ def _is_users(out_dir: Path, name: str, old: Listing, new: Files) -> bool:
     """Whether something lies there that is not known to be ours, or the same as the new file."""
     path = out_dir / name
     if not path.is_file():
-        return path.is_dir() or (path.is_symlink() and name not in old)
+        return os.path.lexists(path) and (path.is_dir() or name not in old)
     found = checksum(path)
     return found != old.get(name) and (name not in new or found != content_checksum(new[name]))
-
-
-def _set_aside(out_dir: Path, names: list[str]) -> None:
-    for name in names:
-        _move(out_dir / name, _free_place(out_dir / SET_ASIDE / name, first=1))
-    if names:
-        _log.warning(
-            f"Moved {counted(len(names), 'file')} to {SET_ASIDE} that may hold work of yours: "
-            f"{listing((Path(name).name for name in names), 3)}."
-        )
 
 
 def _free_place(path: Path, first: int = 0) -> Path:
@@ -118,6 +107,11 @@ def _free_place(path: Path, first: int = 0) -> Path:
     base, dot, extension = path.name.partition(".")
     places = (path.with_name(f"{base}.{n}{dot}{extension}") if n else path for n in count(first))
     return next(place for place in places if not os.path.lexists(place))
+
+
+def _make_folders(out_dir: Path, names: Iterable[str]) -> None:
+    for folder in {name.rpartition("/")[0] for name in names}:
+        (out_dir / folder).mkdir(parents=True, exist_ok=True)
 
 
 def _remove_empty_folders(out_dir: Path, names: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """Every kind of file that we write. Names, sidecars, `.bidsignore` and the readers follow this."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from cord_fmri.inputs.names import Entities, func_folder, stem, without
@@ -32,7 +33,6 @@ class Output:
     layout: Literal["table", "matrix", "series", "file", "array"] = "table"
     entities: Entities = field(default_factory=dict)
     extension: str = ".tsv"
-    in_bids: bool = False  # the specification knows it, so the validator may see it
 
     def name(self, entities: Entities, extension: str | None = None) -> str:
         """The file's path from the output folder."""
@@ -42,8 +42,12 @@ class Output:
         if self.suffix in ("dseg", "probseg"):
             # BIDS would put res and den between seg and dseg; the image's header has them anyway.
             named = without(named, "res", "den")
-        file = f"{stem(named)}_{self.suffix}{extension or self.extension}"
-        return f"{func_folder(named).as_posix()}/{file}"
+        return f"{_path_stem(*named.items())}_{self.suffix}{extension or self.extension}"
+
+
+@lru_cache(maxsize=256)
+def _path_stem(*entities: tuple[str, str]) -> str:
+    return f"{func_folder(dict(entities)).as_posix()}/{stem(dict(entities))}"
 
 
 _MEAN = {"stat": "mean"}
@@ -72,9 +76,7 @@ OUTPUTS = {
         "Correlations of the whitened series; Kendall's tau-b is given as sin(pi tau / 2).",
         "matrix",
     ),
-    "regions": Output(
-        "dseg", "The voxels of each region.", entities={"desc": "regions"}, in_bids=True
-    ),
+    "regions": Output("dseg", "The voxels of each region.", entities={"desc": "regions"}),
     "places": Output("places", "Each region's name, place, coverage and network."),
     "arrays": Output(
         "arrays",
@@ -87,7 +89,7 @@ OUTPUTS = {
     "labels": Output("labels", "Each region's cluster from 0; -1 if it is unusable.", "array"),
     "half_labels": Output("halflabels", "The labels in each half of the series.", "array"),
     "estimate": Output("relmat", "This method's estimate of the correlation matrix.", "matrix"),
-    "clusters": Output("dseg", "Each cluster's name, colour, size and network.", in_bids=True),
+    "clusters": Output("dseg", "Each cluster's name, colour, size and network."),
     "fsleyes_colours": Output("dseg", "A look-up table for FSLeyes.", "file", extension=".lut"),
     "workbench_colours": Output("dseg", "A label list for Workbench.", "file", extension=".txt"),
     "unshrunk": Output("unshrunk", "The matrix that this estimate was shrunk from.", "matrix"),
@@ -203,23 +205,7 @@ def inherited_sidecars() -> dict[str, dict[str, object]]:
 
 def not_yet_bids() -> list[str]:
     """The patterns of `.bidsignore`."""
-    known = {output.suffix for output in OUTPUTS.values() if output.in_bids}
-    patterns = [
-        f"*{output.suffix}{output.extension if output.suffix in known else '.*'}"
-        for output in OUTPUTS.values()
-        if not output.in_bids and output.layout != "array"
-    ]
-    folders = ["figures", "logs", "group", OUTDATED]
-    return list(
-        dict.fromkeys(
-            [
-                "*.html",
-                *folders,
-                f"*_{OUTDATED}.json",
-                "*_dseg.dlabel.*",
-                "*_dseg.label.gii",
-                "*_hash-*",
-                *patterns,
-            ]
-        )
-    )
+    patterns = ["*.html", "figures", "logs", "group", OUTDATED, f"*_{OUTDATED}.json"]
+    patterns += ["*_dseg.dlabel.*", "*_dseg.label.gii", "*_hash-*", "*dseg.lut", "*dseg.txt"]
+    suffixes = [output.suffix for output in OUTPUTS.values() if output.layout != "array"]
+    return patterns + [f"*{suffix}.*" for suffix in dict.fromkeys(suffixes) if suffix != "dseg"]

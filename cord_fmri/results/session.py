@@ -2,10 +2,9 @@
 
 import json
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,20 +12,20 @@ import pandas as pd
 from cord_fmri.clustering.arrays import Floats, Integers, standardise
 from cord_fmri.clustering.matrices.missing import spread_matrix
 from cord_fmri.errors import InputError, suggestion
-from cord_fmri.files.atomic import write_bytes
-from cord_fmri.files.stamps import content_checksum
 from cord_fmri.inputs.names import Entities, stem
-from cord_fmri.results.label_images import IMAGE_EXTENSIONS, LabelImage, decoded_image
+from cord_fmri.results.label_images import (
+    IMAGE_EXTENSIONS,
+    LabelImage,
+    decoded_image,
+    temporary_image,
+)
+from cord_fmri.results.legacy import series_in_format_1
 from cord_fmri.results.palette import NamedLabels
-from cord_fmri.results.reading import ResultFiles, Snapshot
+from cord_fmri.results.reading import ResultFiles, Snapshot, in_memory
 from cord_fmri.results.schema import ATLAS, CORD, POOLED, STATISTICS
 
-
-class PooledSource(Protocol):
-    """What the present group level has to add to one subject's sessions."""
-
-    def files(self, session: "SessionResults") -> Snapshot | None: ...
-    def estimate(self, session: "SessionResults") -> Floats: ...
+if TYPE_CHECKING:
+    from cord_fmri.results.pooled import PooledGroup, Pooling
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,10 +76,8 @@ class SessionResults(ResultFiles):
     `methods`, and by default the `recommended` one.
     """
 
-    record: dict[str, Any]
-    settings: dict[str, Any]
-    pooled: PooledSource | None = None
-    whole: "SessionResults | None" = None  # the session that this is a run or a half of
+    pooling: "Pooling | None" = None  # None leaves out what the group level adds
+    first: "SessionResults | None" = None  # the subject's first session, unless this is it
 
     def __repr__(self) -> str:
         subject = f"sub-{self.entities['sub']}" if "sub" in self.entities else "group"
@@ -92,6 +89,11 @@ class SessionResults(ResultFiles):
         return str(self.record["Label"])
 
     @property
+    def _whole(self) -> "SessionResults":
+        """The session that this is a run or a half of, or else this one."""
+        return self.first if self.first and not self.runs else self
+
+    @property
     def quality(self) -> dict[str, Any]:
         """The quality figures, such as "minutes_kept" and "mean_fd"."""
         return dict(self.record.get("Quality", {}))
@@ -99,9 +101,9 @@ class SessionResults(ResultFiles):
     @property
     def runs(self) -> list[RunResults]:
         """The runs that make up the session; none for part of one."""
-        return [RunResults(self.snapshot, entities) for entities in self.record.get("Runs", ())]
+        return [RunResults(self.snapshot, run, {}) for run in self.record.get("Runs", ())]
 
-    @cached_property
+    @property
     def methods(self) -> list[str]:
         """The methods that found networks in this session."""
         return [*self.record["Methods"], *([POOLED] if self.has("nodes", seg=POOLED) else [])]
@@ -116,14 +118,14 @@ class SessionResults(ResultFiles):
         """The atlas's table, with this session's coverage and each region's network colour."""
         if self.has("places"):
             return self.table("places")
-        table = (self.whole or self)._optional("regions")
+        table = self._whole._optional("regions")
         nodes = self.nodes()[["index", "name", "x", "y", "z", "coverage", "network"]]
         return nodes.assign(color=None if table is None else table["color"])
 
     @cached_property
     def region_image(self) -> LabelImage | None:
         """The image of the regions, by their rows from 1; None if they have no places."""
-        return stored_image(self.whole or self, "regions")
+        return stored_image(self._whole, "regions")
 
     @property
     def crossvalidation(self) -> pd.DataFrame | None:
@@ -175,11 +177,10 @@ class SessionResults(ResultFiles):
         >>> results.first.correlation().shape
         (12, 12)
         """
-        statistic = STATISTICS[self.settings["correlation"]]
         if whitened and self.runs and not self.record["Methods"]:
             return self._whitened_correlation()
         if whitened:
-            return self.table("whitened_correlation", stat=statistic)
+            return self.table("whitened_correlation", stat=STATISTICS[self.settings["correlation"]])
         if (matrix := self._optional("correlation")) is not None:
             return matrix
         if self.settings["atlas_kind"] == "voxels" or "sub" not in self.entities:
@@ -187,7 +188,7 @@ class SessionResults(ResultFiles):
                 f"{self.path('correlation')} was not written. Voxels get no matrix, and for a "
                 "group of format 1, run the group level again or pass whitened=True."
             )
-        return self._series_in_format_1().corr().rename_axis("Node")
+        return series_in_format_1(self._whole, self.entities).corr().rename_axis("Node")
 
     def pearson(self) -> Floats:
         """Read the numbers of `correlation()` alone, which is quicker.
@@ -224,9 +225,8 @@ class SessionResults(ResultFiles):
         (12, 12)
         """
         method = self._known(method)
-        if self.pooled and method == POOLED and not self.has("estimate", seg=method):
-            like = self.correlation()
-            return pd.DataFrame(self.pooled.estimate(self), like.index, like.columns)
+        if method == POOLED and self._group and not self.has("estimate", seg=method):
+            return self._group.estimate(self)
         return self.table("estimate", seg=method)
 
     def nodes(self, method: str | None = None) -> pd.DataFrame:
@@ -368,9 +368,7 @@ class SessionResults(ResultFiles):
         if not self.region_image or self.region_image.extension != ending:
             return None
         content = self.region_image.encoded(self.clusters(method), self.labels(method))
-        path = Path(_images().name, content_checksum(content)[:16], path.name)
-        write_bytes(path, content)
-        return path
+        return temporary_image(path.name, content)
 
     def details(self, method: str | None = None) -> dict[str, Any]:
         """Read what a method chose on the way, such as CORD's thresholds.
@@ -396,9 +394,15 @@ class SessionResults(ResultFiles):
         return {"Settings": self.settings, **own}
 
     def _source(self, entities: Entities) -> Snapshot:
-        if entities.get("seg") != POOLED:
-            return self.snapshot
-        return (self.pooled and self.pooled.files(self)) or Snapshot(self.out_dir, {})
+        return self._pooled_files if entities.get("seg") == POOLED else self.snapshot
+
+    @cached_property
+    def _group(self) -> "PooledGroup | None":
+        return self.pooling.group_of(self) if self.pooling else None
+
+    @cached_property
+    def _pooled_files(self) -> Snapshot:
+        return self._group.files(self) if self._group else in_memory(self.out_dir, {})
 
     def _known(self, method: str | None) -> str:
         wanted = (method or self.recommended).casefold()
@@ -424,17 +428,6 @@ class SessionResults(ResultFiles):
         rows = pd.Index(series.columns, name="Node")
         return pd.DataFrame(spread_matrix(R, usable), rows, series.columns)
 
-    def _series_in_format_1(self) -> pd.DataFrame:
-        """Format 1 has no denoised matrix, nor the series of a session's parts."""
-        if self.whole is None:
-            return self.timeseries()
-        part = int(self.entities["desc"].removeprefix("part")) - 1
-        runs = self.whole.runs
-        if len(runs) > 1:
-            return runs[part].timeseries().dropna(how="all")
-        series = self.whole.timeseries()
-        return series.iloc[len(series) // 2 :] if part else series.iloc[: len(series) // 2]
-
 
 def stored_image(session: SessionResults, output: str, **entities: str) -> LabelImage | None:
     """Read one of a session's label images, in whichever format it has."""
@@ -442,9 +435,3 @@ def stored_image(session: SessionResults, output: str, **entities: str) -> Label
         if session.has(output, ending, **entities):
             return decoded_image(session._content(output, ending, **entities), ending)
     return None
-
-
-@cache
-def _images() -> TemporaryDirectory[str]:
-    """The folder for images that are made on request. It lasts as long as Python runs."""
-    return TemporaryDirectory(prefix="cord_fmri-")

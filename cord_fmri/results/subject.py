@@ -1,11 +1,7 @@
 """One subject's results, for reports, the group level and notebooks."""
 
-import os
-import shutil
-import tempfile
-import weakref
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,14 +9,13 @@ from typing import Any
 import pandas as pd
 
 from cord_fmri.errors import InputError, listing, suggestion
-from cord_fmri.files.atomic import Files, write_bytes
-from cord_fmri.inputs.names import analysis_entities, find_label, parse, stem
+from cord_fmri.files.atomic import Files
+from cord_fmri.inputs.names import find_label
 from cord_fmri.results.legacy import NEWER_SCORES, is_legacy
 from cord_fmri.results.maps import MapSessionResults
-from cord_fmri.results.pooled import PooledSubject, Pooling
-from cord_fmri.results.reading import ResultFiles, Snapshot, with_columns
-from cord_fmri.results.records import read_record, subject_records
-from cord_fmri.results.replacing import checksums
+from cord_fmri.results.pooled import Pooling
+from cord_fmri.results.reading import ResultFiles, Snapshot, TemporaryFiles, with_columns
+from cord_fmri.results.records import entities_of, read_record, subject_records
 from cord_fmri.results.session import SessionResults
 
 
@@ -31,8 +26,6 @@ class Results(ResultFiles):
     Whatever takes an argument is a method, and the rest are properties.
     """
 
-    name: str
-    record: dict[str, Any]
     pooling: Pooling | None = None  # None leaves out what the group level adds
 
     def __repr__(self) -> str:
@@ -45,27 +38,21 @@ class Results(ResultFiles):
         """The subject's label, without "sub-"."""
         return self.entities["sub"]
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The options that shaped the results, by their command-line names."""
-        return dict(self.record["Settings"])
-
     @cached_property
     def samples(self) -> list[SessionResults]:
         """All that was clustered: the sessions, then the runs or halves of a lone session."""
-        found: list[SessionResults] = []
-        pooled = PooledSubject(self.pooling, self.record, found) if self.pooling else None
         kind = MapSessionResults if self._is_map else SessionResults
-        for entry in self.record["Samples"]:
-            whole = None if entry["Runs"] else found[0]
-            entities = entry["Entities"]
-            found.append(kind(self.snapshot, entities, entry, self.settings, pooled, whole))
-        return found
+        entry, *later = self.record["Samples"]
+        first = kind(self.snapshot, entry["Entities"], entry, self.pooling)
+        return [
+            first,
+            *(kind(self.snapshot, own["Entities"], own, self.pooling, first) for own in later),
+        ]
 
     @property
     def sessions(self) -> list[SessionResults]:
         """The whole sessions, in order. Any that were clustered together come first, as one."""
-        return [session for session in self.samples if session.whole is None]
+        return [session for session in self.samples if session.record["Runs"]]
 
     @property
     def first(self) -> SessionResults:
@@ -136,14 +123,24 @@ class Results(ResultFiles):
     def _is_map(self) -> bool:
         return bool(self.record["Settings"].get("atlas_kind") == "map")
 
+    @property
+    def _score_rows(self) -> list[dict[str, Any]]:
+        """The rows of `scores` without the group level's, which is quicker than a DataFrame."""
+        rows = self._rows("reproducibility")
+        if not is_legacy(self.record):
+            return rows
+        own = [row for row in rows if row["method"] in self.record["ScoredMethods"]]
+        return [NEWER_SCORES | row for row in own]
+
     def _with_pooled(self, output: str) -> pd.DataFrame:
         """The table's own rows, then the group level's. Formats 1 and 2 have both in the file."""
-        table, pooled = self.table(output), self.first.pooled
-        if not (pooled or is_legacy(self.record)):
+        table, group = self.table(output), self.first._group
+        if group and is_legacy(group.record):
             return table
-        own = table["method"].isin(self.record["ScoredMethods"])
-        added = pooled.rows(output, table[~own]) if isinstance(pooled, PooledSubject) else []
-        return pd.concat([table[own], *filter(len, added)], ignore_index=True)
+        if is_legacy(self.record):
+            table = table[table["method"].isin(self.record["ScoredMethods"])].reset_index(drop=True)
+        added = group.rows(output, self) if group else []
+        return pd.concat([table, *added], ignore_index=True) if added else table
 
 
 def pick_session(sessions: list[SessionResults], label: str | int | None) -> SessionResults:
@@ -166,11 +163,15 @@ def all_results(out_dir: Path, subject: str, with_group: bool = True) -> list[Re
     ]
 
 
-def open_results(out_dir: Path, record: Path, pooling: Pooling | None = None) -> Results:
-    file, content = parse(record), read_record(record)
-    assert file is not None
-    name = stem(analysis_entities(file.entities))
-    return Results(Snapshot.of(out_dir, content), file.entities, name, content, pooling)
+def open_results(out_dir: Path, path: Path, pooling: Pooling | None = None) -> Results:
+    record = read_record(path)
+    return Results(Snapshot(out_dir, record), entities_of(path), record, pooling)
+
+
+def temporary_results(files: Files) -> Results:
+    """Open one analysis's files, of which the record is last, without an output folder."""
+    snapshot = TemporaryFiles(files)
+    return Results(snapshot, entities_of(Path(next(reversed(files)))), snapshot.record)
 
 
 def check_same_settings(results: list[Results]) -> None:
@@ -222,28 +223,3 @@ def _options(results: Results) -> dict[str, Any]:
         "bids_filter_file": sorted((key, sorted(labels)) for key, labels in selection["filters"])
         or None,
     }
-
-
-class _TemporaryFiles(Snapshot):
-    """Files in a folder that lasts as long as this object. A pickle carries their content."""
-
-    def __init__(self, files: Files) -> None:
-        super().__init__(Path(tempfile.mkdtemp(prefix="cord_fmri-")), checksums(files))
-        weakref.finalize(self, _remove, self.out_dir, os.getpid())
-        for name, content in files.items():
-            write_bytes(self.out_dir / name, content)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), ({name: self.content(name) for name in self.listed or ()},)
-
-
-def temporary_results(files: Files) -> Results:
-    """Open the files of one analysis, the last of which is its record."""
-    snapshot = _TemporaryFiles(files)
-    results = open_results(snapshot.out_dir, snapshot.out_dir / next(reversed(files)))
-    return replace(results, snapshot=snapshot)
-
-
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # not a forked worker that is ending
-        shutil.rmtree(folder, ignore_errors=True)

@@ -1,10 +1,8 @@
 """The files of `cord_cluster -o`. Only those that its record lists, unchanged, are replaced."""
 
-import logging
-import os
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -14,14 +12,14 @@ from cord_fmri.errors import InputError
 from cord_fmri.files.atomic import write_bytes
 from cord_fmri.files.json_files import json_bytes, read_json
 from cord_fmri.files.stamps import checksum, content_checksum
-from cord_fmri.files.writing import matrix_bytes, table_bytes
+from cord_fmri.files.writing import Table, matrix_bytes, table_bytes
 from cord_fmri.inputs.cluster_settings import ClusterOptions
+from cord_fmri.results.network_tables import from_one
+from cord_fmri.results.replacing import Listing, make_way
 
 RECORD_FILE = "cord_cluster.json"
 OUTPUT_FILES = (RECORD_FILE, "labels.tsv", "block_matrix.tsv", "heatmap.png", "scores.tsv")
 SET_ASIDE_FOLDER = "set_aside"
-
-_log = logging.getLogger(__name__)
 
 
 def check_folder(folder: Path, inputs: list[Path]) -> None:
@@ -48,16 +46,18 @@ def write_outputs(
     if scores is not None:
         files["scores.tsv"] = table_bytes(scores)
     files[RECORD_FILE] = _record(files, fit, options)
-    _clear(folder, set(files))
+    # First, so that nothing of an earlier run is left to pass for part of this one.
+    make_way(folder, _earlier_files(folder), {}, SET_ASIDE_FOLDER)
+    make_way(folder, {}, files, SET_ASIDE_FOLDER)
     for name, content in files.items():
         write_bytes(folder / name, content)
 
 
-def _labels(names: list[str], fits: list[Clustering]) -> pd.DataFrame:
-    table = pd.DataFrame({"name": names})
+def _labels(names: list[str], fits: list[Clustering]) -> Table:
+    table: dict[str, Any] = {"name": names}
     for column, fit in zip(("cluster", "retest_cluster"), fits, strict=False):
-        table[column] = pd.Series(fit.labels + 1, dtype="Int64").where(fit.labels >= 0)
-    return table if fits[0].confidence is None else table.assign(confidence=fits[0].confidence)
+        table[column] = from_one(fit.labels)
+    return table if fits[0].confidence is None else table | {"confidence": fits[0].confidence}
 
 
 def _record(files: dict[str, bytes], fit: Clustering, options: ClusterOptions) -> bytes:
@@ -75,28 +75,7 @@ def _record(files: dict[str, bytes], fit: Clustering, options: ClusterOptions) -
     return json_bytes(record | {"checksum": content_checksum(json_bytes(record))})
 
 
-def _clear(folder: Path, coming: set[str]) -> None:
-    """Make way for new files, and leave nothing of an earlier run to pass for part of this one."""
-    earlier = _earlier_files(folder)
-    for name in OUTPUT_FILES:
-        path = folder / name
-        if not os.path.lexists(path) or name not in {*coming, *earlier}:
-            continue
-        if path.is_file() and not path.is_symlink() and checksum(path) == earlier.get(name):
-            path.unlink()
-            continue
-        places = (
-            folder / SET_ASIDE_FOLDER / f"{path.stem}.{number}{path.suffix}" for number in count(1)
-        )
-        place = next(place for place in places if not os.path.lexists(place))
-        place.parent.mkdir(exist_ok=True)
-        path.rename(place)
-        _log.warning(
-            "%s is not known to be cord_cluster's own, unchanged; moved to %s", path, place
-        )
-
-
-def _earlier_files(folder: Path) -> dict[str, object]:
+def _earlier_files(folder: Path) -> Listing:
     """The checksum of each file that an earlier run wrote; None where it is not known."""
     try:
         record = read_json(folder / RECORD_FILE)
@@ -107,4 +86,5 @@ def _earlier_files(folder: Path) -> dict[str, object]:
         # The first release's record listed no files.
         return dict.fromkeys(OUTPUT_FILES) if {"version", "options"} <= record.keys() else {}
     unchanged = record.pop("checksum", None) == content_checksum(json_bytes(record))
-    return listed | {RECORD_FILE: checksum(folder / RECORD_FILE) if unchanged else None}
+    listed[RECORD_FILE] = checksum(folder / RECORD_FILE) if unchanged else None
+    return {name: listed[name] for name in OUTPUT_FILES if name in listed}

@@ -11,8 +11,8 @@ from cord_fmri.analysis.methods import CORD, METHODS, TEMPLATE, by_preference
 from cord_fmri.analysis.subject.duration import duration_table
 from cord_fmri.analysis.subject.fitting import fixed_networks
 from cord_fmri.analysis.subject.measures import network_measures
-from cord_fmri.analysis.subject.network_files import crossed_halves, named_for_anatomy
-from cord_fmri.analysis.subject.observations import Observations
+from cord_fmri.analysis.subject.network_files import named_for_anatomy
+from cord_fmri.analysis.subject.observations import Observations, crossed_halves
 from cord_fmri.analysis.subject.record import (
     described_session,
     finished_files,
@@ -20,14 +20,15 @@ from cord_fmri.analysis.subject.record import (
     subject_writer,
 )
 from cord_fmri.files.atomic import Files
+from cord_fmri.files.writing import Table, table_bytes
 from cord_fmri.inputs.atlas import load_atlas
 from cord_fmri.inputs.plan import Analysis
 from cord_fmri.results import provenance
-from cord_fmri.results.agreement_tables import agreement_tables
 from cord_fmri.results.label_images import LabelImage
+from cord_fmri.results.network_tables import PLACE_COLUMNS, agreement_tables
 from cord_fmri.results.palette import ALONE, NamedLabels, atlas_networks
 from cord_fmri.results.schema import ATLAS, STATISTICS
-from cord_fmri.results.writing import PLACE_COLUMNS, Writer
+from cord_fmri.results.writing import Writer
 from cord_fmri.signals.quality import mean_autocorrelation
 from cord_fmri.signals.sessions import Session
 
@@ -53,6 +54,7 @@ def analysis_files(
         own = session_writer(writer, analysis, session)
         named.append(_add_networks(own, session, data, named[0] if named else None))
         if not voxels:
+            _add_regions(own, session)
             _add_matrices(own, session, data, named[-1].get(TEMPLATE))
             _add_series(writer, analysis, session)
     notes = [
@@ -68,8 +70,9 @@ def analysis_files(
         table.loc[table["method"].isin([TEMPLATE, f"fixed-{TEMPLATE}"]), _SCORES] = np.nan
     elif not voxels and (duration := duration_table(sessions, observed)) is not None:
         tables["duration"] = duration
-    for output, table in (tables | _agreement(sessions, named, unscored)).items():
+    for output, table in tables.items():
         writer.table(output, table)
+    _add_agreement(writer, sessions, named, unscored)
     samples = [_described(session, data) for session, data in zip(sessions, observed, strict=True)]
     scored = tables["reproducibility"]["method"].unique().tolist()
     writer = writer.described(ScoredMethods=scored, UnscoredMethods=unscored)
@@ -113,28 +116,23 @@ def _add_series(writer: Writer, analysis: Analysis, session: Session) -> None:
 def _add_networks(
     writer: Writer, session: Session, data: Observations, first: dict[str, NamedLabels] | None
 ) -> dict[str, NamedLabels]:
-    """Add the regions and each method's networks, named like the `first` session's."""
-    regions, members = session.regions, session.runs[0].raw.members
-    image = LabelImage(members.region_map(), members.grid) if members else None
-    names, named = regions["name"].tolist(), {}
+    """Add each method's networks, named like the `first` session's."""
+    regions, image, named = _columns(session), _image(session), {}
     for method, fit in data.found.items():
         if METHODS[method].common and data.template:
             named[method] = NamedLabels(fit.labels, data.template.names, data.template.colours)
         else:
             like = (first or {}).get(method)
-            named[method] = named_for_anatomy(fit.labels, regions, session.entities, like)
+            named[method] = named_for_anatomy(fit.labels, session.regions, session.entities, like)
         own = writer.named(seg=method)
         own.clustering(fit, named[method], regions, image)
+        if method == CORD and first is None:
+            own = replace(own, optional=frozenset())
         # Voxels are too many for a matrix of their own, so theirs is between these clusters.
         tabulated = [named[method].names[cluster] for cluster in fit.details.get("tabulated", ())]
-        own = replace(own, standard=method == CORD and first is None).described_by(fit)
-        own.matrix("estimate", fit.estimate, tabulated or names)
-    if "tabulated" not in {key for fit in data.found.values() for key in fit.details}:
-        table = regions.assign(color=_colours(regions))
-        writer.packed_table("places", table[[*PLACE_COLUMNS, "network", "color"]])
-        if session.part is None:
-            table = table.assign(index=np.arange(len(regions)) + 1)
-            writer.segmentation("regions", table[["index", "name", "color"]], image)
+        own.described_by(fit).matrix(
+            "estimate", fit.estimate, tabulated or regions["name"].tolist()
+        )
     return named
 
 
@@ -160,26 +158,41 @@ def _add_matrices(
         writer.array("half_labels", np.array([labels for labels, _ in splits], np.int32))
 
 
-def _colours(regions: pd.DataFrame) -> list[str]:
-    known = atlas_networks(regions)
-    if not known:
-        return [ALONE] * len(regions)
-    return [known.colours[label] if label >= 0 else ALONE for label in known.labels]
+def _add_regions(writer: Writer, session: Session) -> None:
+    regions, colours = _columns(session), [ALONE] * len(session.usable)
+    if known := atlas_networks(regions):
+        colours = [known.colours[label] if label >= 0 else ALONE for label in known.labels]
+    places = {name: regions[name] for name in (*PLACE_COLUMNS, "network")} | {"color": colours}
+    writer.packed[writer.name("places")] = table_bytes(places)
+    if session.part is None:
+        table = {"index": np.arange(len(colours)) + 1, "name": regions["name"], "color": colours}
+        writer.segmentation("regions", table, _image(session))
 
 
-def _agreement(
-    sessions: Sequence[Session], named: list[dict[str, NamedLabels]], unscored: list[str]
-) -> dict[str, pd.DataFrame]:
+def _columns(session: Session) -> Table:
+    """The regions as arrays: a DataFrame is slow to give each table its columns."""
+    return {name: session.regions[name].to_numpy() for name in (*PLACE_COLUMNS, "network", "color")}
+
+
+def _image(session: Session) -> LabelImage | None:
+    members = session.runs[0].raw.members
+    return LabelImage(members.region_map(), members.grid) if members else None
+
+
+def _add_agreement(
+    writer: Writer,
+    sessions: Sequence[Session],
+    named: list[dict[str, NamedLabels]],
+    unscored: list[str],
+) -> None:
     (first, own), *retests = [pair for pair in zip(sessions, named, strict=True) if pair[0].scored]
-    regions = first.regions
     tables = [
         agreement_tables(
-            own[name], later[name], regions, METHODS[name].common, method=name, retest=retest.label
+            own[name], later[name], first.regions, METHODS[name].common, name, retest.label
         )
         for retest, later in retests
         for name in own
         if name in later and name not in unscored
     ]
-    return {
-        name: pd.concat([pair[name] for pair in tables]) for name in (tables[0] if tables else ())
-    }
+    for output in tables[0] if tables else ():
+        writer.table(output, *(pair[output] for pair in tables))

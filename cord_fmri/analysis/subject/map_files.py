@@ -10,9 +10,9 @@ import pandas as pd
 from cord_fmri.analysis.methods import TEMPLATE
 from cord_fmri.analysis.subject import record
 from cord_fmri.analysis.subject.maps import MapFit, MapSession, made_the_template
-from cord_fmri.clustering.maps import MapMeasures
-from cord_fmri.clustering.maps.measures import FEWEST_SECONDS
+from cord_fmri.clustering.maps.measures import FEWEST_SECONDS, MapMeasures
 from cord_fmri.files.atomic import Files
+from cord_fmri.files.writing import table_bytes
 from cord_fmri.inputs.plan import Analysis
 from cord_fmri.results.palette import known_groups
 from cord_fmri.results.schema import ATLAS
@@ -64,7 +64,7 @@ def _add_session(writer: Writer, data: MapSession, fit: MapFit, networks: pd.Dat
     arrays = geometry.arrays() | {"template": data.prior.labels.astype(np.int8)}
     for key, values in (arrays | {"confidence": found.confidence}).items():
         writer.named(stat=key).array("map", values)
-    replace(writer, standard=False, everything=False).named(seg=ATLAS).table("clusters", networks)
+    writer.packed[writer.named(seg=ATLAS).name("clusters")] = table_bytes(networks)
     if found.problem:
         return
     own = writer.named(seg=TEMPLATE)
@@ -92,7 +92,7 @@ def _add_measures(
         within=measures.connectivity.diagonal(),
     )
     writer.described(Description=_NETWORKS).table("networks", table)
-    writer = replace(writer, standard=True).described(Description=_CONNECTIVITY)
+    writer = replace(writer, optional=frozenset()).described(Description=_CONNECTIVITY)
     writer.matrix("network_matrix", measures.connectivity, networks["name"].tolist())
 
 

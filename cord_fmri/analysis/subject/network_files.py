@@ -6,8 +6,8 @@ import pandas as pd
 
 from cord_fmri.analysis.naming.lobes import in_mni
 from cord_fmri.analysis.naming.names import name_clusters
+from cord_fmri.analysis.subject.observations import crossed_halves as crossed_halves
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.template import Template, template_labels
 from cord_fmri.inputs.names import Entities
 from cord_fmri.results.palette import NamedLabels
 
@@ -27,14 +27,3 @@ def named_for_anatomy(
 ) -> NamedLabels:
     placed = in_mni(entities, regions[["x", "y", "z"]].to_numpy(float))
     return name_clusters(labels, regions, in_mni=placed, like=like)
-
-
-def crossed_halves(
-    halves: Floats, template: Template, profiles: Floats
-) -> list[tuple[Integers, Floats]]:
-    """Each half's own networks with the other half's matrix, which did not choose them."""
-    labels = [
-        template_labels(R, template, profiles=rows)
-        for R, rows in zip(halves, profiles, strict=True)
-    ]
-    return [(labels[0], halves[1]), (labels[1], halves[0])]

@@ -11,7 +11,9 @@ from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.names import without
 from cord_fmri.inputs.plan import Analysis
 from cord_fmri.results import provenance
+from cord_fmri.results.packing import Packed, archive_for, pack
 from cord_fmri.results.provenance import without_folders
+from cord_fmri.results.schema import OUTPUTS, PACKED
 from cord_fmri.results.writing import Writer
 from cord_fmri.signals.quality import DENOISING_OPTIONS, cleaning_notes, quality
 from cord_fmri.signals.runs import Run
@@ -37,7 +39,7 @@ def subject_writer(
         options |= dict.fromkeys(DENOISING_OPTIONS)
     common = provenance.common_metadata(provenance.recorded_settings(analysis, options))
     common["Sources"] = provenance.sources(analysis.runs, analysis.root)
-    return Writer(without(sessions[0].entities, "ses"), common, settings.outputs == "all")
+    return Writer(without(sessions[0].entities, "ses"), common, settings.outputs == "all", PACKED)
 
 
 def session_writer(writer: Writer, analysis: Analysis, sample: Session | Run) -> Writer:
@@ -46,8 +48,8 @@ def session_writer(writer: Writer, analysis: Analysis, sample: Session | Run) ->
         runs, own = [sample], replace(writer, entities=sample.scan.entities)
         own = own.described(RepetitionTime=sample.scan.repetition_time)
     else:
-        runs, standard = sample.runs, False if sample.part else None
-        own = replace(writer, entities=_entities(sample), standard=standard)
+        runs, optional = sample.runs, frozenset(OUTPUTS) if sample.part else PACKED
+        own = replace(writer, entities=_entities(sample), optional=optional)
         own = own.described(Sample=sample.label, EffectiveSampleSize=sample.n_effective)
     sources = provenance.sources([run.scan for run in runs], analysis.root)
     return replace(own, common=writer.common | {"Sources": sources})
@@ -77,13 +79,13 @@ def finished_files(
     settings, wholes = analysis.settings, [session for session in sessions if not session.part]
     for run in (run for session in wholes for run in session.runs):
         session_writer(writer, analysis, run).table("volumes", run.volumes)
-    replace(writer, metadata={}).archives([session.entities for session in wholes])
+    _add_archives(writer, wholes)
     reasons = dict.fromkeys(analysis.lost, _LOST) | skipped
     notes = [*cleaning_notes(sessions, settings.cleaning), *notes]
     inputs, runs = provenance.recorded_inputs(analysis), provenance.acquisitions(analysis.runs)
-    signatures = [signature for _, signature, _ in inputs]
     files = writer.finished(
         "reproducibility",
+        made_of=([signature for _, signature, _ in inputs], runs, writer.common["Settings"]),
         Description=_SCOPES[scope(sessions)],
         Selection=asdict(settings.selection),
         Scope=scope(sessions),
@@ -96,12 +98,21 @@ def finished_files(
         Scans=provenance.scan_signatures(analysis),
         Places={"Input": digest(analysis.root), "Atlas": provenance.atlas_place(analysis.atlas)},
         Request=provenance.request_key(analysis, inputs),
-        Fingerprint=digest(
-            signatures, runs, writer.common["Settings"], writer.standard_checksums()
-        ),
     )
     atlas = json_bytes(provenance.atlas_description(analysis.atlas))
     return {f"atlas-{analysis.atlas.name}_description.json": atlas} | files
+
+
+def _add_archives(writer: Writer, sessions: Sequence[Session]) -> None:
+    """Write what is packed, in an archive a session."""
+    writers = [replace(writer, entities=session.entities, metadata={}) for session in sessions]
+    members: dict[str, dict[str, Packed]] = {own.name("arrays"): {} for own in writers}
+    for name, value in writer.packed.items():
+        archive, member = archive_for(name, members)
+        members[archive][member] = value
+    for own in writers:
+        own.file("arrays", pack(members[own.name("arrays")]))
+        own.sidecar("arrays")
 
 
 def _entities(session: Session) -> dict[str, str]:
