@@ -4,7 +4,6 @@ from concurrent.futures import ProcessPoolExecutor
 from math import ceil
 
 from cord_fmri.analysis.group.cohort import Study
-from cord_fmri.analysis.group.cohort_edges import EDGES_AT_ONCE, PAIRS_AT_ONCE
 from cord_fmri.errors import InputError
 from cord_fmri.files.stamps import checksum, code_stamp, digest
 from cord_fmri.inputs.settings import Settings
@@ -16,14 +15,10 @@ from cord_fmri.runner.events import destination
 from cord_fmri.runner.jobs import CONTEXT, become_worker
 from cord_fmri.runner.resources import LIBRARIES_MB
 
-# A Pydra task costs as much as pooling several subjects, so batches are large.
-POOL_BATCH, SMALLEST_POOL_BATCH = 100, 4
-# Measured: copies of a regions x regions matrix in a fit, and in each visit's sums.
-MATRIX_COPIES, VISIT_COPIES = 60, 12
-# Bytes for a scan's rows in the tables, and for a region of it; for an entry of scans x edges, of
-# scans x scans, and of networks x voxels.
-TABLE_BYTES, LABEL_BYTES, EDGE_BYTES, PAIR_BYTES, MAP_BYTES = 70_000, 50, 12, 48, 12
-USUAL_NETWORKS = 20
+SMALLEST_BATCH = 4  # subjects; fewer do not repay the start of a process
+# Measured bytes: for each scan, in the tables and in comparing it with the others; and for each
+# pair of regions, in a fit and in each visit's sums.
+SCAN_BYTES, FIT_BYTES, VISIT_BYTES = 200_000, 480, 96
 
 
 def run_group(study: Study, cpus: int, megabytes: int) -> GroupResults:
@@ -37,15 +32,12 @@ def run_group(study: Study, cpus: int, megabytes: int) -> GroupResults:
 
     # Several workers need one more process, which waits for them.
     processes = megabytes // _process_megabytes(study, megabytes) - 1
-    count = len(study.members)
-    nprocs = max(1, min(cpus, processes, ceil(count / SMALLEST_POOL_BATCH)))
-    rounds = ceil(count / (nprocs * POOL_BATCH))
-    workflow = Group(study=held(study), n_subjects=count, pool_size=ceil(count / (nprocs * rounds)))
+    nprocs = max(1, min(cpus, processes, ceil(len(study.members) / SMALLEST_BATCH)))
     pool = None
     if nprocs > 1:
         pool = ProcessPoolExecutor(nprocs, CONTEXT, become_worker, (destination(),))
-    made = run_in_memory(workflow, study.out_dir / CACHE, pool)
-    return unpublished_group(study.out_dir, study.entities, made.out.files)
+    made = run_in_memory(Group(study=held(study), n_batches=nprocs), study.out_dir / CACHE, pool)
+    return unpublished_group(study.out_dir, study.entities, made.out.load(dict))
 
 
 def draw_group_page(settings: Settings, again: bool) -> None:
@@ -65,26 +57,14 @@ def draw_group_page(settings: Settings, again: bool) -> None:
 
 def _process_megabytes(study: Study, allowed: int) -> int:
     """The most that one process takes, at any step."""
-    needed = LIBRARIES_MB + _data_bytes(study) // 2**20
+    scans = sum(max(len(member.visits), 2) for member in study.members)
+    visits = len({visit for member in study.members for visit in member.visits})
+    regions = len(study.results(study.members[0]).first.regions) if study.poolable else 0
+    data = scans * SCAN_BYTES + regions**2 * (FIT_BYTES + visits * VISIT_BYTES)
+    needed = LIBRARIES_MB + data // 2**20
     if needed > allowed:
         raise InputError(
             f"The group level of {study.name} needs about {needed:,} MB of memory, and may use "
             f"{allowed:,} MB. Raise --mem-mb or the job's memory."
         )
     return needed
-
-
-def _data_bytes(study: Study) -> int:
-    scans = sum(max(len(member.visits), 2) for member in study.members)
-    if not study.poolable:
-        return scans * TABLE_BYTES
-    example = study.results(study.members[0]).first
-    regions, image = len(example.regions), example.region_image
-    visits = len({visit for member in study.members for visit in member.visits})
-    held = scans * (TABLE_BYTES + LABEL_BYTES * regions) + 8 * VISIT_COPIES * visits * regions**2
-    # One after the other: fitting, comparing all scans, and the probability maps.
-    fitting = 8 * MATRIX_COPIES * regions**2
-    comparing = EDGE_BYTES * min(scans * regions**2 // 2, EDGES_AT_ONCE)
-    comparing += PAIR_BYTES * min(scans**2, PAIRS_AT_ONCE)
-    networks = study.settings["n_clusters"] or USUAL_NETWORKS
-    return held + max(fitting, comparing, MAP_BYTES * networks * image.rows.size if image else 0)

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from studies import Study, only
 
 from cord_fmri import load_group_results, load_results
-from cord_fmri.analysis.group import cohort_edges, reliability
+from cord_fmri.analysis.group import edges, reliability
 from cord_fmri.cli.app import main
 from cord_fmri.pipeline import group as pipeline
 
@@ -115,8 +115,8 @@ def test_the_first_session_of_the_group_is_that_of_most_subjects(study):
 @pytest.mark.thorough
 def test_scans_are_compared_alike_in_blocks(out, tmp_path, monkeypatch):
     whole = run_group(shutil.copytree(out, tmp_path / "whole"))
-    monkeypatch.setattr(cohort_edges, "PAIRS_AT_ONCE", 30)
-    monkeypatch.setattr(cohort_edges, "EDGES_AT_ONCE", 200)
+    monkeypatch.setattr(edges, "PAIRS_AT_ONCE", 30)
+    monkeypatch.setattr(edges, "EDGES_AT_ONCE", 200)
     blocks = run_group(out)
     for table in ("identity", "reliability", "icc"):
         pd.testing.assert_frame_equal(blocks.table(table), whole.table(table), atol=1e-5)
@@ -161,7 +161,7 @@ def test_similarity_equals_pandas(missing, rows):
     rng = np.random.default_rng(0)
     table = (rng.standard_normal((9, 300)) + rng.standard_normal(300)).astype(np.float32)
     table[rng.random(table.shape) < missing] = np.nan
-    found = reliability.similarity(np.array_split(table.copy(), 4, axis=1), rows, 6)
+    found = edges.similarity(np.array_split(table.copy(), 4, axis=1), rows, 6)
     np.testing.assert_allclose(found, pd.DataFrame(table.T).corr().to_numpy()[rows, :6], atol=1e-5)
 
 

@@ -82,9 +82,6 @@ class Study:
         """A hash of all that shapes the group's files."""
         return digest(self.digest, self.left_out, code_stamp())
 
-    def batch(self, number: int, size: int) -> tuple[Member, ...]:
-        return self.members[number * size : (number + 1) * size]
-
     def results(self, member: Member) -> Results:
         with suppress(FileNotFoundError):
             results = open_results(self.out_dir, member.record)
@@ -102,7 +99,7 @@ def find_studies(settings: Settings) -> list[Study]:
     in_input = subjects_in(root) if root else []
     known = {*subjects_in(out_dir), *records.unfinished_subjects(out_dir), *in_input}
     named = [
-        find_label(label, list(known)) or choose_subjects(out_dir, [label])[0]
+        find_label(label, known) or choose_subjects(out_dir, [label])[0]
         for label in settings.subjects
     ]
     excluded = dict.fromkeys(known.difference(named or known), "--participant-label leaves it out.")

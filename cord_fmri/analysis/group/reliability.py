@@ -1,10 +1,6 @@
 """Test-retest statistics over people. Rows are people or scans, and NaN marks what one lacks."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import fdtri, stdtrit
 
 from cord_fmri.clustering.agreement import adjusted_rands
@@ -12,57 +8,6 @@ from cord_fmri.clustering.arrays import Flags, Floats, Integers, ratio
 
 # Comparing each person with this many others keeps the cost linear and the error negligible.
 MOST_STRANGERS = 50
-
-
-def similarity(chunks: Iterable[NDArray[np.float32]], rows: slice, n_others: int) -> Floats:
-    """Pearson's r of some rows with the first `n_others`, over the columns that both have.
-
-    The table comes in chunks of columns, which are overwritten. Its rows should be about centred.
-    """
-    shape = rows.stop - rows.start, n_others
-    products, count = np.zeros((2, *shape), np.float32)
-    own, other = np.zeros((2, *shape), np.float32), np.zeros((2, *shape[::-1]), np.float32)
-    every_pair = (rows.start, rows.stop) == (0, n_others)
-    for chunk in chunks:
-        absent = np.isnan(chunk)
-        chunk[absent] = 0
-        some, others = chunk[rows], chunk[:n_others]
-        products += some @ others.T
-        _add_shared(count, (~absent[rows]).astype(np.float32), absent[:n_others])
-        for power in (1, 2):
-            _add_shared(own[power - 1], some**power, absent[:n_others])
-            if not every_pair:
-                _add_shared(other[power - 1], others**power, absent[rows])
-    (sums, squares) = own
-    (other_sums, other_squares) = (own if every_pair else other).mT
-    spread = (count * squares - sums**2) * (count * other_squares - other_sums**2)
-    return ratio(count * products - sums * other_sums, np.sqrt(np.abs(spread)))
-
-
-def scan_matches(similar: Floats, start: int, owners: Integers) -> dict[str, NDArray[Any]]:
-    """Tell whether each scan from `start` on is nearest its own person's other scan.
-
-    Scans are numbered as the columns are: first sessions, then their first retests; later retests
-    follow. A first session is matched among the first retests, and a retest among the first
-    sessions (Finn et al. 2015). For discriminability (Bridgeford et al. 2021) `strangers` counts
-    the scans of others in either, and `nearer` those less similar than the person's own.
-    """
-    rows, people = np.arange(len(owners)), similar.shape[1] // 2
-    sought = (start + rows < people).astype(int)
-    others = similar.reshape(len(rows), 2, people).copy()
-    own = others[rows, sought, owners]
-    others[rows, :, owners] = np.nan
-    rivals = np.nan_to_num(others[rows, sought], nan=-1)
-    rivals[rows, owners] = -np.inf
-    closest, margin = rivals.argmax(axis=1), own[:, None, None] - others
-    return {
-        "own_r": own,
-        "closest": closest,
-        "closest_r": others[rows, sought, closest],
-        "identified": own > rivals[rows, closest],
-        "nearer": np.sum(margin > 0, axis=(1, 2)) + np.sum(margin == 0, axis=(1, 2)) / 2,
-        "strangers": np.isfinite(margin).sum(axis=(1, 2)),
-    }
 
 
 def intraclass_correlation(first: Floats, second: Floats) -> Floats:
@@ -114,14 +59,6 @@ def mean_interval(values: Floats) -> tuple[float, float, float]:
         return mean, np.nan, np.nan
     margin = float(stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / len(known) ** 0.5)
     return mean, mean - margin, mean + margin
-
-
-def _add_shared(total: NDArray[np.float32], values: NDArray[np.float32], absent: Flags) -> None:
-    """Add, for each row of `values` and each of `absent`, the sum over what the latter has."""
-    total += values.sum(axis=1, keepdims=True)
-    gappy = absent.any(axis=0) & values.any(axis=0)
-    if gappy.any():
-        total -= values[:, gappy] @ absent[:, gappy].astype(np.float32).T
 
 
 def _mean_squares(

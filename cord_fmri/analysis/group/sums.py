@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.analysis.group.cohort import Study
+from cord_fmri.analysis.subject.fitting import fixed_networks
+from cord_fmri.analysis.subject.measures import Coverage
 from cord_fmri.analysis.subject.network_files import named_for_anatomy
 from cord_fmri.clustering.arrays import Floats, ratio
 from cord_fmri.clustering.pooling import Cohort
 from cord_fmri.errors import InputError
 from cord_fmri.results.palette import NamedLabels
 from cord_fmri.results.pooled import effective_size
-from cord_fmri.results.schema import STATISTICS
+from cord_fmri.results.schema import ATLAS, COHORT, STATISTICS
 from cord_fmri.results.session import SessionResults
 
 
@@ -25,16 +27,11 @@ class SessionSums:
         self.example = example  # the session with the most usable regions, whose image is shown
         self.cohort = Cohort(size, example.settings["n_clusters"])
         self.noise: list[str] = []  # the subjects that `cohort` left out
-        self._sums = np.zeros((3, size, size))  # Pearson's matrices, the whitened, their count
+        self.sums = np.zeros((3, size, size))  # Pearson's matrices, the whitened, their count
 
     @property
     def n_subjects(self) -> int:
         return int(self.cohort.n_subjects + self.cohort.n_left_out)
-
-    @property
-    def having(self) -> Floats:
-        """The number of scans that have each region."""
-        return np.diagonal(self._sums[2])
 
     @property
     def regions(self) -> pd.DataFrame:
@@ -50,12 +47,12 @@ class SessionSums:
             statistic = STATISTICS[session.settings["correlation"]]
             whitened = session.array("whitened_correlation", stat=statistic)
         known = np.isfinite(pearson)
-        for total, term in zip(self._sums, (pearson, whitened, known), strict=True):
+        for total, term in zip(self.sums, (pearson, whitened, known), strict=True):
             np.add(total, term, out=total, where=known)
 
     def means(self) -> tuple[Floats, Floats]:
         """The mean Pearson and whitened matrices, each entry over those who have it."""
-        pearson, whitened, count = self._sums
+        pearson, whitened, count = self.sums
         return ratio(pearson, count), ratio(whitened, count)
 
 
@@ -64,6 +61,9 @@ class CohortSums:
     first: SessionSums  # everybody's first session, whichever visit it is
     networks: NamedLabels  # found in those; without names if all are noise
     visits: dict[str, SessionSums]  # the one that most subjects have first comes first
+    fixed: NamedLabels  # the networks that everybody is measured on: the atlas's, or `networks`
+    fixed_method: str
+    coverage: Coverage
 
 
 def cohort_sums(study: Study) -> CohortSums:
@@ -85,4 +85,14 @@ def cohort_sums(study: Study) -> CohortSums:
             if visit == member.visits[0] and visits[visit] is not first:
                 first.add(session)
     networks = named_for_anatomy(first.cohort.networks(), first.regions, first.example.entities)
-    return CohortSums(first, networks, dict(sorted(visits.items(), key=lambda v: -firsts[v[0]])))
+    atlas = fixed_networks(first.regions)
+    having = np.sum([visit.sums[2].diagonal() for visit in visits.values()], axis=0)
+    lacking = 1 - having / sum(visit.n_subjects for visit in visits.values())
+    return CohortSums(
+        first,
+        networks,
+        dict(sorted(visits.items(), key=lambda visit: -firsts[visit[0]])),
+        atlas or networks,
+        ATLAS if atlas else COHORT,
+        Coverage(lacking, first.means()[0]),
+    )

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.group import cohort_tables
 from cord_fmri.analysis.group.cohort import Study
-from cord_fmri.analysis.group.cohort_edges import edge_statistics
-from cord_fmri.analysis.group.cohort_member import Contribution
-from cord_fmri.analysis.group.cohort_networks import stage_networks
-from cord_fmri.analysis.group.cohort_sums import CohortSums
+from cord_fmri.analysis.group.contribution import MEASURES, Contribution
+from cord_fmri.analysis.group.edges import add_edge_reliability
 from cord_fmri.analysis.group.maps import add_maps
-from cord_fmri.analysis.group.pooled import PooledBatch
+from cord_fmri.analysis.group.networks import add_measures, add_places
+from cord_fmri.analysis.group.retests import add_individuality, comparisons, map_comparisons
+from cord_fmri.analysis.group.sums import CohortSums
 from cord_fmri.analysis.methods import POOLED
 from cord_fmri.analysis.subject.network_files import named_for_anatomy
 from cord_fmri.clustering.pooling import FEWEST_TO_SHARE
@@ -32,14 +31,21 @@ from cord_fmri.results.template_file import NamedTemplate, template_bytes
 from cord_fmri.results.writing import Writer
 
 
-def group_files(study: Study, sums: CohortSums | None, batches: Sequence[PooledBatch]) -> Files:
-    """Make every file's content, with the record last. Voxelwise results have no `sums`."""
+def group_files(study: Study, sums: CohortSums | None, people: Sequence[Contribution]) -> Files:
+    """Make every file's content, with the record last. Voxels and maps have no `sums`."""
     common = provenance.common_metadata(study.settings) | {"Cohort": study.digest}
     writer = Writer(study.entities, common, study.everything)
-    people = [person for batch in batches for person in batch.people]
-    scores = pd.concat([batch.scores for batch in batches], ignore_index=True)
+    scores = pd.DataFrame(
+        [
+            {"participant_id": person.participant_id} | row
+            for person in people
+            for row in person.scores
+        ]
+    )
+    is_map, notes = study.settings["atlas_kind"] == "map", _notes(study, sums, people)
     writer.table("scores", scores)
     writer.table("quality", study.quality)
+    writer.table("comparisons", map_comparisons(scores) if is_map else comparisons(scores))
     record: dict[str, Any] = {
         "Date": str(date.today()),
         "Subjects": [member.subject for member in study.members],
@@ -48,67 +54,57 @@ def group_files(study: Study, sums: CohortSums | None, batches: Sequence[PooledB
         "Methods": [],
         "CommonMethods": [],
         "Sessions": [],
-        "Notes": [*study.notes, *_notes(study, sums, people)],
+        "Notes": notes,
         "Members": {member.subject: member.fingerprint for member in study.members},
         "Records": {member.subject: member.record.name for member in study.members},
         "Request": study.key,
     }
-    if study.settings["atlas_kind"] == "map":
-        record["Maps"], notes = add_maps(writer, study, people, scores)
-        record["Notes"] += notes
-    else:
-        writer.table("comparisons", cohort_tables.comparisons(scores))
+    if is_map:
+        record["Maps"] = add_maps(writer, study, people, notes)
     if sums:
         regions, image = sums.first.regions, sums.first.example.region_image
         record["Sessions"] = [_add_visit(writer, study, sums, visit) for visit in sums.visits]
-        record["Methods"] = _add_pooled(writer, sums, people, regions)
-        record["Notes"] += _add_template(writer, study, sums, regions)
-        record["Notes"] += _add_reliability(writer, study, people, regions)
-        record["CommonMethods"] = stage_networks(writer, people, regions, image)
+        record["Methods"] = _add_pooled(writer, sums, people)
+        notes += _add_template(writer, study, sums)
+        notes += _add_reliability(writer, study, people, regions)
+        record["CommonMethods"] = add_places(writer, people, regions, image)
+        add_measures(writer, people, MEASURES)
     return writer.finished("group", **record)
 
 
 def _notes(study: Study, sums: CohortSums | None, people: Sequence[Contribution]) -> list[str]:
-    notes = _noise_notes(sums) if sums else []
+    notes = list(study.notes)
+    if noise := [
+        f"sub-{subject} ({session_title(visit)})"
+        for visit, summed in (sums.visits if sums else {}).items()
+        for subject in summed.noise
+    ]:
+        notes.append(
+            "These scans cannot be told from noise. They count in the mean matrices, reliabilities "
+            f"and contrasts, but not in the cohort's networks or template: {listing(noise, 30)}."
+        )
+    if sums and len(people) == 1:
+        notes.append("There is only one subject, so nothing was pooled.")
+    elif sums and sums.first.cohort.n_subjects < 2:
+        notes.append("Pooling needs two subjects whose first session is more than noise.")
     if study.settings["atlas_kind"] == "voxels":
         notes.append("Voxelwise results are compared but not pooled.")
-    firsts = Counter(member.visits[0] for member in study.members)
-    if len(firsts) > 1:
+    if len(firsts := Counter(member.visits[0] for member in study.members)) > 1:
         counts = [
             f"{session_title(visit) if visit else 'no session'} for {count}"
             for visit, count in firsts.items()
         ]
         notes.append(f"Subjects differ in the session that was clustered: {', '.join(counts)}.")
-    unlike = [
+    if unlike := [
         f"{person.participant_id} ({label})"
         for person in people
         for label in person.visits
         if person.pooled is not None and label not in person.pooled
-    ]
-    if unlike:
+    ]:
         notes.append(
             "These scans do not resemble the others, so they have no pooled networks. They may be "
             f"noise or misregistered: {listing(unlike, 30)}."
         )
-    return notes
-
-
-def _noise_notes(sums: CohortSums) -> list[str]:
-    noise = [
-        f"sub-{subject} ({session_title(visit)})"
-        for visit, summed in sums.visits.items()
-        for subject in summed.noise
-    ]
-    notes = []
-    if noise:
-        notes.append(
-            "These scans cannot be told from noise. They count in the mean matrices, reliabilities "
-            f"and contrasts, but not in the cohort's networks or template: {listing(noise, 30)}."
-        )
-    if sums.first.n_subjects == 1:
-        notes.append("There is only one subject, so nothing was pooled.")
-    elif sums.first.cohort.n_subjects < 2:
-        notes.append("Pooling needs two subjects whose first session is more than noise.")
     return notes
 
 
@@ -137,9 +133,7 @@ def _add_visit(writer: Writer, study: Study, sums: CohortSums, visit: str) -> di
     }
 
 
-def _add_pooled(
-    writer: Writer, sums: CohortSums, people: Sequence[Contribution], regions: pd.DataFrame
-) -> list[str]:
+def _add_pooled(writer: Writer, sums: CohortSums, people: Sequence[Contribution]) -> list[str]:
     """Add the whole sessions' pooled networks as a table, and what Python needs for the rest."""
     fits = {
         (own.subject, label): fit for own in people for label, fit in (own.pooled or {}).items()
@@ -147,27 +141,24 @@ def _add_pooled(
     if not fits:
         return []
     writer.file("arrays", pooled_archive(sums.first.cohort, sums.networks, fits))
-    names, tables = np.array([*sums.networks.names, None], object), []
-    for person in people:
-        for label, visit in person.visits.items():
-            if fit := fits.get((person.subject, label)):
-                columns: dict[str, Any] = {"participant_id": person.participant_id}
-                columns |= {"session": visit or None}
-                columns |= {"index": regions["index"], "name": regions["name"]}
-                columns |= {
-                    "cluster": np.where(fit["labels"] >= 0, fit["labels"] + 1, np.nan),
-                    "cluster_name": names[fit["labels"]],
-                    "confidence": fit["confidence"],
-                }
-                tables.append(pd.DataFrame(columns))
-    if tables:
-        writer.named(seg=POOLED).table("nodes", pd.concat(tables))
+    if whole := [
+        (person.participant_id, visit or None, fit["labels"], fit["confidence"])
+        for person in people
+        for label, visit in person.visits.items()
+        if (fit := fits.get((person.subject, label)))
+    ]:
+        scans = pd.DataFrame([scan[:2] for scan in whole], columns=["participant_id", "session"])
+        labels, confidence = (np.concatenate([scan[place] for scan in whole]) for place in (2, 3))
+        table = scans.merge(sums.first.regions[["index", "name"]], "cross").assign(
+            cluster=np.where(labels >= 0, labels + 1, np.nan),
+            cluster_name=np.array([*sums.networks.names, None], object)[labels],
+            confidence=confidence,
+        )
+        writer.named(seg=POOLED).table("nodes", table)
     return [POOLED]
 
 
-def _add_template(
-    writer: Writer, study: Study, sums: CohortSums, regions: pd.DataFrame
-) -> list[str]:
+def _add_template(writer: Writer, study: Study, sums: CohortSums) -> list[str]:
     cohort, networks = sums.first.cohort, sums.networks
     if cohort.n_subjects < FEWEST_TO_SHARE:
         return [f"No template was written: with under {FEWEST_TO_SHARE} people it would show each."]
@@ -177,7 +168,7 @@ def _add_template(
         cohort.shareable_template(), networks.names, networks.colours, study.scans
     )
     about = provenance.common_metadata(study.settings) | {"Subjects": cohort.n_subjects}
-    writer.file("template", template_bytes(named, regions, about))
+    writer.file("template", template_bytes(named, sums.first.regions, about))
     replace(writer, common=about).sidecar("template")
     return []
 
@@ -192,19 +183,7 @@ def _add_reliability(
             break
     else:
         return ["Reliability needs two subjects with a retest, so it was not computed."]
-    found = edge_statistics(study, people, regions[["x", "y", "z"]].to_numpy(float))
-    by_person = cohort_tables.individuality(people)
-    writer.table("individuality", by_person)
-    writer.table("identity", found.identity)
-    table = cohort_tables.reliability_table(by_person, found.measures, len(people), scope)
-    writer.table("reliability", table)
-    for output, values in (("icc", found.icc), ("qcfc", found.qcfc)):
-        if np.isfinite(values).any():
-            # Not from_edges, which clips: among few people an ICC can fall below -1.
-            matrix = np.full((len(regions),) * 2, np.nan)
-            upper = np.triu_indices(len(regions), 1)
-            matrix[upper] = matrix.T[upper] = values
-            writer.matrix(output, matrix, regions["name"].tolist())
+    add_individuality(writer, people, add_edge_reliability(writer, study, people, regions))
     if others := len(everybody) - len(people):
         return [f"Reliability is {scope}, without {counted(others, 'subject')} scored otherwise."]
     return []
