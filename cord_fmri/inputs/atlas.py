@@ -1,5 +1,6 @@
 """An atlas's table of regions: index, name, x, y, z, network and color."""
 
+import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ from cord_fmri.inputs.names import is_gifti, is_surface
 REGION_COLUMNS = ["index", "name", "x", "y", "z", "network", "color"]
 MAX_REGIONS = 100_000
 DEFAULT_RADIUS = 5.0
-_SCHAEFER_NETWORK = r"(?i)^\d+Networks_[LR]H_([A-Za-z]+)"
+_SCHAEFER_NETWORK = re.compile(r"(?i)\d+Networks_[LR]H_([A-Za-z]+)")
 
 
 @dataclass(frozen=True)
@@ -113,18 +114,22 @@ def completed(table: pd.DataFrame) -> pd.DataFrame:
     if len(table) > MAX_REGIONS:
         raise InputError(f"The atlas has {len(table):,} regions; the limit is {MAX_REGIONS:,}.")
     rois = table.reset_index(drop=True).reindex(columns=REGION_COLUMNS)
-    pairs = list(zip(rois["index"], rois["name"], strict=True))
-    names = [name if isinstance(name, str) else f"ROI{index:03d}" for index, name in pairs]
+    indices, names, networks = (rois[column].tolist() for column in ("index", "name", "network"))
+    names = [
+        name if isinstance(name, str) else f"ROI{index:03d}"
+        for index, name in zip(indices, names, strict=True)
+    ]
     counts = Counter(names)
     rois["name"] = [
         name if counts[name] == 1 else f"{name} {index}"
-        for (index, _), name in zip(pairs, names, strict=True)
+        for index, name in zip(indices, names, strict=True)
     ]
-    if rois["network"].isna().all():
-        rois["network"] = rois["name"].str.extract(_SCHAEFER_NETWORK)[0]
+    if not any(isinstance(network, str) for network in networks):
+        networks = [found and found[1] for found in map(_SCHAEFER_NETWORK.match, names)]
     # "default" and "Default" are one network, spelled as it is first.
-    networks = rois["network"].astype(object)
-    rois["network"] = networks.groupby(networks.map(_folded, "ignore")).transform("first")
+    first = {_folded(name): name for name in reversed(networks) if isinstance(name, str)}
+    spelled = [first[_folded(name)] if isinstance(name, str) else np.nan for name in networks]
+    rois["network"] = pd.Series(spelled, dtype=None if first else object)
     return rois
 
 

@@ -9,10 +9,10 @@ import pandas as pd
 
 from cord_fmri.clustering.arrays import Integers
 from cord_fmri.errors import InputError, listing
+from cord_fmri.files.damage import explained
 from cord_fmri.files.numerals import MISSING_CELLS, is_number
 from cord_fmri.files.text import cell_text, read_lines
 from cord_fmri.inputs.label_lists import TWO_COLUMNS, is_xml, read_label_list
-from cord_fmri.tabular.arrays import explained
 from cord_fmri.tabular.layout import Layout, find_layout, known_layout, split_table
 from cord_fmri.tabular.reading import numbers
 from cord_fmri.tabular.variables import refuse_summary_row
@@ -52,7 +52,7 @@ def read_spheres(path: Path) -> pd.DataFrame:
             "table has a row a region and columns x, y and z in mm; a label table goes with its "
             "image, which is what --atlas should then name."
         )
-    refuse_summary_row(cells, rois[_AXES].to_numpy(), path)
+    refuse_summary_row(cells.iloc[-1], rois[_AXES].to_numpy(), path)
     wrong = ~(np.abs(rois[_AXES].to_numpy()) < _FURTHEST).all(axis=1)
     if wrong.any():
         raise InputError(
@@ -87,7 +87,7 @@ def read_labels(path: Path, present: Collection[int]) -> pd.DataFrame:
 def _lines(path: Path) -> list[str]:
     if path.suffix.lower() != ".xlsx":
         return read_lines(path)
-    with explained(path, "workbook", "Save it as CSV"):
+    with explained(path, "not a whole workbook", "Save it as CSV"):
         sheet = pd.read_excel(path, header=None, dtype=str, keep_default_na=False)
     return sheet.to_csv(sep="\t", header=False, index=False).splitlines()
 

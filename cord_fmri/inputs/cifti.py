@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, tostring
+from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
 import nibabel as nib
 import numpy as np
@@ -19,10 +19,17 @@ from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Integers
 from cord_fmri.errors import InputError
+from cord_fmri.files.damage import explained
 from cord_fmri.inputs.images import MAX_VOLUMES, MAX_VOXELS, open_image, read_whole
 
 CORTICES = ("CIFTI_STRUCTURE_CORTEX_LEFT", "CIFTI_STRUCTURE_CORTEX_RIGHT")
 EXTENSION_CODE = 32
+_AXES = {
+    "dtseries": ("SERIES", "BRAIN_MODELS"),
+    "dlabel": ("LABELS", "BRAIN_MODELS"),
+    "dscalar": ("SCALARS", "BRAIN_MODELS"),
+    "ptseries": ("SERIES", "PARCELS"),
+}
 _VOXEL_KEY = np.array([1, 2**20, 2**40])
 _VERSION_1_WORDS = {
     "SurfaceNumberOfNodes": "SurfaceNumberOfVertices",
@@ -49,44 +56,36 @@ class Grayordinates:
 
 
 def open_series(path: Path) -> tuple[Any, Grayordinates]:
-    image, _, grayordinates = _open_dense(path, "SERIES", "dtseries")
-    if image.shape[4] > MAX_VOLUMES:
-        raise InputError(f"{path} has more than {MAX_VOLUMES:,} volumes, the limit. Split it.")
-    return image, grayordinates
+    with _opened(path, "dtseries") as (image, _, places):
+        if image.shape[4] > MAX_VOLUMES:
+            raise InputError(f"{path} has more than {MAX_VOLUMES:,} volumes, the limit. Split it.")
+        return image, _grayordinates(places)
 
 
 def read_ptseries(path: Path) -> tuple[NDArray[Any], list[str]]:
-    """Volumes x parcels, and the parcels' names."""
-    image, _, parcels = _open(path, "SERIES", "PARCELS", "ptseries")
-    with _invalid(path, "ptseries"):
+    """Read volumes by parcels, and the parcels' names."""
+    with _opened(path, "ptseries") as (image, _, parcels):
         names = [parcel.attrib["Name"] for parcel in parcels.iter("Parcel")]
-        if len(names) != image.shape[5]:
-            raise ValueError("its data and its header differ in size")
-    return read_whole(image, path).reshape(len(names), -1).T, names
+        return read_whole(image, path).reshape(len(names), -1).T, names
 
 
 def read_dlabel(path: Path) -> tuple[NDArray[Any], Grayordinates, pd.DataFrame]:
     """Read the labels, their grayordinates, and each label's index, name and color."""
-    image, maps, grayordinates = _open_dense(path, "LABELS", "dlabel")
-    if image.shape[4] > 1:
-        raise InputError(f"{path} holds {image.shape[4]} parcellations. Give a file with just one.")
-    with _invalid(path, "dlabel"):
-        labels = [
-            (
-                int(label.attrib["Key"]),
-                (label.text or "").strip(),
-                hex_colour([label.get(channel) for channel in ("Red", "Green", "Blue")]),
-            )
-            for label in maps.iter("Label")
-        ]
-    table = pd.DataFrame(labels, columns=["index", "name", "color"])
-    return read_whole(image, path), grayordinates, table
+    with _opened(path, "dlabel") as (image, maps, places):
+        if (count := image.shape[4]) > 1:
+            raise InputError(f"{path} holds {count} parcellations. Give a file with just one.")
+        labels = []
+        for label in maps.iter("Label"):
+            colour = hex_colour([label.get(channel) for channel in ("Red", "Green", "Blue")])
+            labels.append((int(label.attrib["Key"]), (label.text or "").strip(), colour))
+        table = pd.DataFrame(labels, columns=["index", "name", "color"])
+        return read_whole(image, path), _grayordinates(places), table
 
 
 def read_dscalar(path: Path) -> tuple[NDArray[Any], Grayordinates]:
     """Read grayordinates by maps."""
-    image, _, grayordinates = _open_dense(path, "SCALARS", "dscalar")
-    return read_whole(image, path).reshape(-1, image.shape[4]), grayordinates
+    with _opened(path, "dscalar") as (image, _, places):
+        return read_whole(image, path).reshape(-1, image.shape[4]), _grayordinates(places)
 
 
 def hex_colour(levels: Sequence[Any]) -> str:
@@ -96,24 +95,16 @@ def hex_colour(levels: Sequence[Any]) -> str:
 
 @cache
 def whole_cortex(count: int) -> Grayordinates:
-    """Two hemispheres of `count` vertices each, as a pair of GIFTI files has them."""
-    kind = {
-        "AppliesToMatrixDimension": "1",
-        "IndicesMapToDataType": "CIFTI_INDEX_TYPE_BRAIN_MODELS",
-    }
-    mapping = Element("MatrixIndicesMap", kind)
-    for side, structure in enumerate(CORTICES):
-        model = SubElement(
-            mapping,
-            "BrainModel",
-            IndexOffset=str(side * count),
-            IndexCount=str(count),
-            ModelType="CIFTI_MODEL_TYPE_SURFACE",
-            BrainStructure=structure,
-            SurfaceNumberOfVertices=str(count),
-        )
-        SubElement(model, "VertexIndices").text = " ".join(map(str, range(count)))
-    return _grayordinates(mapping)
+    """Describe two hemispheres of `count` vertices each, as a pair of GIFTI files has them."""
+    vertices = f"<VertexIndices>{' '.join(map(str, range(count)))}</VertexIndices>"
+    models = "".join(
+        f'<BrainModel IndexOffset="{side * count}" IndexCount="{count}" '
+        f'ModelType="CIFTI_MODEL_TYPE_SURFACE" BrainStructure="{structure}" '
+        f'SurfaceNumberOfVertices="{count}">{vertices}</BrainModel>'
+        for side, structure in enumerate(CORTICES)
+    )
+    kind = 'AppliesToMatrixDimension="1" IndicesMapToDataType="CIFTI_INDEX_TYPE_BRAIN_MODELS"'
+    return _grayordinates(fromstring(f"<MatrixIndicesMap {kind}>{models}</MatrixIndicesMap>"))
 
 
 def parse_grayordinates(xml: bytes) -> Grayordinates:
@@ -137,19 +128,11 @@ def locate_grayordinates(atlas: Grayordinates, run: Grayordinates, path: object)
     return places
 
 
-def _open_dense(path: Path, rows: str, kind: str) -> tuple[Any, Element, Grayordinates]:
-    image, row_map, column_map = _open(path, rows, "BRAIN_MODELS", kind)
-    with _invalid(path, kind):
-        grayordinates = _grayordinates(column_map)
-        if image.shape[5:] != grayordinates.shape:
-            raise ValueError("its data and its header differ in size")
-    return image, row_map, grayordinates
-
-
-def _open(path: Path, rows: str, columns: str, kind: str) -> tuple[Any, Element, Element]:
-    """The image, and the XML that describes its rows and its columns."""
+@contextmanager
+def _opened(path: Path, kind: str) -> Iterator[tuple[Any, Element, Element]]:
+    """Give the image, and the XML of its rows and of its columns, in which any fault is named."""
     image = open_image(path)
-    with _invalid(path, kind):
+    with explained(path, f"not a valid CIFTI {kind} file"):
         extensions = getattr(image.header, "extensions", [])
         (content,) = (part.content for part in extensions if part.code == EXTENSION_CODE)
         root = fromstring(content.rstrip(b"\0"))
@@ -163,11 +146,13 @@ def _open(path: Path, rows: str, columns: str, kind: str) -> tuple[Any, Element,
             (mapping.get("AppliesToMatrixDimension"), mapping.get("IndicesMapToDataType")): mapping
             for mapping in root.iter("MatrixIndicesMap")
         }
-        return (
-            image,
-            maps["0", f"CIFTI_INDEX_TYPE_{rows}"],
-            maps["1", f"CIFTI_INDEX_TYPE_{columns}"],
+        rows, columns = (
+            maps[str(axis), f"CIFTI_INDEX_TYPE_{name}"] for axis, name in enumerate(_AXES[kind])
         )
+        places = (*columns.iter("Parcel"), *columns.iter("BrainModel"))
+        if sum(int(place.get("IndexCount", 1)) for place in places) != image.shape[5]:
+            raise ValueError("its data and its header differ in size")
+        yield image, rows, columns
 
 
 def _as_version_2(root: Element) -> Element:
@@ -176,15 +161,13 @@ def _as_version_2(root: Element) -> Element:
         text = text.replace(old, new)
     root = fromstring(text)
     for mapping in root.iter("MatrixIndicesMap"):
-        mapping.set(
-            "AppliesToMatrixDimension", str(1 - int(mapping.attrib["AppliesToMatrixDimension"]))
-        )
+        axis = int(mapping.attrib["AppliesToMatrixDimension"])
+        mapping.set("AppliesToMatrixDimension", str(1 - axis))
         if mapping.find("BrainModel") is not None:
             mapping[:0] = root.findall("Matrix/Volume")
     for transform in root.iter("TransformationMatrixVoxelIndicesIJKtoXYZ"):
-        transform.attrib = {
-            "MeterExponent": "-6" if "MICRON" in transform.get("UnitsXYZ", "") else "-3"
-        }
+        in_microns = "MICRON" in transform.get("UnitsXYZ", "")
+        transform.attrib = {"MeterExponent": "-6" if in_microns else "-3"}
     for model in root.iterfind(".//BrainModel[@ModelType='CIFTI_MODEL_TYPE_SURFACE']"):
         if model.find("VertexIndices") is None:  # a whole surface needed no list
             vertices = range(min(int(model.attrib["IndexCount"]), MAX_VOXELS))
@@ -213,13 +196,3 @@ def _grayordinates(mapping: Element) -> Grayordinates:
         )
         start += len(keys)
     return Grayordinates(structures, tostring(mapping).strip())
-
-
-@contextmanager
-def _invalid(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (ParseError, ValueError, LookupError, OverflowError) as error:
-        raise InputError(
-            f"{path} is not a valid CIFTI {kind} file ({error!s:.100}). Copy or make it again."
-        ) from None

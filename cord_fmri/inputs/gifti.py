@@ -1,7 +1,5 @@
 """Pairs of GIFTI files, one for each hemisphere. A pair is named by its left file."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import iterparse
@@ -12,11 +10,12 @@ from nibabel.gifti.gifti import GiftiImage
 from numpy.typing import NDArray
 
 from cord_fmri.errors import InputError
-from cord_fmri.files.stamps import require_content
+from cord_fmri.files.damage import explained
 from cord_fmri.inputs.cifti import hex_colour
 from cord_fmri.inputs.names import right_hemisphere
 
 _NODE_INDEX = 2002  # the intent of an array of vertex numbers
+_DAMAGED = "not a GIFTI file of values at vertices"
 _STRUCTURE = "AnatomicalStructurePrimary"
 
 
@@ -43,7 +42,7 @@ def read_pair(left: Path) -> tuple[NDArray[np.float32], pd.DataFrame]:
 
 def pair_shape(left: Path) -> tuple[int, int]:
     """Count the volumes and both hemispheres' vertices, without reading past the first array."""
-    with _explained(left), left.open("rb") as file:
+    with explained(left, _DAMAGED), left.open("rb") as file:
         elements = (element for _, element in iterparse(file, ["start"]))
         arrays = int(next(elements).attrib["NumberOfDataArrays"])
         first = next(element for element in elements if element.tag == "DataArray")
@@ -51,7 +50,7 @@ def pair_shape(left: Path) -> tuple[int, int]:
 
 
 def _read(path: Path) -> tuple[NDArray[np.float32], list[tuple[int, str, str]], str | None]:
-    with _explained(path):
+    with explained(path, _DAMAGED):
         image: Any = GiftiImage.from_filename(path)
         if image.darrays[0].intent == _NODE_INDEX:
             raise ValueError("it lists its vertices by index")
@@ -62,15 +61,3 @@ def _read(path: Path) -> tuple[NDArray[np.float32], list[tuple[int, str, str]], 
         ]
         side = image.meta.get(_STRUCTURE, image.darrays[0].meta.get(_STRUCTURE))
     return values, labels, side
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    require_content(path)
-    try:
-        yield
-    except Exception as error:  # nibabel's parser raises many kinds on damaged files
-        raise InputError(
-            f"{path} is not a GIFTI file of values at vertices ({error!s:.100}). "
-            "Copy or make it again."
-        ) from None

@@ -3,25 +3,25 @@
 import logging
 import math
 import warnings
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import nibabel as nib
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
 from nibabel.arrayproxy import ArrayProxy
 from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.errors import InputError
+from cord_fmri.files.damage import explained
 from cord_fmri.files.stamps import require_content
 
 MAX_VOLUMES = 100_000
 MAX_VOXELS = 100_000_000  # in one volume; a 0.5 mm MNI grid has 70 million
+_DAMAGED = "truncated or corrupt"
 _MOST_DEFLATION = 1032
 _AT_MOST_TRAILING = 2**20
 _NIFTI_KINDS = (nib.Nifti1Image, nib.Nifti2Image, nib.Nifti1Pair, nib.Nifti2Pair)
@@ -41,21 +41,22 @@ class Grid:
 
 def open_image(path: Path) -> Any:
     """Load an image's header, and check that the file could hold what it promises."""
-    require_content(path)
-    # nibabel's header and XML parsers raise many kinds of error on damaged files.
-    with _damage_explained(path, Exception), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with explained(path, _DAMAGED), warnings.catch_warnings(action="ignore"):
         image = _load(path)
-        data = image.dataobj
-        promised = math.prod(data.shape) * data.dtype.itemsize + data.offset
-    if data.dtype.kind not in "iuf":
-        raise InputError(f"{path} holds {data.dtype} values. Give an image of real numbers.")
-    require_content(stored := Path(data.file_like))
-    room = stored.stat().st_size * (_MOST_DEFLATION if _is_gzip(stored) else 1)
-    if len(data.shape) < 6:  # CIFTI has its own limit
-        _check_limits(data.shape, path)
-    if min(data.shape, default=0) < 1 or data.offset < 0 or promised > room:
-        raise _damaged(path, f"it is too short for its shape, {data.shape}")
+        data, shape = image.dataobj, image.dataobj.shape
+        if data.dtype.kind not in "iuf":
+            raise InputError(f"{path} holds {data.dtype} values. Give an image of real numbers.")
+        require_content(stored := Path(data.file_like))
+        is_large = math.prod(shape[:3]) > MAX_VOXELS or math.prod(shape[3:]) > MAX_VOLUMES
+        if is_large and len(shape) < 6:  # CIFTI has its own limit
+            raise InputError(
+                f"{path} has shape {shape}, past the limit of {MAX_VOXELS:,} voxels and "
+                f"{MAX_VOLUMES:,} volumes. Resample or split it."
+            )
+        promised = math.prod(shape) * data.dtype.itemsize + data.offset
+        room = stored.stat().st_size * (_MOST_DEFLATION if _is_gzip(stored) else 1)
+        if min(shape, default=0) < 1 or data.offset < 0 or promised > room:
+            raise ValueError(f"it is too short for its shape, {shape}")
     return image
 
 
@@ -80,7 +81,7 @@ def grid_of(image: Any, path: object) -> Grid:
 
 
 def read_volume(source: Any) -> tuple[NDArray[Any], Grid]:
-    """A whole 3D image, such as a mask or an atlas, from a path or a nibabel image."""
+    """Read a whole 3D image, such as a mask or an atlas, from a path or a nibabel image."""
     image = open_image(source) if isinstance(source, Path) else source
     name = source if isinstance(source, Path) else "The image"
     grid = grid_of(image, name)
@@ -101,23 +102,21 @@ def scaled(stored: NDArray[Any], image: Any) -> NDArray[Any]:
 
 
 def pieces(image: Any, path: Path, length: int) -> Iterator[NDArray[Any]]:
-    """The stored values, `length` at a time, in one buffer that each piece overwrites."""
+    """Yield the stored values, `length` at a time, in one buffer that each piece overwrites."""
     data, stored = image.dataobj, Path(image.dataobj.file_like)
     buffer, left = np.empty(length, data.dtype), math.prod(data.shape)
-    failures: tuple[Any, ...] = (OSError, EOFError, zlib.error, isal_zlib.error)
-    with _damage_explained(path, *failures):
-        opened: Any = igzip.IGzipFile(stored, "rb") if _is_gzip(stored) else stored.open("rb")
-        with opened as file:
-            file.seek(data.offset)
-            while left:
-                piece = buffer[: min(length, left)]
-                if file.readinto(piece.view(np.uint8).data) != piece.nbytes:
-                    raise _damaged(path, "it ends before its last volume")
-                left -= len(piece)
-                yield piece
-            # Reading to the end is what makes gzip check its checksum.
-            if len(file.read(_AT_MOST_TRAILING)) == _AT_MOST_TRAILING:
-                raise _damaged(path, "it holds more data than its header says")
+    opener: Any = igzip.IGzipFile if _is_gzip(stored) else open
+    with explained(path, _DAMAGED), opener(stored, "rb") as file:
+        file.seek(data.offset)
+        while left:
+            piece = buffer[: min(length, left)]
+            if file.readinto(piece.view(np.uint8).data) != piece.nbytes:
+                raise ValueError("it ends before its last volume")
+            left -= len(piece)
+            yield piece
+        # Reading to the end is what makes gzip check its checksum.
+        if len(file.read(_AT_MOST_TRAILING)) == _AT_MOST_TRAILING:
+            raise ValueError("it holds more data than its header says")
 
 
 def _load(path: Path) -> Any:
@@ -135,25 +134,5 @@ def _load(path: Path) -> Any:
     return kind(data, header.get_best_affine(), header)
 
 
-def _check_limits(shape: tuple[int, ...], path: Path) -> None:
-    if math.prod(shape[:3]) > MAX_VOXELS or math.prod(shape[3:]) > MAX_VOLUMES:
-        raise InputError(
-            f"{path} has shape {shape}, past the limit of {MAX_VOXELS:,} voxels and "
-            f"{MAX_VOLUMES:,} volumes. Resample or split it."
-        )
-
-
 def _is_gzip(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
-
-
-def _damaged(path: Path, cause: object) -> InputError:
-    return InputError(f"{path} is truncated or corrupt ({cause}). Copy or make it again.")
-
-
-@contextmanager
-def _damage_explained(path: Path, *kinds: type[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except kinds as error:
-        raise _damaged(path, str(error)[:200] or type(error).__name__) from None

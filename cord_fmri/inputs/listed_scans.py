@@ -102,7 +102,7 @@ class ListedScans:
             if scan.cleaned:
                 return replace(scan, entities=entities, source=source, repetition_time=seconds)
         if row.extension.lower() == ".mat":
-            from cord_fmri.tabular.matlab import is_raw_conn_file  # late: it imports pandas
+            from cord_fmri.tabular.arrays import is_raw_conn_file  # late: it imports pandas
 
             return Scan(entities, source, seconds, cleaned=not is_raw_conn_file(row.path))
         return Scan(entities, source, seconds, cleaned=not image)

@@ -19,7 +19,7 @@ HeaderTest = Callable[[list[str]], bool]
 
 _SAMPLE_ROWS = 20
 # A comment, an empty row, or the line with which Excel can be told the separator.
-_NO_ROW = re.compile(r"\s*#( |#|$)|[\s,;|\"]*$|\"?sep=.[\"\s,;]*$")
+NO_ROW = re.compile(r"\s*#( |#|$)|[\s,;|\"]*$|\"?sep=.[\"\s,;]*$")
 _FRACTION = re.compile(r"-?\d+\.\d+([eE][-+]?\d+)?")
 _WHOLE = re.compile(r"[0-9]{1,99}(\.0)?")
 
@@ -65,12 +65,12 @@ def split_table(
     names = layout.names
     if names and row_names and _has_row_names(names, rows):
         names = ["", *names]
-    width = len(names) if names else Counter(map(extent, rows)).most_common(1)[0][0]
+    width = len(names) if names else Counter(map(_extent, rows)).most_common(1)[0][0]
     # An empty column parts the table from a legend or notes to its right.
     ends = names and not any("".join(row[width : width + 1]).strip() for row in rows)
     for line, row in body:
-        if len(row) < width or (extent(row) > width and not ends):
-            cells = counted(max(extent(row), min(len(row), width)), "cell")
+        if len(row) < width or (_extent(row) > width and not ends):
+            cells = counted(max(_extent(row), min(len(row), width)), "cell")
             raise InputError(
                 f"{path}, line {line}, has {cells} where the table has {width} columns. Give each "
                 "row a cell for every column, n/a if need be, and remove any note below the table."
@@ -94,7 +94,7 @@ def records(
     lines: Sequence[str], separator: str, path: Path, start: int = 0
 ) -> Iterator[tuple[int, list[str]]]:
     """Yield each row that holds something, with the number of the line on which it ends."""
-    texts = ("" if _NO_ROW.match(line) else line for line in islice(lines, start, None))
+    texts = ("" if NO_ROW.match(line) else line for line in islice(lines, start, None))
     if separator == " ":
         texts = (line.replace("\t", " ") for line in texts)
     texts = (line.strip(" ") + "\n" for line in texts)
@@ -120,82 +120,72 @@ def refuse_repeated_columns(names: Sequence[str], path: Path | str) -> None:
         )
 
 
-def extent(row: Sequence[str]) -> int:
-    """The number of cells up to the last that holds something."""
+def _extent(row: Sequence[str]) -> int:
+    """Count the cells up to the last that holds something."""
     return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell.strip()), 0)
 
 
 def find_layout(lines: Sequence[str], header: bool | None, path: Path) -> Layout:
     """Find a table of numbers. `header` says whether it has one; None tells it from the rows."""
     separator = _separator(lines, path)
-    sample = [
-        (line, [cell.strip() for cell in row])
-        for line, row in islice(records(lines, separator, path), _SAMPLE_ROWS)
-    ]
+    sample = list(islice(records(lines, separator, path), _SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{path} is empty. Check that it was saved or copied whole.")
-    rows = [row for _, row in sample]
+    rows = [list(map(str.strip, row)) for _, row in sample]
     top = _count_titles(rows, separator)
-    named = Layout(separator, _names(rows[top]), sample[top][0])
     if header is not False and _is_header(rows[top], rows[top + 1 :]):
-        return named
+        return Layout(separator, _names(rows[top]), sample[top][0])
     start = sample[top - 1][0] if top else 0
     # NumPy and AFNI write the names as the last comment above the values.
     comments = [line for line in lines[: sample[top][0] - 1] if line.lstrip().startswith("#")]
     if header is not False and comments:
         names = comments[-1].lstrip("# ").split(separator.strip() or None)
-        if extent(names) == extent(rows[top]):
+        if _extent(names) == _extent(rows[top]):
             return Layout(separator, _names(names), start)
     if not header:
         return Layout(separator, None, start)
     fractions = [float(cell) for cell in rows[top] if _FRACTION.fullmatch(cell)]
     if len(fractions) > len(rows[top]) / 2 and fractions != sorted(fractions):
         raise InputError(f"{path} starts with values, not a header. Add a row of column names.")
-    return named
+    return Layout(separator, _names(rows[top]), sample[top][0])
 
 
 def _separator(lines: Sequence[str], path: Path) -> str:
-    """The mark that splits most of the first lines alike; the likelier one on a tie."""
-    filled = (line for line in lines if not _NO_ROW.match(line))
-    head = [re.sub(r'"[^"]*"', "x", line).strip(" ") for line in islice(filled, _SAMPLE_ROWS)]
-    widths = [line.count(mark) for line in head for mark in "\t;,|"]
-    widths += [len(line.split(maxsplit=MAX_COLUMNS + 1)) - 1 for line in head[-1:]]
-    if max(widths, default=0) > MAX_COLUMNS:
+    """Find the mark that splits most of the first lines alike; the likelier one on a tie."""
+    filled = (line for line in lines if not NO_ROW.match(line))
+    head = [re.sub(r'"[^"]*"', "x", line).strip() for line in islice(filled, _SAMPLE_ROWS)] or [""]
+    widths = {mark: Counter(line.count(mark) for line in head) for mark in "\t;,|"}
+    last, words = head[-1], head[-1].split(maxsplit=MAX_COLUMNS + 1)
+    if max(len(words) - 1, *map(max, widths.values())) > MAX_COLUMNS:
         raise InputError(f"{path} has more than {MAX_COLUMNS:,} columns, the limit. Split it up.")
-
-    def support(mark: str) -> int:
-        counts = Counter(line.strip().count(mark) for line in head)
-        return max((lines for count, lines in counts.items() if count), default=0)
-
-    best = max("\t;,|", key=support)
-    last = head[-1] if head else ""
-    numeric = [is_number(word) for word in last.split()]
-    if support(best) <= len(head) / 2 and sum(numeric) > 1 and best not in last:
+    support = {mark: max(found[n] if n else 0 for n in found) for mark, found in widths.items()}
+    best = max(support, key=support.__getitem__)
+    if support[best] <= len(head) / 2 and best not in last and sum(map(is_number, words)) > 1:
         return " "
     # Columns lined up with spaces, among which the best mark is only a tab or a decimal comma.
     crowded = any(" " in cell and not is_number(cell) for cell in map(str.strip, last.split(best)))
-    return " " if crowded and all(numeric) else best
+    return " " if crowded and all(map(is_number, words)) else best
 
 
 def _count_titles(rows: list[list[str]], separator: str) -> int:
     """Count the rows of text, narrower than the table, that stand above its first row."""
-    width = Counter(map(extent, reversed(rows[-5:]))).most_common(1)[0][0]
+    width = Counter(map(_extent, reversed(rows[-5:]))).most_common(1)[0][0]
     for top, row in enumerate(rows[:-1]):
         filled = [cell for cell in row if cell]
         if is_number(filled[0]) or filled[0] in MISSING_CELLS:
             return top
-        narrow = extent(row) < width and len(filled) <= 2
+        narrow = _extent(row) < width and len(filled) <= 2
         if narrow and len(filled) == 2 and not _is_header_below(rows[top + 1 :], width):
             return top
         prose = separator == " " and len(row) != width and _is_header_below(rows[top + 1 :], width)
-        if not (narrow or prose or (row[0].startswith("#") and extent(row) != width)):
+        if not (narrow or prose or (row[0].startswith("#") and _extent(row) != width)):
             return top
     return len(rows) - 1
 
 
 def _is_header_below(rows: list[list[str]], width: int) -> bool:
     for top, row in enumerate(rows):
-        if extent(row) == width:
+        if _extent(row) == width:
             has_text = not all(is_number(cell) or cell in MISSING_CELLS for cell in row[1:])
             return has_text and _is_header(row, rows[top + 1 :])
     return False
@@ -206,7 +196,7 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
     under = max(
         below[-3:], key=lambda cells: sum(cell not in MISSING_CELLS for cell in cells), default=[]
     )
-    shift = max(extent(under) - extent(row), 0) if len(under) > len(row) else 0
+    shift = max(_extent(under) - _extent(row), 0) if len(under) > len(row) else 0
     pairs = [pair for pair in zip(row, under[shift:], strict=False) if is_number(pair[1])]
     if not pairs:
         return not any(map(is_number, row))
@@ -239,7 +229,7 @@ def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
 
 
 def _names(cells: Sequence[str]) -> list[str]:
-    names = [unescaped(cell.strip()) for cell in cells[: extent(cells)]]
+    names = [unescaped(cell.strip()) for cell in cells[: _extent(cells)]]
     if names[0].startswith("#"):
         names = [name.lstrip("# ") or name for name in names]
     return names

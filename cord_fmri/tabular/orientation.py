@@ -17,7 +17,7 @@ _BASELINE_SPREAD = 5
 
 
 def looks_transposed(values: Floats) -> bool:
-    """Whether time runs along the rows: columns follow each other smoothly, and rows do not.
+    """Tell whether time runs along the rows: columns follow each other smoothly, and rows do not.
 
     Or each row has a baseline of its own, as regions do. Series with neither autocorrelation nor
     baselines give no sign of their direction, and pass either way round.
@@ -31,12 +31,15 @@ def looks_transposed(values: Floats) -> bool:
     corner = corner[:, np.fmax.reduce(corner) > np.fmin.reduce(corner)]
     if corner.shape[1] < _VOLUMES_TO_TELL:
         return False
-    if _rows_have_baselines(corner):
-        return True
-    standard = _standardised(corner)
-    across, down = _smoothness(standard), _smoothness(standard.T)
+    filled = corner[:, np.isfinite(corner).all(axis=0)]
+    if filled.size:
+        jumps = np.abs(np.diff(filled.mean(axis=1)))
+        if np.median(jumps) > _BASELINE_SPREAD * np.median(filled.std(axis=1)):
+            return True
+    across = _smoothness(standard := _standardised(corner))
     # The margin is what variables sorted by cluster reach by chance in so few samples.
-    return bool(across > 1.1 + 1.7 / np.sqrt(len(corner)) and across - 1 > 2 * (down - 1))
+    is_smooth = across > 1.1 + 1.7 / np.sqrt(len(corner))
+    return bool(is_smooth and across - 1 > 2 * (_smoothness(standard.T) - 1))
 
 
 def transposed(table: pd.DataFrame, source: Path | str, labelled: bool = False) -> pd.DataFrame:
@@ -54,15 +57,6 @@ def _is_label_column(table: pd.DataFrame) -> bool:
     start = table.select_dtypes(float).iloc[:, :2].to_numpy()
     whole = (start == np.rint(start)).all(axis=0).tolist()
     return whole == [True, False] and table.iloc[:, 0].is_unique
-
-
-def _rows_have_baselines(values: Floats) -> bool:
-    """Whether one row's level differs from the next's by far more than its values vary."""
-    filled = values[:, np.isfinite(values).all(axis=0)]
-    if not filled.size:
-        return False
-    jumps = np.abs(np.diff(filled.mean(axis=1)))
-    return bool(np.median(jumps) > _BASELINE_SPREAD * np.median(filled.std(axis=1)))
 
 
 def _standardised(values: Floats) -> Floats:

@@ -1,18 +1,20 @@
 """Tables of numbers, from text whose separator, title and header have to be found."""
 
 import logging
+import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from cord_fmri.clustering.arrays import Floats
-from cord_fmri.errors import InputError, counted, suggestion
+from cord_fmri.errors import InputError, counted, listing, suggestion
 from cord_fmri.files.numerals import is_number, typed_columns
 from cord_fmri.files.text import read_lines
-from cord_fmri.tabular.afni import roistats_means
 from cord_fmri.tabular.layout import (
+    NO_ROW,
     Columns,
     Layout,
     find_layout,
@@ -21,6 +23,10 @@ from cord_fmri.tabular.layout import (
     refuse_repeated_columns,
     split_table,
 )
+
+MEAN_HEADING = re.compile(r"(?:NZ)?Mean_(.+)")  # as AFNI's 3dROIstats heads a region
+# How its plain table starts, or that of -1Dformat, or that of -1DRformat.
+_ROISTATS_START = re.compile(r"#?File\tSub-brick|name\t\t\t(NZ)?Mean_")
 
 _log = logging.getLogger(__name__)
 
@@ -34,13 +40,13 @@ def read_table(path: Path | str, header: bool | None = None, gaps: bool = False)
     series, so is a row of empty cells among the values, which is how pandas writes one of NaN.
     """
     path = Path(path)
-    lines = roistats_means(read_lines(path), path)
+    lines = _roistats_means(read_lines(path), path)
     layout = find_layout(lines, header, path)
-    frame = _clean_numbers(lines, layout)
+    frame = _plain_numbers(lines, layout)
     if frame is None:
         cells = split_table(lines, layout, path, row_names=not header)
         frame = pd.DataFrame(dict(zip(cells, typed_columns([*cells.values()], path), strict=True)))
-    refuse_repeated_columns(list(frame.columns), path)
+    refuse_repeated_columns(frame.columns.tolist(), path)
     if gaps:
         frame = _with_gaps(frame, lines, layout, path)
     frame.attrs["header"] = layout.names is not None
@@ -49,10 +55,12 @@ def read_table(path: Path | str, header: bool | None = None, gaps: bool = False)
 
 def numbers(table: pd.DataFrame | Columns, columns: Iterable[str], path: Path | str) -> Floats:
     """Convert some columns of a table from `path` to (rows, columns), NaN where missing."""
-    names = list(columns)
-    require_columns(names, list(map(str, table)), path)
-    if isinstance(table, pd.DataFrame) and all(kind.kind in "biuf" for kind in table[names].dtypes):
-        values = table[names].to_numpy(np.float64, copy=True, na_value=np.nan)
+    names, present = list(columns), list(table)
+    require_columns(names, list(map(str, present)), path)
+    if isinstance(table, pd.DataFrame) and names != present:
+        table = table[names]
+    if isinstance(table, pd.DataFrame) and all(kind.kind in "biuf" for kind in set(table.dtypes)):
+        values = table.to_numpy(np.float64, copy=True, na_value=np.nan)
     else:
         typed = typed_columns([list(map(_text, table[name])) for name in names], Path(path))
         for name, cells in zip(names, typed, strict=True):
@@ -108,14 +116,52 @@ def _with_gaps(frame: pd.DataFrame, lines: list[str], layout: Layout, path: Path
     return frame.set_axis(filled).reindex(sorted(filled + gaps)).reset_index(drop=True)
 
 
-def _clean_numbers(lines: list[str], layout: Layout) -> pd.DataFrame | None:
-    """Read a full grid of plain numbers without making a Python string of each cell."""
-    body = [line.replace("n/a", "nan") for line in lines[layout.start :] if line.strip()]
-    if not body or "" in (layout.names or []):
-        return None
-    separator = None if layout.separator == " " else layout.separator
+def _plain_numbers(lines: list[str], layout: Layout) -> pd.DataFrame | None:
+    """Read a full grid of plain numbers, if that is all there is.
+
+    Such a row is a JSON list, which orjson reads exactly, three times as fast as `numpy.loadtxt`.
+    """
+    rows, mark = [], layout.separator
     try:
-        values = np.loadtxt(body, delimiter=separator, comments=None, ndmin=2)
+        for line in (line.rstrip() for line in lines[layout.start :] if not NO_ROW.match(line)):
+            text = ",".join(line.split()) if mark == " " else line.replace(mark, ",")
+            text = text.replace("n/a", "null").replace("nan", "null").replace("NaN", "null")
+            has_decimal_comma = mark != "," and "," in line
+            if has_decimal_comma or text.encode().translate(None, b"0123456789.eE+-, null"):
+                return None
+            rows.append(np.array(orjson.loads(f"[{text}]"), dtype=np.float64))
+        if not rows or "" in (layout.names or []):
+            return None
+        values = np.stack(rows)
         return pd.DataFrame(values, columns=layout.names or numbered(values.shape[1]), copy=False)
     except ValueError:
         return None
+
+
+def _roistats_means(lines: list[str], path: Path) -> list[str]:
+    """Cut a table of 3dROIstats down to its means. Any other table's lines come back whole."""
+    top = next(
+        (place for place, line in enumerate(lines[:20]) if _ROISTATS_START.match(line)), None
+    )
+    if top is None:
+        return lines
+    top += "_" not in lines[top] and top + 1 < len(lines)  # -1Dformat's names are on the next line
+    names = [name.strip() for name in lines[top].split("\t")]
+    means = [place for place, name in enumerate(names) if name.startswith("Mean_")]
+    means = means or [place for place, name in enumerate(names) if MEAN_HEADING.fullmatch(name)]
+    if not means:
+        raise InputError(f"{path} has no means, only {listing(names[2:], 3)}. Drop -nomeanout.")
+    plain = [""] * top
+    for number, line in enumerate(lines[top:], top + 1):
+        cells = line.split("\t")
+        if number > top + 1 and (line.startswith("#") or not line.strip()):
+            plain.append("")
+        elif len(cells) > means[-1] and not "".join(cells[len(names) :]).strip():
+            # -numROI leaves the cells of an absent region blank.
+            plain.append("\t".join(cells[place].strip() or "n/a" for place in means))
+        else:
+            raise InputError(
+                f"{path}, line {number}, does not have a cell under each of 3dROIstats' headings. "
+                "Run 3dROIstats again."
+            )
+    return plain

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +32,7 @@ class MatchedTable:
 
 
 def read_matrices(paths: Sequence[Path], header: bool | None) -> list[MatchedTable]:
-    """Square matrices, with their variables in the order of the first."""
+    """Read square matrices, with their variables in the order of the first."""
     tables = [read_square(path, header) for path in paths]
     return _checked([_matrix(table, tables[0]) for table in tables])
 
@@ -47,7 +47,7 @@ def read_samples(
     drop_incomplete_rows: bool,
     in_time: bool,
 ) -> list[MatchedTable]:
-    """Tables of samples, with their variables in the order of the first.
+    """Read tables of samples, with their variables in the order of the first.
 
     If `transpose` is None, a table that seems to have a row a variable is refused. `in_time` says
     that the samples are time points.
@@ -108,9 +108,8 @@ def _matrix(table: Variables, first: Variables) -> MatchedTable:
     if empty.any():
         _note(table, f"left out, having no values: {listing(np.array(table.names)[empty])}")
     kept = (places >= 0) & ~empty[places]
-    return MatchedTable(
-        table.path, first.names, kept, table.values[np.ix_(places[kept], places[kept])]
-    )
+    matrix = table.values[np.ix_(places[kept], places[kept])]
+    return MatchedTable(table.path, first.names, kept, matrix)
 
 
 def _samples(table: Variables, first: Variables, drop_incomplete_rows: bool) -> MatchedTable:
@@ -132,21 +131,28 @@ def _samples(table: Variables, first: Variables, drop_incomplete_rows: bool) -> 
             f"{table.path} has {kept.sum()} columns of numbers that vary, and CORD needs "
             f"{MIN_VARIABLES}. Check that each variable is a column, under one row of names."
         )
-    if not np.array_equal(places[kept], np.arange(X.shape[1])):
-        table = replace(
-            table, names=[table.names[place] for place in places[kept]], values=X[:, places[kept]]
-        )
-    rows = _complete_rows(table, drop_incomplete_rows)
-    _require_rows(table, int(rows.sum()))
-    X = table.values if rows.all() else table.values[rows]
-    flat = np.ptp(X, axis=0) == 0
-    if flat.any():
+    names = np.array(table.names)[places[kept]]
+    if names.tolist() != table.names:  # a table may be too large to copy for nothing
+        X = X[:, places[kept]]
+    missing = np.isnan(X)
+    rows, partly = ~missing.any(axis=1), missing & ~missing.all(axis=1, keepdims=True)
+    if partly.any() and not drop_incomplete_rows:
+        row, column = np.argwhere(partly)[0]
         raise InputError(
-            f"{table.path}: {listing(np.array(table.names)[flat])} would be constant in the "
+            f"{table.path} has missing values in {listing(names[partly.any(axis=0)])}, "
+            f"first in column '{names[column]}', data row {row + 1}. Fill them, or leave "
+            "out the columns with --ignore or the rows with --drop-incomplete-rows."
+        )
+    if not rows.all():
+        _note(table, f"left out {(~rows).sum()} of {len(X)} rows, which have missing values")
+    _require_rows(table, int(rows.sum()))
+    X[~rows] = np.nan
+    if (flat := np.fmin.reduce(X) == np.fmax.reduce(X)).any():
+        raise InputError(
+            f"{table.path}: {listing(names[flat])} would be constant in the "
             "complete rows. Leave such columns out with --ignore."
         )
-    values = X if rows.all() else np.where(rows[:, None], table.values, np.nan)
-    return MatchedTable(table.path, first.names, kept, values)
+    return MatchedTable(table.path, first.names, kept, X)
 
 
 def _require_rows(table: Variables, count: int) -> None:
@@ -163,20 +169,3 @@ def _varying(table: Variables) -> Flags:
         if flags.any():
             _note(table, f"left out ({cause}): {listing(np.array(table.names)[flags], 30)}")
     return np.asarray(low < high)
-
-
-def _complete_rows(table: Variables, drop: bool) -> Flags:
-    missing = np.isnan(table.values)
-    rows = np.asarray(~missing.any(axis=1))
-    partly = missing & ~missing.all(axis=1, keepdims=True)
-    if partly.any() and not drop:
-        row, column = np.argwhere(partly)[0]
-        affected = listing(np.array(table.names)[partly.any(axis=0)])
-        raise InputError(
-            f"{table.path} has missing values in {affected}, "
-            f"first in column {table.names[column]!r}, data row {row + 1}. Fill them, or leave "
-            "out the columns with --ignore or the rows with --drop-incomplete-rows."
-        )
-    if not rows.all():
-        _note(table, f"left out {(~rows).sum()} of {len(rows)} rows, which have missing values")
-    return rows

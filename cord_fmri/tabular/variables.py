@@ -1,7 +1,7 @@
 """The variables of a table, told from its dates, labels and counters."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +11,8 @@ import pandas as pd
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.errors import InputError
 from cord_fmri.files.numerals import is_number
-from cord_fmri.tabular.arrays import array_table, map_npy
+from cord_fmri.tabular.arrays import array_table, map_npy, read_mat
 from cord_fmri.tabular.layout import ROW_NAMES
-from cord_fmri.tabular.matlab import read_mat
 from cord_fmri.tabular.orientation import transposed
 from cord_fmri.tabular.reading import numbers, read_table
 
@@ -24,6 +23,7 @@ _TIME = re.compile(
     r"(t|tr|time|date|timestamp|timepoint|day|week|epoch|onset|seconds|frame|volume|vol|scan"
     r"|index|idx|row|obs|trial|no|unnamed)([\W_].*|time)?"
 )
+_IDENTIFIER_OR_TIME = re.compile(f"{_IDENTIFIER.pattern}|{_TIME.pattern}", re.IGNORECASE)
 # A number with a sign, unit or currency that a spreadsheet has dressed it in.
 _DRESSED = re.compile(
     r"[-+(]?[$€£<>]?\s?-?(\d[\d,]*\.\d+|\d+,\d+)\s?\D{0,8}|-?[$€£]\d+|-?\d+ ?\D{1,3}"
@@ -44,18 +44,15 @@ class Variables:
     def is_symmetric(self) -> bool:
         """Whether this is a matrix of correlations or distances, not samples."""
         X = self.values
-        return (
-            X.size > 1 and X.shape == X.T.shape and np.allclose(X, X.T, atol=1e-6, equal_nan=True)
-        )
+        return len(X) == X.shape[1] > 1 and np.allclose(X, X.T, atol=1e-6, equal_nan=True)
 
     @property
     def only_numbered(self) -> bool:
         """Whether the names merely count, as 0, 1, 2 or V1, V2, V3 do, and so could be times."""
-        starts = (0, 1, 2)  # from 2 if a first column was set aside
         counts = (
             [f"{prefix}{number}" for number in range(start, start + len(self.names))]
             for prefix in ("", "V", "X", "t")
-            for start in starts
+            for start in (0, 1, 2)  # from 2 if a first column was set aside
         )
         return not self.named or self.names in counts
 
@@ -90,15 +87,22 @@ def read_variables(
 def find_variables(
     frame: pd.DataFrame, path: Path | str, keep: Collection[str] = (), ignore: Collection[str] = ()
 ) -> Variables:
-    set_aside = {}
-    for name, doubtful in zip(frame.columns, _doubtful(frame), strict=True):
+    columns, set_aside = frame.columns.tolist(), {}
+    # Numbers in uneven steps under a plain name, as most columns are, need no closer look.
+    start = frame.head(3).select_dtypes(float)
+    with np.errstate(all="ignore"):
+        steps = np.diff(start.to_numpy(), axis=0)
+        uneven = (np.abs(steps[1:] - steps[:1]) > 1e-5 * np.abs(steps[:1])).any(axis=0)
+    measured = set(start.columns[uneven].tolist()) - {ROW_NAMES}
+    for name in columns:
+        is_plain = name in measured and not _IDENTIFIER_OR_TIME.fullmatch(name)
         if name in ignore:
             set_aside[name] = "as asked"
-        elif doubtful and name not in keep and (reason := _why_no_variable(name, frame[name])):
+        elif not (is_plain or name in keep) and (reason := _why_no_variable(name, frame[name])):
             set_aside[name] = reason
-    names = [name for name in frame.columns if name not in set_aside]
+    names = [name for name in columns if name not in set_aside]
     values = numbers(frame, names, path)
-    refuse_summary_row(frame[list(set_aside)], values, path)
+    refuse_summary_row((frame[name].iloc[-1] for name in set_aside), values, path)
     return Variables(path, names, values, frame.attrs["header"], set_aside)
 
 
@@ -122,19 +126,6 @@ def read_square(path: Path, header: bool | None = None) -> Variables:
     return Variables(path, names, values, named, {})
 
 
-def _doubtful(frame: pd.DataFrame) -> list[bool]:
-    """Flag the columns to look at closely: all but numbers in uneven steps under a plain name."""
-    start = frame.head(3).select_dtypes(float)
-    with np.errstate(all="ignore"):
-        steps = np.diff(start.to_numpy(), axis=0)
-        uneven = (np.abs(steps[1:] - steps[:1]) > 1e-5 * np.abs(steps[:1])).any(axis=0)
-    measured = set(start.columns[uneven]) - {ROW_NAMES}
-    return [
-        name not in measured or any(kind.fullmatch(name.lower()) for kind in (_IDENTIFIER, _TIME))
-        for name in frame.columns
-    ]
-
-
 def _why_no_variable(name: str, column: "pd.Series[float]") -> str | None:
     if name == ROW_NAMES:
         return "no name"
@@ -142,8 +133,7 @@ def _why_no_variable(name: str, column: "pd.Series[float]") -> str | None:
         cells = column.dropna().astype(str)
         # Measurements with a slip among them are to be corrected, not quietly left out.
         measured = sum(is_number(cell) or bool(_DRESSED.fullmatch(cell)) for cell in cells)
-        identifier = _IDENTIFIER.fullmatch(name.lower()) or _TIME.fullmatch(name.lower())
-        return "text" if identifier or 4 * measured < len(cells) else None
+        return "text" if _IDENTIFIER_OR_TIME.fullmatch(name) or 4 * measured < len(cells) else None
     values = column.to_numpy()
     values = values[np.isfinite(values)]
     steps = np.diff(values)
@@ -158,11 +148,11 @@ def _why_no_variable(name: str, column: "pd.Series[float]") -> str | None:
     return None
 
 
-def refuse_summary_row(labels: pd.DataFrame, values: Floats, path: Path | str) -> None:
+def refuse_summary_row(last_labels: Iterable[object], values: Floats, path: Path | str) -> None:
     """Refuse a spreadsheet's row of totals, which would pass for a far outlying sample."""
     if len(values) <= _FEWEST_STEPS or not values.size:
         return
-    titled = any(_SUMMARY.fullmatch(str(cell)) for cell in labels.iloc[-1])
+    titled = any(_SUMMARY.fullmatch(str(cell)) for cell in last_labels)
     with np.errstate(all="ignore"):
         sums = np.nansum(values[:-1], axis=0)
         added = np.isclose(values[-1], sums, rtol=1e-3, atol=0) & (sums != 0)

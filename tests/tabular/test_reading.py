@@ -201,3 +201,20 @@ def test_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
 def test_numeric_codes_in_any_order_are_a_header(tmp_path, codes):
     (path := tmp_path / "t.csv").write_text(f"{codes}\n0.1,0.2,0.3\n0.5,0.4,0.1\n")
     assert list(read_table(path)) == codes.split(",")
+
+
+@pytest.mark.parametrize("spelling", ["%r", "%.18e", "%.6f", "%+.3f", "%16.7E", "%.25f"])
+@pytest.mark.parametrize("separator", "\t,; ")
+def test_numbers_are_read_to_the_last_bit(read, spelling, separator):
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal((30, 5)) * 10.0 ** rng.integers(-20, 25, (30, 5))
+    values[3, 1] = np.nan
+    cells = [[spelling % value for value in row] for row in values.tolist()]
+    frame = read("\n".join(map(separator.join, cells)), header=False)
+    np.testing.assert_array_equal(frame, [list(map(float, row)) for row in cells])
+
+
+@pytest.mark.parametrize("cell", ["true", "false", "[2]", '"1_0"', "1e999"])
+def test_what_json_would_take_is_no_number(read, cell):
+    with pytest.raises(InputError, match="not a finite number"):
+        numbers(read(CSV.replace(",5,", f",{cell},")), ["b"], "t.csv")
