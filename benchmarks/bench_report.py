@@ -1,7 +1,6 @@
 """A subject's page beside an earlier release's, and a surface beside nilearn's own."""
 
 import statistics
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,9 +19,6 @@ def measure(scratch: Path) -> Iterator[Result]:
     if RELEASE:
         earlier = _further_page(RELEASE, data, scratch / "report-earlier")[0]
         yield Result(work, ours, "the earlier release", earlier, peak)
-    # This is what each process would pay without the cache of nilearn's outlines.
-    importing = command([sys.executable, "-c", "import nilearn.plotting"])[0]
-    yield Result(work, ours, "`import nilearn.plotting`", importing, peak)
     yield _surface(scratch / "report-out", scratch / "surface.png")
 
 

@@ -21,7 +21,6 @@ from numba.core import event
 import cord_fmri
 from cord_fmri.cli import cluster, demo
 from cord_fmri.clustering._kernels.compiling import PRECOMPILED
-from cord_fmri.report.drawing import anatomy
 
 MANY_VARIABLES = 2500  # past the size at which CORD stops holding its matrices whole
 
@@ -48,7 +47,6 @@ def rehearse(folder: Path) -> None:
         sys.exit("The installed package fails its own demo.")
     X = np.random.default_rng(0).standard_normal((40, MANY_VARIABLES))
     np.save(table := folder / "table.npy", X[:, :12])
-    anatomy.template()  # the demo has drawn the rest that pages take from nilearn
     cord_fmri.correlation(X.T[:500, :3])  # few long series take a kernel of their own
     for method in ("kendall", "pearson"):
         if cluster.main([str(table), "--correlation", method, "-o", str(folder / method)]):

@@ -3,9 +3,19 @@
 Each `plot_*` takes loaded results, draws on `ax` or on a new figure, and returns the axes.
 """
 
-from cord_fmri.report.plots.brains import plot_networks
-from cord_fmri.report.plots.cohort_charts import plot_individuality, plot_quality
-from cord_fmri.report.plots.cohort_maps import plot_gallery, plot_probability, plot_variability
+from cord_fmri.report.plots.brains import (
+    plot_map,
+    plot_map_confidence,
+    plot_map_contrast,
+    plot_map_network,
+    plot_map_variability,
+    plot_network_panels,
+    plot_networks,
+    plot_slices,
+    plot_surface,
+    view_networks,
+)
+from cord_fmri.report.plots.cohort import plot_gallery, plot_probability, plot_variability
 from cord_fmri.report.plots.effects import (
     plot_balance,
     plot_edges,
@@ -13,27 +23,24 @@ from cord_fmri.report.plots.effects import (
     plot_effects,
     plot_values,
 )
-from cord_fmri.report.plots.interactive import view_networks
-from cord_fmri.report.plots.maps import (
-    plot_map,
-    plot_map_confidence,
-    plot_map_contrast,
-    plot_map_network,
-    plot_map_variability,
-)
 from cord_fmri.report.plots.matrices import plot_matrix, plot_overlap
-from cord_fmri.report.plots.method_charts import plot_cohort_scores, plot_comparisons, plot_scores
-from cord_fmri.report.plots.panels import plot_network_panels
-from cord_fmri.report.plots.quality_charts import plot_autocorrelation, plot_carpet, plot_coverage
-from cord_fmri.report.plots.slices import plot_slices
-from cord_fmri.report.plots.subject_charts import (
+from cord_fmri.report.plots.scores import (
+    plot_cohort_scores,
+    plot_comparisons,
+    plot_individuality,
+    plot_quality,
+    plot_scores,
+)
+from cord_fmri.report.plots.subject import (
+    plot_autocorrelation,
+    plot_carpet,
     plot_confidence,
+    plot_coverage,
     plot_crossvalidation,
     plot_duration,
     plot_loss,
     plot_sizes,
 )
-from cord_fmri.report.plots.surface import plot_surface
 
 __all__ = [
     "plot_autocorrelation",

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,12 +14,16 @@ _NUMBER = re.compile(r"[-<]?\d[\d,.]*%?($| \()|n/a$|$")
 
 @dataclass(frozen=True)
 class Picture:
-    suffix: str  # with `entities`, it names the figure's file
-    entities: dict[str, str]
+    svg: bytes
     title: str
     caption: str
-    svg: bytes
-    inches: float  # its width
+    suffix: str  # with `entities`, it names the figure's file
+    entities: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def inches(self) -> float:
+        """The figure's width."""
+        return float(self.svg.partition(b' width="')[2].partition(b"pt")[0]) / 72
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,13 @@ from PIL import Image, ImageCms
 from scipy import ndimage
 
 from cord_fmri.analysis.naming.lobes import LOBES, lobe_numbers
-from cord_fmri.analysis.naming.names import name_clusters
+from cord_fmri.analysis.naming.names import named_for_anatomy
 from cord_fmri.files.stamps import ATLAS_FOLDER
 from cord_fmri.results.palette import ALONE, known_groups
 
 POWER = pd.read_csv(ATLAS_FOLDER / "atlas-Power264.tsv", sep="\t")
 NETWORKS, NETWORK_NAMES = pd.factorize(POWER["network"])
+MNI, NATIVE = {"space": "MNI152NLin2009cAsym"}, {"space": "T1w"}
 LETTERS = pd.DataFrame(
     {
         "name": [f"v{number}" for number in range(10)],
@@ -25,8 +26,8 @@ LETTERS = pd.DataFrame(
 )
 
 
-def names_of(labels, regions, in_mni=True):
-    return name_clusters(np.asarray(labels, dtype=int), regions, in_mni=in_mni).names
+def names_of(labels, regions, space=MNI):
+    return named_for_anatomy(np.asarray(labels, dtype=int), regions, space).names
 
 
 def cielab(colours):
@@ -44,7 +45,7 @@ def least_difference(colours):
 
 
 def test_without_coordinates_parts_are_told_apart_by_a_member():
-    named = name_clusters(np.array([0, 0, 1, 1, 1, 1, 2, 2, 3, -1]), LETTERS, in_mni=False)
+    named = named_for_anatomy(np.array([0, 0, 1, 1, 1, 1, 2, 2, 3, -1]), LETTERS, NATIVE)
     assert named.names == ["A (with v0)", "A", "B", "v8"]
     assert (named.colours[1], named.colours[3]) == ("#ff0000", ALONE)
 
@@ -87,7 +88,7 @@ def test_an_atlas_without_networks_borrows_powers():
     assert names["default"] == "Default mode"
     assert names["occipital"] == "Visual"
     assert names["cerebellum"] == "Cerebellum"
-    elsewhere = names_of(labels, table.drop(columns="network"), in_mni=False)
+    elsewhere = names_of(labels, table.drop(columns="network"), NATIVE)
     assert all(name.startswith("Network ") for name in elsewhere)
 
 
@@ -121,10 +122,10 @@ def test_the_precuneus_is_not_temporal():
 
 
 def test_a_network_keeps_its_name_and_colour_and_a_new_one_gets_neither():
-    first = name_clusters(np.array([0, 0, 1, 1, 1, 1, 2, 2, 2, 2]), LETTERS, in_mni=False)
+    first = named_for_anatomy(np.array([0, 0, 1, 1, 1, 1, 2, 2, 2, 2]), LETTERS, NATIVE)
     assert first.names == ["A (with v0)", "A", "B"]
     labels = np.array([0, 0, 0, 3, 3, 1, 1, 1, 2, 2])
-    later = name_clusters(labels, LETTERS, in_mni=False, like=first)
+    later = named_for_anatomy(labels, LETTERS, NATIVE, like=first)
     heirs = {0: 0, 3: 1, 2: 2}
     for cluster, source in heirs.items():
         assert later.names[cluster] == first.names[source]
@@ -144,7 +145,10 @@ def test_names_are_unique_and_true_and_colours_differ(seed):
     for _ in range(2):
         centres = points[rng.choice(264, rng.choice([5, 14, 25, 130]), replace=False)]
         labels = np.linalg.norm(points[:, None] - centres, axis=2).argmin(axis=1)
-        like, named = named, name_clusters(labels, regions, in_mni=seed % 4 > 0, like=named)
+        like, named = (
+            named,
+            named_for_anatomy(labels, regions, MNI if seed % 4 else NATIVE, like=named),
+        )
         earlier = dict(zip(like.names, like.colours, strict=True)) if like else {}
         pairs = {*earlier.items(), *zip(named.names, named.colours, strict=True)}
         pairs = [pair for pair in pairs if pair[1] != ALONE]
@@ -164,7 +168,7 @@ def test_among_many_clusters_those_that_touch_differ_in_colour():
     voxels = np.argwhere(np.ones((12, 12, 12)))
     regions = pd.DataFrame(voxels * 4.0 + [10, 10, 20], columns=list("xyz"))
     labels = (voxels // 2) @ [36, 6, 1]
-    named = name_clusters(labels, regions.assign(name=regions.index), in_mni=True)
+    named = named_for_anatomy(labels, regions.assign(name=regions.index), MNI)
     assert len(set(named.names)) == 216
     colours = cielab(named.colours).reshape(6, 6, 6, 3)
     assert min(np.linalg.norm(np.diff(colours, axis=axis), axis=3).min() for axis in range(3)) > 10

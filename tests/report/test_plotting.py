@@ -9,10 +9,11 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from scipy.spatial import KDTree
 from studies import AFFINE, CENTRES, network_series, only
 
 from cord_fmri import InputError, analyse, load_group_results, load_results, plotting
-from cord_fmri.report.drawing.anatomy import outlines
+from cord_fmri.report.drawing.glass import outlines
 
 OF_GROUPS = ("plot_cohort_scores", "plot_comparisons", "plot_individuality", "plot_quality")
 OF_GROUPS += ("plot_probability", "plot_gallery", "plot_variability")
@@ -20,6 +21,10 @@ OF_GROUPS += ("plot_probability", "plot_gallery", "plot_variability")
 ELSEWHERE = ("plot_effects", "plot_effect_matrix", "plot_edges", "plot_balance", "plot_duration")
 ELSEWHERE += ("plot_values", *(name for name in plotting.__all__ if "_map" in name))
 PLOTS = [name for name in plotting.__all__ if name.startswith("plot_") and name not in ELSEWHERE]
+
+
+def pixels(image):
+    return image.to_rgba(image.get_array())[..., :3]
 
 
 @pytest.fixture
@@ -47,14 +52,16 @@ def test_outlines_lie_where_nilearn_draws_them(view, mode):
 
     display = plot_glass_brain(None, display_mode=mode)
     theirs = display.axes[mode].ax
-    points = [
-        (p.get_transform() - theirs.transData).transform(p.get_path().vertices)
-        for p in theirs.patches
+    curves = [
+        p.get_path().transformed(p.get_transform() - theirs.transData) for p in theirs.patches
     ]
     display.close()
-    ours = np.vstack([curve.vertices for curve in outlines()[view]])
-    gaps = np.linalg.norm(np.vstack(points)[:, None] - ours, axis=-1)
-    assert max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) < 1e-6
+    ours = np.vstack(outlines(view))
+    ours = ours[np.isfinite(ours).all(axis=1)]
+    ends = np.vstack([curve.vertices[[0, -1]] for curve in curves])
+    along = [part(np.linspace(0, 1, 100)) for curve in curves for part, _ in curve.iter_bezier()]
+    assert KDTree(ours).query(ends)[0].max() < 1e-6
+    assert KDTree(np.vstack(along)).query(ours)[0].max() < 0.5
 
 
 def test_a_network_keeps_its_marker_and_its_side(results):
@@ -107,13 +114,13 @@ def test_slices_keep_left_on_the_left_however_the_image_is_stored(results, label
     colour = to_rgb(networks.colours[networks.labels[CENTRES[:, 0].argmin()]])
     for _ in range(2):
         picture = plotting.plot_slices(results, cuts="z", ax=Figure().subplots()).images[0]
-        columns = np.nonzero((np.abs(picture.get_array() / 255 - colour) < 0.01).all(axis=-1))[1]
+        columns = np.nonzero((np.abs(pixels(picture) - colour) < 0.01).all(axis=-1))[1]
         assert len(columns) and columns.max() < picture.get_size()[1] / 2
         flipped.to_filename(path)
 
 
 def test_the_legend_of_slices_names_the_networks(results, ax):
-    texts = [text.get_text().strip() for text in plotting.plot_slices(results, ax=ax).texts]
+    texts = [text.get_text() for text in plotting.plot_slices(results, ax=ax).get_legend().texts]
     assert {"2: C", "3: 視覚"} < set(texts)
 
 
@@ -130,8 +137,9 @@ def test_the_surface_shows_each_part_where_nilearn_samples_it(results, monkeypat
     # Left front, left back, and the whole right.
     image = nib.Nifti1Image(np.where(x > 0, 3, np.where(y > -20, 1, 2)).astype(np.int16), affine)
     stored = decoded_image(gzip.compress(image.to_bytes()), ".nii.gz")
-    monkeypatch.setattr("cord_fmri.report.plots.surface.stored_image", lambda *_, **__: stored)
-    picture = np.asarray(plotting.plot_surface(results, ax=ax).images[0].get_array(), float)
+    monkeypatch.setattr("cord_fmri.report.drawing.cortex.stored_image", lambda *_, **__: stored)
+    monkeypatch.setitem(vars(results.first), "region_image", None)
+    picture = pixels(plotting.plot_surface(results, ax=ax).images[0])
     colours = np.array([to_rgb(colour) for colour in results.first.named_labels().colours])
     unit = picture / np.linalg.norm(picture, axis=-1, keepdims=True)  # without the shading
     likeness = unit @ (colours / np.linalg.norm(colours, axis=1, keepdims=True)).T
@@ -148,17 +156,18 @@ def test_the_surface_shows_each_part_where_nilearn_samples_it(results, monkeypat
 def test_the_cohorts_maps_mark_the_written_regions(troubled):
     group = load_group_results(troubled.out)
     ax = plotting.plot_gallery(group, "a", subjects=["fine1", "sub-fine9"], ax=Figure().subplots())
-    marks = [(line.get_marker(), len(line.get_xdata()) // 2) for line in ax.lines[:-3]]
+    marks = [(line.get_marker(), len(line.get_xdata()) // 2) for line in ax.lines]
     assert marks == [("+", 1), ("o", 3), ("^", 1), ("o", 4)]  # one left A, and one joined it
     ax = plotting.plot_probability(group, ax=Figure().subplots())
-    dots = sum(len(line.get_xdata()) for line in ax.lines[:-4])
+    dots = sum(len(line.get_xdata()) for line in ax.lines)
     assert dots == 2 * (group.probability() >= 0.1).sum(axis=None).sum()
     with pytest.raises(InputError, match="no template networks of sub-noise"):
         plotting.plot_gallery(group, subjects=["noise"], ax=ax)
 
 
 def test_scores_stand_only_beside_their_like(results, ax):
-    texts = [text.get_text() for text in plotting.plot_scores(results, "explained", ax=ax).texts]
+    plotting.plot_scores(results, "explained", ax=ax)
+    texts = [text.get_text() for text in ax.get_yticklabels()]
     scores = results.scores.set_index("method")["explained"]
     assert texts[:4] == ["", "Template", "Fixed atlas", "Ward"] and texts.count("Ward") == 1
     np.testing.assert_allclose(ax.lines[2].get_xdata(), scores["ward-template"])
@@ -188,7 +197,7 @@ def test_no_brain_is_drawn_behind_places_outside_it(results, ax, monkeypatch):
     monkeypatch.setattr(type(results.first), "regions", results.first.regions.eval("x = x + 500"))
     plotting.plot_networks(results, legend=False, ax=ax)
     points = np.vstack([line.get_xydata() for line in ax.lines])
-    assert not ax.collections and all(ax.viewLim.contains(*point) for point in points)
+    assert not ax.patches and all(ax.viewLim.contains(*point) for point in points)
 
 
 @pytest.mark.thorough

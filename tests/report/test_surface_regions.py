@@ -28,5 +28,5 @@ def test_regions_are_drawn_on_the_cortex_with_no_temporary_folder(tmp_path, monk
     assert ("from the midline" in (out / "sub-01.html").read_text()) == surface
     for drawn, method in ((results, None), (results, "pooled"), (load_group_results(out), None)):
         ax = plotting.plot_surface(drawn, method, ax=Figure().add_subplot())
-        picture = np.asarray(ax.images[0].get_array()).astype(int)
+        picture = 255 * ax.images[0].to_rgba(ax.images[0].get_array())[..., :3]
         assert np.mean(np.ptp(picture, axis=2) > 30) > (0.3 if surface else 0.03)

@@ -2,13 +2,12 @@
 
 import re
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.naming.lobes import NOT_CORTEX, lobe_numbers
+from cord_fmri.analysis.naming.lobes import NOT_CORTEX, coordinates, lobe_numbers
 from cord_fmri.clustering.agreement import overlap
 from cord_fmri.clustering.arrays import Flags, Floats, Integers
 from cord_fmri.files.stamps import ATLAS_FOLDER
@@ -31,37 +30,35 @@ class Namesake(NamedTuple):
     share: float  # how much of the namesake the cluster holds
 
 
-def namesakes(labels: Integers, known: NamedLabels | None, points: Floats) -> dict[int, Namesake]:
-    """The network or structure that holds more than half of each cluster, if one does.
+class Landmarks:
+    """What an atlas offers to name clusters by. `points` are MNI coordinates, or NaN."""
 
-    In order of preference: the cerebellum, subcortex or brainstem; one of the atlas's networks; one
-    of Power's. `points` are MNI coordinates, or NaN.
-    """
-    lobes = lobe_numbers(points)
-    cortical = lobes >= len(NOT_CORTEX)
-    found = {}
-    if cortical.any():
-        # The atlas has the last word on the networks that it has.
-        own = {_letters(name) for name in known.names} if known else set()
-        lent = _majorities(labels, _lent_networks(points, cortical))
-        found = {
-            cluster: lent[cluster] for cluster in lent if _letters(lent[cluster].name) not in own
-        }
-    if known:
-        found |= _majorities(labels, _credible(known, cortical))
-    structures = NamedLabels(
-        np.where(cortical, -1, lobes),
-        [name.capitalize() for name in NOT_CORTEX],
-        [_STRUCTURE_COLOURS[name] for name in NOT_CORTEX],
-    )
-    finer = _within_structures(known, structures) if known else set()
-    for cluster, structure in _majorities(labels, structures).items():
-        if cluster not in found or (found[cluster].name, structure.name) not in finer:
-            found[cluster] = structure
-    return found
+    def __init__(self, points: Floats, networks: NamedLabels | None) -> None:
+        self.points, self.networks, self.lobes = points, networks, lobe_numbers(points)
+        cortical = self.lobes >= len(NOT_CORTEX)
+        colours = [_STRUCTURE_COLOURS[name] for name in NOT_CORTEX]
+        names = [name.capitalize() for name in NOT_CORTEX]
+        self._structures = NamedLabels(np.where(cortical, -1, self.lobes), names, colours)
+        self._lent = _lent_networks(points, cortical, networks)
+        self._credible = networks and _credible(networks, cortical)
+        self._finer = _within_structures(networks, self._structures) if networks else set()
+
+    def namesakes(self, labels: Integers) -> dict[int, Namesake]:
+        """The network or structure that holds more than half of each cluster, if one does.
+
+        In order of preference: the cerebellum, subcortex or brainstem; one of the atlas's networks;
+        one of Power's.
+        """
+        found = _majorities(labels, self._lent) | _majorities(labels, self._credible)
+        for cluster, structure in _majorities(labels, self._structures).items():
+            if cluster not in found or (found[cluster].name, structure.name) not in self._finer:
+                found[cluster] = structure
+        return found
 
 
-def _majorities(labels: Integers, groups: NamedLabels) -> dict[int, Namesake]:
+def _majorities(labels: Integers, groups: NamedLabels | None) -> dict[int, Namesake]:
+    if groups is None:
+        return {}
     shared = overlap(labels, groups.labels)
     sizes, totals = np.bincount(labels[labels >= 0]), shared.sum(axis=0)
     return {
@@ -88,26 +85,25 @@ def _credible(known: NamedLabels, cortical: Flags) -> NamedLabels:
     return replace(known, labels=np.where(doubtful, -1, known.labels))
 
 
-def _lent_networks(points: Floats, cortical: Flags) -> NamedLabels:
+def _lent_networks(points: Floats, cortical: Flags, own: NamedLabels | None) -> NamedLabels | None:
     """Give each point of the cortex the network of the nearest of Power's cortical regions."""
+    if not cortical.any():
+        return None
     from scipy.spatial import KDTree  # late: it is slow to import
 
-    centres, networks = _power_cortex()
-    distances, nearest = KDTree(centres).query(points[cortical])
-    labels = np.full(len(points), -1)
-    labels[cortical] = np.where(distances < LENDING_REACH_MM, networks.labels[nearest], -1)
-    return replace(networks, labels=labels)
-
-
-@cache
-def _power_cortex() -> tuple[Floats, NamedLabels]:
     table = pd.read_csv(ATLAS_FOLDER / "atlas-Power264.tsv", sep="\t")
     table = table[~table["network"].str.contains(_BELOW_CORTEX)]
     # Few atlases are fine enough to part the hand from the mouth.
     names = table["network"].str.replace(" (hand|mouth)$", "", regex=True)
-    networks = known_groups(names.mask(names == "Uncertain").tolist(), table["color"].tolist())
-    assert networks is not None
-    return table[["x", "y", "z"]].to_numpy(float), networks
+    power = known_groups(names.mask(names == "Uncertain").tolist(), table["color"].tolist())
+    assert power is not None
+    distances, nearest = KDTree(coordinates(table)).query(points[cortical])
+    labels = np.full(len(points), -1)
+    labels[cortical] = np.where(distances < LENDING_REACH_MM, power.labels[nearest], -1)
+    # The atlas has the last word on the networks that it has.
+    taken = set(map(_letters, own.names if own else ()))
+    withheld = [label for label, name in enumerate(power.names) if _letters(name) in taken]
+    return replace(power, labels=np.where(np.isin(labels, withheld), -1, labels))
 
 
 def _letters(name: str) -> str:

@@ -5,6 +5,7 @@ regions, but not to label one point near a border.
 """
 
 import numpy as np
+import pandas as pd
 
 from cord_fmri.clustering.arrays import Flags, Floats, Integers
 from cord_fmri.inputs.names import Entities
@@ -16,6 +17,13 @@ LOBES = (
     *("insula", "cingulate", "occipital", "temporal", "orbitofrontal", "frontal", "parietal"),
 )
 MNI_BOX = np.array([[-80.0, -115.0, -80.0], [80.0, 82.0, 90.0]])
+
+
+def coordinates(regions: pd.DataFrame) -> Floats:
+    """A row of x, y, z for each region, with NaN for what the table lacks."""
+    if "x" not in regions:
+        return np.full((len(regions), 3), np.nan)
+    return np.column_stack([regions[axis].to_numpy(float) for axis in "xyz"])
 
 
 def in_mni(entities: Entities, points: Floats) -> bool:

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import chain, count
 
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.naming.known_networks import Namesake, namesakes
-from cord_fmri.analysis.naming.lobes import NOT_CORTEX
+from cord_fmri.analysis.naming.known_networks import Landmarks, Namesake
+from cord_fmri.analysis.naming.lobes import NOT_CORTEX, coordinates, in_mni
 from cord_fmri.analysis.naming.places import ClusterPlaces, touching
 from cord_fmri.clustering.agreement import match_clusters, overlap
-from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.arrays import Integers
+from cord_fmri.inputs.names import Entities
 from cord_fmri.results.palette import (
     ALONE,
     MOST_DISTINCT,
@@ -26,8 +28,8 @@ SAME_CLUSTER, LIKE_CLUSTER = 0.5, 0.25
 MIXED, UNKNOWN = "Mixed", "Network"
 
 
-def name_clusters(
-    labels: Integers, regions: pd.DataFrame, *, in_mni: bool, like: NamedLabels | None = None
+def named_for_anatomy(
+    labels: Integers, regions: pd.DataFrame, entities: Entities, like: NamedLabels | None = None
 ) -> NamedLabels:
     """Give each cluster a name of its own, and a colour that differs from its neighbours'.
 
@@ -35,16 +37,15 @@ def name_clusters(
     otherwise "Mixed". Anatomy in brackets tells the parts of one network apart. With neither
     networks nor MNI coordinates, clusters are numbered by size. A region alone keeps its own name.
 
-    `regions` has the column name, and may have x, y, z, network and color. `in_mni` says that the
-    coordinates are those of an adult MNI template. A cluster that is one of `like`'s takes its name
-    and its colour, and no other cluster gets either.
+    `regions` has the column name, and may have x, y, z, network and color. `entities` name the
+    space of the coordinates. A cluster that is one of `like`'s takes its name and its colour, and
+    no other cluster gets either.
     """
-    table = regions.reindex(columns=["name", "x", "y", "z", "network", "color"])
-    points = table[["x", "y", "z"]].to_numpy(float, na_value=np.nan)
-    mni = points if in_mni else np.full_like(points, np.nan)
-    known = known_groups(table["network"].tolist(), table["color"].tolist())
-    sizes = np.bincount(labels[labels >= 0])
-    namer = _Namer(labels, table["name"].astype(str).tolist(), known, mni)
+    points, sizes = coordinates(regions), np.bincount(labels[labels >= 0])
+    mni = points if in_mni(entities, points) else np.full_like(points, np.nan)
+    networks, codes = (_texts(regions, column) for column in ("network", "color"))
+    landmarks = _landmarks(mni.tobytes(), networks, codes)
+    namer = _Namer(labels, list(map(str, regions["name"].tolist())), landmarks)
 
     for cluster in np.flatnonzero(sizes == 1).tolist():
         namer.give(cluster, [namer.first_region[cluster]])
@@ -70,15 +71,25 @@ def name_clusters(
     )
 
 
+def _texts(regions: pd.DataFrame, column: str) -> tuple[str | None, ...]:
+    cells = regions[column].tolist() if column in regions else [None] * len(regions)
+    return tuple(cell if isinstance(cell, str) else None for cell in cells)
+
+
+@lru_cache(maxsize=2)  # every clustering of a study has the same regions
+def _landmarks(
+    points: bytes, networks: tuple[str | None, ...], colours: tuple[str | None, ...]
+) -> Landmarks:
+    return Landmarks(np.frombuffer(points).reshape(-1, 3), known_groups(networks, colours))
+
+
 class _Namer:
     """A source of names that never gives the same one twice."""
 
-    def __init__(
-        self, labels: Integers, regions: list[str], known: NamedLabels | None, points: Floats
-    ) -> None:
-        self.labels, self.known = labels, known
-        self.namesakes = namesakes(labels, known, points)
-        self.places = ClusterPlaces(labels, points)
+    def __init__(self, labels: Integers, regions: list[str], landmarks: Landmarks) -> None:
+        self.labels, self.known = labels, (known := landmarks.networks)
+        self.namesakes = landmarks.namesakes(labels)
+        self.places = ClusterPlaces(labels, landmarks.points, landmarks.lobes)
         self.first_region = dict(zip(labels[::-1].tolist(), regions[::-1], strict=True))
         self.names: dict[int, str] = {}
         self.taken: set[str] = set()
@@ -165,3 +176,9 @@ def _wished_colours(clusters: list[int], named_after: dict[int, Namesake]) -> di
         cluster: named_after[cluster].colour if cluster in named_after else None
         for cluster in sorted(clusters, key=lambda cluster: cluster not in main_parts)
     }
+
+
+def name_clusters(
+    labels: Integers, regions: pd.DataFrame, *, in_mni: bool, like: NamedLabels | None = None
+) -> NamedLabels:
+    return named_for_anatomy(labels, regions, {} if in_mni else {"space": "T1w"}, like)

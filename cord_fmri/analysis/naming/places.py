@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cord_fmri.analysis.naming.lobes import LOBES, lobe_numbers
+from cord_fmri.analysis.naming.lobes import LOBES
 from cord_fmri.clustering.arrays import Flags, Floats, Integers
 
 # A cluster is on one side, or by the midline, if this share of its regions is.
@@ -21,13 +21,13 @@ _NEAREST_REGIONS = 6
 class ClusterPlaces:
     """The anatomy of each cluster, from its regions' MNI coordinates, which may be NaN."""
 
-    def __init__(self, labels: Integers, points: Floats) -> None:
+    def __init__(self, labels: Integers, points: Floats, lobes: Integers) -> None:
         n_clusters = labels.max(initial=-1) + 1
         placed = (labels >= 0) & np.isfinite(points).all(axis=1)
         self._labels, self._points = labels[placed], points[placed]
         self._sizes = np.maximum(np.bincount(labels[labels >= 0], minlength=n_clusters), 1)
         self.placed = np.bincount(self._labels, minlength=n_clusters) > self._sizes / 2
-        lobes, x = lobe_numbers(self._points), self._points[:, 0]
+        lobes, x = lobes[placed], self._points[:, 0]
         self._lobe_shares = np.column_stack(
             [self._means(lobes == lobe) for lobe in range(len(LOBES))]
         )

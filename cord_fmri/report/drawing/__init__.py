@@ -1,1 +1,4 @@
-"""The parts that plots are drawn from."""
+"""Pictures of brains, matrices and series, as lists of marks.
+
+The pages write them straight as SVG, and `plotting` draws them on Matplotlib's axes.
+"""

@@ -1,18 +1,19 @@
 """A tested hypothesis on the group's page: the finding, each person's values, and the rest."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import pandas as pd
 
 from cord_fmri.errors import counted
 from cord_fmri.report.blocks import Block, Folded, Picture, Prose, Section, Table, file_links
-from cord_fmri.report.drawing.choice import is_map
-from cord_fmri.report.pages.sheet import NARROW, fitted
+from cord_fmri.report.choice import is_map
+from cord_fmri.report.drawing.svg import WIDE
+from cord_fmri.report.pages.maps import effect_map
 from cord_fmri.report.plots import effects
+from cord_fmri.report.plots.charts import chart_svg
 from cord_fmri.report.text import findings, terms
 from cord_fmri.report.text.findings import EDGE, MEASURE, Row
-from cord_fmri.report.text.model_methods import adjustments, describe_contrast
+from cord_fmri.report.text.model_methods import describe_contrast
 from cord_fmri.report.text.words import (
     number,
     p_value,
@@ -29,17 +30,16 @@ _MOST_DRAWN, _MOST_ROWS = 4, 200
 _SAMPLE = {"people": "People", "motion": "Head motion (mm)", "minutes": "Minutes kept"}
 
 
-def contrast_section(contrast: ContrastResults, extra: Sequence[Block] = ()) -> Section:
-    """Make a contrast's section. `extra`, such as a map of the effect, follows the finding."""
+def contrast_section(contrast: ContrastResults) -> Section:
     name = findings.contrast_title(contrast, contrast.group.contrasts)
-    model = " ".join([f"The model is {contrast.model}.", *adjustments(contrast)])
+    model = " ".join([f"The model is {contrast.model}.", *findings.adjustments(contrast)])
     parts = "edges" if contrast.has("edges") else "vertices"
     files = {name: contrast.path(name) for name in ("tests", parts, "design")}
     blocks = [
         Prose(findings.finding(contrast)),
         *_values(contrast),
         model,
-        *extra,
+        *(effect_map(contrast) if is_map(contrast.group) else ()),
         *_measures(contrast),
         *(_edges(contrast) if contrast.has("edges") else ()),
         Folded("Who was tested", list(_sample(contrast))),
@@ -59,9 +59,9 @@ def _values(contrast: ContrastResults) -> Iterator[Picture]:
         if findings.means_of(contrast, test):
             caption += " Black: adjusted means, with 95% intervals."
         caption += "" if count else " This measure came nearest to an effect, but did not survive."
-        heading = sentence(findings.measure_name(test))
-        sheet = fitted(partial(effects.plot_values, contrast, test), 2.3, NARROW)
-        yield sheet.picture("values", heading, caption, contrast=contrast.label, desc=str(place))
+        svg = chart_svg(effects.plot_values, contrast, test, height=2.3)
+        named = {"contrast": contrast.label, "desc": str(place)}
+        yield Picture(svg, sentence(findings.measure_name(test)), caption, "values", named)
 
 
 def _measures(contrast: ContrastResults) -> Iterator[Block]:
@@ -88,9 +88,9 @@ def _measures(contrast: ContrastResults) -> Iterator[Block]:
             f"Connectivity within (the diagonal) and between {whose_networks(method)}. A dot "
             "survives correction."
         )
-        sheet = fitted(partial(effects.plot_effect_matrix, contrast, method, level), 3.1, NARROW)
+        svg = chart_svg(effects.plot_effect_matrix, contrast, method, level, height=3.1)
         named = {"contrast": contrast.label, "seg": method}
-        yield sheet.picture("effects", f"{tested_title(method)}, pair by pair", caption, **named)
+        yield Picture(svg, f"{tested_title(method)}, pair by pair", caption, "effects", named)
 
 
 def _edges(contrast: ContrastResults) -> Iterator[Block]:
@@ -102,9 +102,11 @@ def _edges(contrast: ContrastResults) -> Iterator[Block]:
     found = findings.ranked(found).drop_duplicates(EDGE)
     if effects.can_draw_edges(contrast):
         level = _strongest_level(found[found[column] <= SIGNIFICANT])
-        sheet = fitted(partial(effects.plot_edges, contrast, column, level), 2.4)
+        svg = chart_svg(effects.plot_edges, contrast, column, level, height=2.4, width=WIDE)
         caption = "By the strictest correction that any survive. Red is a positive effect (t)."
-        yield sheet.picture("edges", "Connections with an effect", caption, contrast=contrast.label)
+        yield Picture(
+            svg, "Connections with an effect", caption, "edges", {"contrast": contrast.label}
+        )
     rows = found.head(_MOST_ROWS).to_dict("records")
     regions = contrast.group.session().regions.dropna(subset="network")
     placed = {name: f"{name} ({network})" for name, network in regions[["name", "network"]].values}
@@ -152,10 +154,10 @@ def _sample(contrast: ContrastResults) -> Iterator[Block]:
         yield Table(columns, "Numbers of people, or a mean (SD).")
     for figure in effects.known_balance_columns(contrast):
         height = 1.1 + 0.25 * contrast.balance.get("group", pd.Series([0, 1, 2])).nunique()
-        sheet = fitted(partial(effects.plot_balance, contrast, figure), height, NARROW)
+        svg = chart_svg(effects.plot_balance, contrast, figure, height=height)
         caption = "A difference in this can pass for a difference in connectivity."
-        heading = effects.BALANCE_TITLES[figure]
-        yield sheet.picture("balance", heading, caption, desc=figure, contrast=contrast.label)
+        named = {"desc": figure, "contrast": contrast.label}
+        yield Picture(svg, effects.BALANCE_TITLES[figure], caption, "balance", named)
     if left_out := contrast.left_out:
         columns = {"Person": list(left_out), "Why": list(left_out.values())}
         yield Table(columns, f"Left out of this test: {people(len(left_out))}.")

@@ -1,16 +1,10 @@
-"""The group's article for regions or voxels: its tests, its people, and then their networks."""
+"""The group's article: its tests, its people, and then their networks."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
-from cord_fmri.analysis.group.mean_scores import (
-    every_method_means,
-    leading_score,
-    own_scores,
-    scopes,
-    scored_rows,
-    subject_means,
-)
+import pandas as pd
+
+from cord_fmri.analysis.group import mean_scores
 from cord_fmri.analysis.group.standing import Standing, group_standing
 from cord_fmri.analysis.methods import POOLED
 from cord_fmri.errors import counted
@@ -24,14 +18,15 @@ from cord_fmri.report.blocks import (
     file_links,
     link,
 )
-from cord_fmri.report.drawing.choice import is_map, unit
-from cord_fmri.report.drawing.glass import has_places
-from cord_fmri.report.pages import subject_figures
+from cord_fmri.report.choice import is_map, unit
+from cord_fmri.report.drawing.glass import centres, has_places
+from cord_fmri.report.drawing.svg import as_svg
+from cord_fmri.report.pages import figures, maps
 from cord_fmri.report.pages.contrast import contrast_section
-from cord_fmri.report.pages.sheet import NARROW, fitted
-from cord_fmri.report.pages.tables import quality_columns, result_links, score_table
-from cord_fmri.report.plots import cohort_charts, cohort_maps
-from cord_fmri.report.plots.panels import panel_rows
+from cord_fmri.report.pages.tables import quality_columns, result_links, rows_of, score_table
+from cord_fmri.report.plots.charts import chart_svg
+from cord_fmri.report.plots.cohort import probability
+from cord_fmri.report.plots.scores import plot_individuality, plot_quality
 from cord_fmri.report.text import terms
 from cord_fmri.report.text.group_opening import group_opening, networks_finding
 from cord_fmri.report.text.methods_text import methods_section
@@ -77,17 +72,15 @@ def group_article(group: GroupResults) -> Article:
     standing = group_standing(group, at_hand)
     sections = [
         *map(contrast_section, contrasts),
-        Section("People", list(people_blocks(group, at_hand, standing))),
-        Section("Networks", list(_networks(group))),
+        Section("People", list(_people(group, at_hand, standing))),
+        Section("Networks", list(maps.group_maps(group) if is_map(group) else _networks(group))),
         Section("Retest", list(_retest(group))),
         methods_section(group.record, group.scores, at_hand, group.reliability),
     ]
     return Article(group.name, group.entities, group_opening(group, standing, contrasts), sections)
 
 
-def people_blocks(
-    group: GroupResults, at_hand: Sequence[Results], standing: Standing
-) -> Iterator[Block]:
+def _people(group: GroupResults, at_hand: Sequence[Results], standing: Standing) -> Iterator[Block]:
     date = f" on {group.record['Date'][:10]}" if "Date" in group.record else ""
     text = f"The group was made{date} of these {people(len(group.subjects))}."
     for kind, count in standing.common.items():
@@ -105,9 +98,9 @@ def people_blocks(
 
 def _people_table(group: GroupResults, at_hand: Sequence[Results], standing: Standing) -> Table:
     names = list(standing.flags)
-    rows = own_scores(group.scores)
+    rows = mean_scores.own_scores(group.scores)
     by_person = rows.groupby("participant_id")
-    figures = {f"sub-{results.subject}": _worst_figures(results) for results in at_hand}
+    worst = {f"sub-{results.subject}": _worst_figures(results) for results in at_hand}
     columns: dict[str, list[str]] = {
         "Person": [
             link(name, f"{name}.html", group.name)
@@ -129,17 +122,17 @@ def _people_table(group: GroupResults, at_hand: Sequence[Results], standing: Sta
     for key, heading in (("method", "Networks"), ("scope", "Retest")):
         if key in rows and rows[key].nunique() > 1:
             columns[heading] = by_person[key].first().reindex(names).fillna("n/a").tolist()
-    columns |= quality_columns([figures.get(name, {}) for name in names], unit(group))
+    columns |= quality_columns([worst.get(name, {}) for name in names], unit(group))
     marked = {place for place, name in enumerate(names) if standing.flags[name]}
     return Table(columns, f"{about} {terms.EFFECTIVE} {terms.MOTION}", marked)
 
 
 def _worst_figures(results: Results) -> dict[str, float]:
-    figures = [session.quality for session in results.sessions]
+    sessions = [session.quality for session in results.sessions]
     return {
         key: (max if key == "mean_fd" else min)(known)
         for key in (*_LOWEST, "mean_fd")
-        if (known := [own[key] for own in figures if own.get(key) is not None])
+        if (known := [own[key] for own in sessions if own.get(key) is not None])
     }
 
 
@@ -147,14 +140,12 @@ def _networks(group: GroupResults) -> Iterator[Block]:
     if not group.sessions:
         return
     first, method = group.sessions[0], common_method(group)
-    shares = group.probability(method) if method else None
-    if method and shares is not None and has_places(first):
-        height = 1.3 * panel_rows(len(cohort_maps.largest_networks(shares))) + 0.3
-        sheet = fitted(partial(cohort_maps.plot_probability, group, method), height)
+    if method and group.probability(method) is not None and has_places(centres(first)):
+        svg = as_svg([probability(group, method)])
         caption = f"The share of people who have each region in each of the {networks_of(method)}."
-        yield sheet.picture("probability", "Where each network lies", caption, seg=method)
+        yield Picture(svg, "Where each network lies", caption, "probability", {"seg": method})
     elif first.recommended:
-        yield from subject_figures.networks(group, first.recommended)
+        yield from figures.networks(group, first.recommended)
     files = {"everybody's network measures": group.path("networks")}
     if method:
         files["probability maps"] = group.path("probability", seg=method)
@@ -165,22 +156,32 @@ def _networks(group: GroupResults) -> Iterator[Block]:
 
 
 def _retest(group: GroupResults) -> Iterator[Block]:
-    scores = scored_rows(group.scores)
-    if not scopes(scores):
+    scores, evidence = mean_scores.scored_rows(group.scores), networks_finding(group)[1:]
+    if not (evidence if is_map(group) else mean_scores.scopes(scores)):
         return
-    yield " ".join([*networks_finding(group)[1:], terms.POOLED if group.record["Methods"] else ""])
-    yield from individuality_figure(group)
-    if scores[leading_score(scores)].notna().any():
-        sheet = fitted(partial(cohort_charts.plot_quality, group), 2.5, NARROW)
-        yield sheet.picture("quality", "Retest and data quality", "A dot a person.")
-    yield from icc_blocks(group)
-    for scope in scopes(scores):
-        by_subject = subject_means(scores, scope)
+    yield " ".join(evidence + [terms.POOLED] * bool(not is_map(group) and group.record["Methods"]))
+    if (table := group.individuality) is not None and table["same_person"].notna().any():
+        svg = chart_svg(plot_individuality, group, height=2.5)
+        caption = "A dot a person and method. Above the shading, the networks are a person's own."
+        yield Picture(svg, "Own retest and strangers'", caption, "individuality")
+    if not is_map(group) and scores[mean_scores.leading_score(scores)].notna().any():
+        svg = chart_svg(plot_quality, group, height=2.5)
+        yield Picture(svg, "Retest and data quality", "A dot a person.", "quality")
+    yield from _icc(group)
+    if not is_map(group):
+        yield from _method_tables(group, scores)
+
+
+def _method_tables(group: GroupResults, scores: pd.DataFrame) -> Iterator[Block]:
+    for scope in mean_scores.scopes(scores):
+        by_subject = mean_scores.subject_means(scores, scope)
         about = (
             f"Means over {averaged_over(by_subject)}. {terms.EXPLAINED} {terms.ERROR_RATIO} "
             f"{terms.MATRICES}"
         )
-        table = score_table(every_method_means(by_subject), list(SCORES), about)
+        table = score_table(
+            rows_of(mean_scores.every_method_means(by_subject)), list(SCORES), about
+        )
         yield Folded(f"Every method and baseline, {scope}", [table])
     if (reliability := group.reliability) is not None:
         shown = reliability[reliability["measure"].isin(_RELIABILITY_TITLES)].dropna(subset="value")
@@ -196,14 +197,7 @@ def _retest(group: GroupResults) -> Iterator[Block]:
     yield file_links("Files", group.out_dir, files)
 
 
-def individuality_figure(group: GroupResults) -> Iterator[Picture]:
-    if (table := group.individuality) is not None and table["same_person"].notna().any():
-        sheet = fitted(partial(cohort_charts.plot_individuality, group), 2.5, NARROW)
-        caption = "A dot a person and method. Above the shading, the networks are a person's own."
-        yield sheet.picture("individuality", "Own retest and strangers'", caption)
-
-
-def icc_blocks(group: GroupResults) -> Iterator[Block]:
+def _icc(group: GroupResults) -> Iterator[Block]:
     """The reliability of the networks' measures, if enough people have two sessions."""
     table, scores = group.networks, group.scores
     if table is None or "within_icc" not in table:

@@ -1,25 +1,17 @@
-"""A subject's article and the group's for maps of the whole cortex."""
+"""The parts of the pages that are particular to maps of the whole cortex."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from cord_fmri.analysis.group.standing import group_standing
 from cord_fmri.analysis.methods import TEMPLATE
-from cord_fmri.analysis.subject.concerns import Concern, concerns_of
-from cord_fmri.analysis.subject.verdict import judge, session_name
-from cord_fmri.report.blocks import Article, Block, Opening, Section, Table, file_links, with_swatch
-from cord_fmri.report.drawing.cortex import VIEW
-from cord_fmri.report.pages.contrast import contrast_section
-from cord_fmri.report.pages.group import icc_blocks, individuality_figure, people_blocks
-from cord_fmri.report.pages.sheet import WIDE, Sheet
-from cord_fmri.report.pages.subject import gravest, quality_blocks, retest_sentence
-from cord_fmri.report.plots import maps
+from cord_fmri.analysis.subject.verdict import Verdict, session_name
+from cord_fmri.report.blocks import Block, Picture, Table, file_links, with_swatch
+from cord_fmri.report.drawing import maps
+from cord_fmri.report.drawing.svg import as_svg
 from cord_fmri.report.text import terms
-from cord_fmri.report.text.group_opening import group_opening, networks_finding
-from cord_fmri.report.text.methods_text import methods_section
 from cord_fmri.report.text.scores import map_against_fixed
 from cord_fmri.report.text.words import number, percent
 from cord_fmri.results.contrast import ContrastResults
@@ -28,40 +20,12 @@ from cord_fmri.results.maps import map_session
 from cord_fmri.results.reading import ResultFiles
 from cord_fmri.results.subject import Results
 
-_ROW = (WIDE - 0.1) * VIEW[1] / (4 * VIEW[0])  # the height of a row of four views, in inches
 _ENDINGS = (".nii.gz", ".dlabel.nii", ".dscalar.nii", ".label.gii", ".shape.gii")
 _SIDES = {"": {}, " (left)": {"hemi": "L"}, " (right)": {"hemi": "R"}}
 
 
-def subject_article(results: Results) -> Article:
-    concerns = concerns_of(results.record)
-    sections = [
-        Section("Map", list(_own_map(results))),
-        Section("Retest", list(_own_retest(results))),
-        Section("Data quality", list(quality_blocks(results, concerns))),
-        methods_section(results.record, results.scores, [results]),
-    ]
-    return Article(results.name, results.entities, _opening(results, concerns), sections)
-
-
-def group_article(group: GroupResults) -> Article:
-    at_hand, contrasts = list(group.members()), group.contrasts
-    standing = group_standing(group, at_hand)
-    evidence = " ".join(networks_finding(group)[1:])
-    retest: list[Block] = [evidence, *individuality_figure(group), *icc_blocks(group)]
-    sections = [
-        *(contrast_section(each, list(_effect_map(group, each))) for each in contrasts),
-        Section("People", list(people_blocks(group, at_hand, standing))),
-        Section("Networks", list(_group_maps(group))),
-        Section("Retest", retest if evidence else []),
-        methods_section(group.record, group.scores, at_hand),
-    ]
-    return Article(group.name, group.entities, group_opening(group, standing, contrasts), sections)
-
-
-def _opening(results: Results, concerns: Sequence[Concern]) -> Opening:
-    first, scores, lines = map_session(results.first), results.scores, []
-    verdict = judge(results.record, scores.to_dict("records"))
+def opening_lines(results: Results, scores: pd.DataFrame, verdict: Verdict) -> list[str]:
+    first, lines = map_session(results.first), []
     if not first.problem:
         fixed, atlas = first.template, results.settings["atlas"]
         moved = np.mean((first.labels() != fixed.labels)[first.labels() >= 0])
@@ -77,30 +41,27 @@ def _opening(results: Results, concerns: Sequence[Concern]) -> Opening:
         lines[0] += f" {kept}; strangers' maps share much of it too."
         row = scores.set_index("retest").loc[[worst]]
         lines.append(map_against_fixed(row, "The map accounts"))
-    return Opening(verdict.headline, lines, gravest(concerns))
+    return lines
 
 
-def _own_map(results: Results) -> Iterator[Block]:
+def own_map(results: Results) -> Iterator[Block]:
     if not (sessions := maps.mapped_sessions(results)):
         return
-    first, rows = sessions[0], min(len(sessions), 2)
-    sheet = _sheet(partial(maps.plot_map, results), rows, 0.75)
     caption = "Each hemisphere from outside and from the midline. Grey has no signal or no cortex."
-    yield sheet.picture("map", "Networks", caption, seg=TEMPLATE)
+    yield Picture(as_svg([maps.networks(results)]), "Networks", caption, "map", {"seg": TEMPLATE})
     for session in sessions:
         files = _images(session, "clusters", "map") | _images(session, "confidence", "confidence")
         files["areas"] = session.path("networks", seg=TEMPLATE)
         files["connectivity"] = session.path("network_matrix", seg=TEMPLATE)
         yield file_links(f"Files of {session.label}", results.out_dir, files)
+    first = sessions[0]
     labels, fixed = first.labels(), first.template
     gained = np.bincount(labels[(labels >= 0) & (labels != fixed.labels)], minlength=1)
-    name = fixed.names[gained.argmax()]
-    sheet = _sheet(partial(maps.plot_map_network, results, name, first.label), 1, 0.05)
+    svg = as_svg([maps.one_network(results, fixed.names[gained.argmax()], first.label)])
     caption = f"Colour is the network in {first.label}, and the line is the template's outline."
-    yield sheet.picture("network", "The network that reaches furthest past the template", caption)
-    sheet = _sheet(partial(maps.plot_map_confidence, results, first.label), 1, 0.35)
+    yield Picture(svg, "The network that reaches furthest past the template", caption, "network")
     caption = "Each point's estimated chance of keeping its network in another such scan."
-    yield sheet.picture("confidence", "How sure the map is", caption)
+    yield Picture(as_svg([maps.confidence(first)]), "How sure the map is", caption, "confidence")
     tables = {session.label: session.networks() for session in sessions[:4]}
     table = tables[first.label]
     names = map(with_swatch, table["name"], table["color"])
@@ -113,9 +74,7 @@ def _own_map(results: Results) -> Iterator[Block]:
     yield Table(columns, terms.AREA)
 
 
-def _own_retest(results: Results) -> Iterator[Block]:
-    if (scores := results.scores.dropna(subset="agreement")).empty:
-        return
+def score_table(scores: pd.DataFrame) -> Table:
     columns = {
         "Retest": scores["retest"].tolist(),
         "Cortex kept": list(map(percent, scores["agreement"])),
@@ -124,42 +83,33 @@ def _own_retest(results: Results) -> Iterator[Block]:
         "Homogeneity": list(map(number, scores["homogeneity"])),
         "Of the fixed template": list(map(number, scores["homogeneity_fixed"])),
     }
-    yield retest_sentence(results)
-    yield Table(columns, f"{terms.KEPT} {terms.MAP_SCORES}")
-    yield file_links("File", results.out_dir, {"scores": results.path("reproducibility")})
+    return Table(columns, f"{terms.KEPT} {terms.MAP_SCORES}")
 
 
-def _group_maps(group: GroupResults) -> Iterator[Block]:
+def group_maps(group: GroupResults) -> Iterator[Block]:
     if group.maps is None:
         return
-    sheet = _sheet(partial(maps.plot_map, group), 1, 0.75)
+    svg, named = as_svg([maps.networks(group)]), {"seg": TEMPLATE}
     caption = "The network that most people have at each point, in their first session."
-    yield sheet.picture("map", "Where each network lies", caption, seg=TEMPLATE)
+    yield Picture(svg, "Where each network lies", caption, "map", named)
     if group.maps.variability["between"].notna().any():
-        sheet = _sheet(partial(maps.plot_map_variability, group), 1, 0.35)
+        svg = as_svg([maps.variability(group)])
         caption = "Dark is where two people most often have different networks."
-        yield sheet.picture("variability", "Where people vary", caption, seg=TEMPLATE)
+        yield Picture(svg, "Where people vary", caption, "variability", named)
     files = {"everybody's areas and connectivity": group.path("networks")}
     files |= _images(group, "probability", "probability maps")
     files |= _images(group, "variability", "where people vary")
     yield file_links("Files", group.out_dir, files)
 
 
-def _effect_map(group: GroupResults, contrast: ContrastResults) -> Iterator[Block]:
+def effect_map(contrast: ContrastResults) -> Iterator[Block]:
     if contrast.vertices["t"].notna().any():
-        sheet = _sheet(partial(maps.plot_map_contrast, group, contrast.label), 1, 0.35)
+        svg = as_svg([maps.effect(contrast.group, contrast.label)])
         caption = (
             "The network with the strongest effect on which points belong to it. A line surrounds "
             "any that survive correction. Grey was not tested: there nearly all belong, or none."
         )
-        yield sheet.picture("map", "Point by point", caption, contrast=contrast.label)
-
-
-def _sheet(plot: Callable[..., object], rows: int, below: float) -> Sheet:
-    """Draw rows of four views, with so many inches below them for a key."""
-    sheet = Sheet(0.2 + rows * _ROW + below)
-    plot(ax=sheet.axes(0.05, 0.2, WIDE - 0.1, rows * _ROW))
-    return sheet
+        yield Picture(svg, "Point by point", caption, "map", {"contrast": contrast.label})
 
 
 def _images(source: ResultFiles, output: str, text: str) -> dict[str, Path]:

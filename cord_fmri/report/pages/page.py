@@ -8,35 +8,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from cord_fmri.inputs.names import stem
 from cord_fmri.report.blocks import Article, Block, Picture, Section
-from cord_fmri.report.pages import group, maps, subject
-from cord_fmri.report.pages.sheet import house_style
+from cord_fmri.report.pages.subject import subject_article
 from cord_fmri.results.group import GroupResults
 from cord_fmri.results.subject import Results
-
-# The one place where a kind of analysis supplies its article on the subject's page and on the
-# group's. The keys are values of the setting "atlas_kind", and None stands for any other.
-ARTICLES = {
-    None: (subject.subject_article, group.group_article),
-    "map": (maps.subject_article, maps.group_article),
-}
 
 
 def subject_page(found: Sequence[Results], figures: bool = False) -> dict[str, bytes]:
     """The page of one subject's analyses, and any figure files, by their paths in the folder."""
-    with house_style():
-        articles = [ARTICLES[_kind(results)][0](results) for results in found]
-    return _files(f"sub-{found[0].subject}", articles, figures)
+    return _files(f"sub-{found[0].subject}", list(map(subject_article, found)), figures)
 
 
 def group_page(found: Sequence[GroupResults], figures: bool = False) -> dict[str, bytes]:
     """The page of the group's analyses, and any figure files, by their paths in the folder."""
-    with house_style():
-        articles = [ARTICLES[_kind(results)][1](results) for results in found]
-    return _files("group", articles, figures)
+    from cord_fmri.report.pages.group import group_article  # late: only it needs Matplotlib's axes
 
-
-def _kind(results: Results | GroupResults) -> str | None:
-    return kind if (kind := results.settings["atlas_kind"]) in ARTICLES else None
+    return _files("group", list(map(group_article, found)), figures)
 
 
 def _files(owner: str, articles: Sequence[Article], figures: bool) -> dict[str, bytes]:

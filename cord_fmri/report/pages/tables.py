@@ -1,6 +1,7 @@
 """The tables of networks, scores and quality that a subject's page and the group's share."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,17 @@ import pandas as pd
 from markupsafe import Markup
 
 from cord_fmri.analysis.methods import METHODS
-from cord_fmri.analysis.naming.lobes import LOBES, in_mni, lobe_numbers
+from cord_fmri.analysis.naming.lobes import LOBES, coordinates, in_mni, lobe_numbers
+from cord_fmri.clustering.arrays import Floats
 from cord_fmri.report.blocks import Table, file_links, with_swatch
+from cord_fmri.report.drawing.marks import MOST_NAMED, networks_by_size
 from cord_fmri.report.text import terms
 from cord_fmri.report.text.scores import SCORES, Matches
 from cord_fmri.report.text.words import NOT_KNOWN, in_order, number, sentence, title_of, unit_of
 from cord_fmri.results.session import SessionResults
 
-DOUBTFUL = 0.5  # a confidence under this
-_MOST_LISTED = 20
+Row = Mapping[Any, Any]
+_DOUBTFUL = 0.5  # a confidence under this
 # Each quality figure's heading, and its decimal places.
 _QUALITY = {
     "minutes_kept": ("Minutes kept", 1),
@@ -32,55 +35,58 @@ _QUALITY = {
 
 
 def network_table(
-    session: SessionResults, method: str, noun: str, matched: Matches | None = None
+    session: SessionResults, method: str, noun: str, matched: Matches | None
 ) -> Table:
     """The largest networks. `noun` is "region" or "voxel"."""
-    clusters, nodes = session.clusters(method), session.nodes(method)
-    shown = clusters[clusters["size"] > 1].nlargest(_MOST_LISTED, "size")
-    columns: dict[str, list[str]] = {
-        sentence(unit_of(method)): list(map(with_swatch, shown["name"], shown["color"])),
-        f"{sentence(noun)}s": [number(size, 0) for size in shown["size"]],
-    }
-    about = []
-    if "confidence" in nodes and nodes["confidence"].notna().any():
-        doubtful = (nodes["confidence"] < DOUBTFUL).groupby(nodes["cluster"]).sum()
-        columns["Doubtful"] = [number(count, 0) for count in shown["index"].map(doubtful)]
-        about.append(f"{terms.CONFIDENCE} Under {DOUBTFUL} it is doubtful.")
+    networks, confidence = session.named_labels(method), _confidence(session.nodes(method))
+    sizes, shown, about = networks.sizes, networks_by_size(networks)[:MOST_NAMED], []
+    names = [with_swatch(networks.names[label], networks.colours[label]) for label in shown]
+    columns: dict[str, Sequence[str]] = {sentence(unit_of(method)): names}
+    columns[f"{sentence(noun)}s"] = [number(size, 0) for size in sizes[shown]]
+    if not np.isnan(confidence).all():
+        doubtful = networks.labels[confidence < _DOUBTFUL]
+        columns["Doubtful"] = [number(np.sum(doubtful == label), 0) for label in shown]
+        about.append(f"{terms.CONFIDENCE} Under {_DOUBTFUL} it is doubtful.")
     if matched:
-        dice = matched.dice[shown["index"] - 1]
-        columns[f"Overlap with {matched.retest.label}"] = list(map(number, dice))
+        columns[f"Overlap with {matched.retest.label}"] = list(map(number, matched.dice[shown]))
         about.append(terms.DICE)
-    if rest := np.count_nonzero(clusters["size"]) - len(shown):
+    if rest := np.count_nonzero(sizes) - len(shown):
         about.append(f"Smaller ones that are not listed: {rest:,}.")
     return Table(columns, " ".join(about))
 
 
-def region_table(session: SessionResults, method: str, matched: Matches | None = None) -> Table:
+def region_table(session: SessionResults, method: str, matched: Matches | None) -> Table:
     """Every region, network by network, from the least sure to the surest."""
-    nodes, colours = session.nodes(method), session.named_labels(method).colours
+    nodes, networks = session.nodes(method), session.named_labels(method)
+    # The label of an unusable region, -1, picks the last name.
+    names = [*map(with_swatch, networks.names, networks.colours), "unusable"]
+    columns = {"Region": nodes["name"].tolist(), "Network": [names[at] for at in networks.labels]}
+    if not np.isnan(confidence := _confidence(nodes)).all():
+        columns["Confidence"] = list(map(number, confidence.tolist()))
     if matched:
-        nodes["later"] = matched.retest.nodes(method)["cluster_name"]
-    nodes = nodes.sort_values([name for name in ("cluster", "confidence") if name in nodes])
-    networks = [
-        "unusable" if pd.isna(cluster) else with_swatch(name, colours[int(cluster) - 1])
-        for cluster, name in zip(nodes["cluster"], nodes["cluster_name"], strict=True)
-    ]
-    columns: dict[str, list[str]] = {"Region": nodes["name"].tolist(), "Network": networks}
-    if "confidence" in nodes and nodes["confidence"].notna().any():
-        columns["Confidence"] = [number(chance) for chance in nodes["confidence"].tolist()]
-    if matched:
-        columns[f"In {matched.retest.label}"] = nodes["later"].fillna("unusable").tolist()
-    if nodes["network"].notna().any():
+        later = matched.retest.named_labels(method)
+        names = [*later.names, "unusable"]
+        columns[f"In {matched.retest.label}"] = [names[at] for at in later.labels]
+    if nodes["network"].count():
         columns["In the atlas"] = nodes["network"].fillna(NOT_KNOWN).tolist()
-    points = nodes[["x", "y", "z"]].to_numpy(float)
+    points = coordinates(nodes)
     if in_mni(session.entities, points):
         columns["Rough place"] = list(map(_place, points[:, 0], lobe_numbers(points)))
     if np.isfinite(points).any():
         columns["x, y, z"] = [
-            NOT_KNOWN if np.isnan(x) else f"{x:z.0f}, {y:z.0f}, {z:z.0f}"
+            NOT_KNOWN if math.isnan(x) else f"{x:z.0f}, {y:z.0f}, {z:z.0f}"
             for x, y, z in points.tolist()
         ]
-    return Table(columns)
+    order = np.lexsort((confidence, networks.labels, networks.labels < 0)).tolist()
+    return Table({heading: [cells[row] for row in order] for heading, cells in columns.items()})
+
+
+def _confidence(nodes: pd.DataFrame) -> Floats:
+    return (
+        nodes["confidence"].to_numpy(float)
+        if "confidence" in nodes
+        else np.full(len(nodes), np.nan)
+    )
 
 
 def result_links(session: SessionResults, method: str, lead: str) -> Markup:
@@ -94,20 +100,32 @@ def result_links(session: SessionResults, method: str, lead: str) -> Markup:
     return file_links(lead, session.out_dir, files)
 
 
-def score_table(scores: pd.DataFrame, measures: Sequence[str], about: str) -> Table:
+def rows_of(table: pd.DataFrame) -> list[Row]:
+    """The rows as dicts, in a tenth of the time of pandas' `to_dict`."""
+    return [dict(zip(table.columns.tolist(), row, strict=True)) for row in table.to_numpy(object)]
+
+
+def score_table(rows: Sequence[Row], measures: Sequence[str], about: str) -> Table:
     """Each of our methods, shaded, and then its baselines.
 
-    `scores` has a row a method and retest, or a row a method with its number of `subjects`.
+    A row is of a method and retest, or of a method with its number of `subjects`.
     """
-    rows = list(_each_with_baselines(scores))
+    names = in_order(row["method"] for row in rows)
+    retests = list(dict.fromkeys(row.get("retest") for row in rows))
+
+    def place(row: Row) -> tuple[int, ...]:
+        owner = row["baseline_of"] if row["baseline_of"] in names else row["method"]
+        return retests.index(row.get("retest")), names.index(owner), names.index(row["method"])
+
+    rows = sorted(rows, key=place)
     columns = {"Method": [title_of(row["method"]) for row in rows]}
-    if "retest" in scores:
+    if any(retests):
         columns["Retest"] = [row["retest"] for row in rows]
     else:
         columns["People"] = [number(row["subjects"], 0) for row in rows]
     columns["Networks"] = [number(row["n_clusters"], 0) for row in rows]
     for measure in measures:
-        if scores[measure].notna().any():
+        if not all(pd.isna(row[measure]) for row in rows):
             columns[SCORES[measure].title] = [SCORES[measure].written(row[measure]) for row in rows]
     if not all(SCORES[measure].of_networks for measure in measures):
         columns["Matrix"] = [row["matrix"] for row in rows]
@@ -130,18 +148,6 @@ def _comparable(quality: Mapping[str, Any]) -> Mapping[str, Any]:
         return quality
     effective, covered = quality.get("n_effective_denoised"), quality.get("mean_coverage")
     return {**quality, "n_effective": effective, "cortex_covered": covered}
-
-
-def _each_with_baselines(scores: pd.DataFrame) -> Iterator[dict[Any, Any]]:
-    rows = scores.to_dict("records")
-    names = in_order(row["method"] for row in rows)
-    retests = list(dict.fromkeys(row.get("retest") for row in rows))
-
-    def place(row: dict[Any, Any]) -> tuple[int, ...]:
-        owner = row["baseline_of"] if row["baseline_of"] in names else row["method"]
-        return retests.index(row.get("retest")), names.index(owner), names.index(row["method"])
-
-    yield from sorted(rows, key=place)
 
 
 def _place(x: float, lobe: int) -> str:

@@ -1,32 +1,23 @@
-"""Networks on glass brains."""
+"""Networks on the brain: regions on glass, on the cortex or in slices, and maps of the cortex."""
+
+import re
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 
-from cord_fmri.report.drawing.choice import AnyResults, is_map, pick
-from cord_fmri.report.drawing.glass import Glass, View
-from cord_fmri.report.drawing.markers import UNNAMED_STYLES, key_entries, network_styles
-from cord_fmri.report.drawing.style import (
-    GREY,
-    Style,
-    canvas,
-    key_below,
-    networks_by_size,
-    plain,
-    title,
-)
+from cord_fmri.errors import InputError, counted
+from cord_fmri.report.choice import AnyResults, is_map, is_voxelwise, pick
+from cord_fmri.report.drawing import cortex, glass, maps, marks
+from cord_fmri.report.drawing.axes import draw
+from cord_fmri.report.drawing.glass import MOST_PANELS
+from cord_fmri.report.drawing.slices import slices
 from cord_fmri.report.plots.docstrings import with_shared_parts
-from cord_fmri.report.plots.maps import plot_map
-from cord_fmri.report.text.words import tally
-from cord_fmri.results.session import SessionResults
-
-SPAN = (420, 320)
-
-_THREE_VIEWS = (
-    View("side", (-1, 1), (82, 234), hemisphere=-1),
-    View("side", (1, 1), (112, 72), hemisphere=1),
-    View("top", (1.45, 1.45), (306, 182)),
-)
+from cord_fmri.report.text.scores import retest_matches
+from cord_fmri.results.group import GroupResults
+from cord_fmri.results.maps import map_session
+from cord_fmri.results.subject import Results
 
 
 @with_shared_parts
@@ -49,35 +40,230 @@ def plot_networks(
     if is_map(results):
         return plot_map(results, session, legend=legend, ax=ax)
     scan, method = pick(results, method, session)
-    ax = canvas(ax, 6, 5.8 if legend else 4.5)
-    styles = network_styles(results, method)
-    used = draw_networks(ax, scan, method, styles)
-    if legend:
-        key_below(ax, key_entries(styles, used), 2)
-    return ax
+    return draw(ax, glass.networks(scan, method, glass.network_markers(results, method)), 6, legend)
 
 
-def draw_networks(
-    ax: Axes, session: SessionResults, method: str, styles: dict[str, Style]
-) -> set[str]:
-    """Draw the networks in these styles, and return the entries that the key needs."""
-    networks, glass = session.named_labels(method), Glass(ax, session, _THREE_VIEWS)
-    labels = networks.labels
-    alone = (labels >= 0) & (networks.sizes[labels] == 1)
-    named = [label for label in networks_by_size(networks) if networks.names[label] in styles]
-    others = ((labels >= 0) & ~alone & ~np.isin(labels, named), alone, labels < 0)
-    layers = [
-        *zip(UNNAMED_STYLES, others, UNNAMED_STYLES.values(), strict=True),
-        *(
-            (networks.names[label], labels == label, styles[networks.names[label]])
-            for label in named
-        ),
-    ]
-    shrink = min(1, (300 / len(labels)) ** 0.4)
-    for _, chosen, style in layers:
-        glass.mark(glass.places(chosen), **style | {"ms": shrink * style["ms"]})
-    for letter, x, y in (("L", 4, 305), ("R", 4, 143), ("L", 215, 285), ("R", 390, 285)):
-        ax.text(x, y, letter, color=GREY, fontsize="small")
-    ax.set(xlim=(0, SPAN[0]), ylim=(0, SPAN[1]))
-    title(ax, f"{plain(session.label)}: {tally(method, networks.sizes)}")
-    return {name for name, chosen, _ in layers if chosen.any()}
+@with_shared_parts
+def plot_network_panels(
+    results: AnyResults,
+    method: str | None = None,
+    session: str | int | None = None,
+    *,
+    most: int = MOST_PANELS,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot a glass brain for each network, and for a scored session its match in the retest.
+
+    Parameters
+    ----------
+    most : int, default 24
+        How many networks to draw, from the largest.
+
+    Examples
+    --------
+    >>> ax = plot_network_panels(results, most=2)
+    """
+    scan, method = pick(results, method, session)
+    networks, panels = scan.named_labels(method), []
+    matched = retest_matches(results, scan, method) if isinstance(results, Results) else None
+    later = matched.retest.labels(method) if matched else networks.labels
+    for label in marks.networks_by_size(networks)[:most]:
+        about, match = counted(networks.sizes[label], "region"), label
+        if matched:
+            match = matched.labels[label]
+            about += f", Dice {matched.dice[label]:.2f}" if match >= 0 else ", no match"
+        again = np.asarray((later == match) & (later >= 0))
+        layers = glass.compared(networks.labels == label, again, networks.colours[label])
+        panels.append(glass.Panel(networks.names[label], about, layers))
+    key = glass.compared_key(scan.label, matched.retest.label) if matched else {}
+    return draw(ax, glass.panels(scan, panels, key), 10)
+
+
+@with_shared_parts
+def plot_surface(
+    results: AnyResults,
+    method: str | None = None,
+    session: str | int | None = None,
+    *,
+    legend: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot a session's networks on the inflated cortex, from outside and from the midline.
+
+    It suits an atlas that is a label image, on a standard surface or in MNI space; spheres make
+    patches. Cortex with no network is grey, and the cerebellum and subcortex are not shown.
+
+    Examples
+    --------
+    >>> ax = plot_surface(results)
+    """
+    if is_map(results):
+        return plot_map(results, session, legend=legend, ax=ax)
+    scan, method = pick(results, method, session)
+    if (drawing := cortex.region_networks(scan, method)) is None:
+        raise InputError(
+            f"{scan.label} has no label image on a standard surface or in adult MNI space to draw. "
+            "Open a .dlabel.nii file in Workbench."
+        )
+    return draw(ax, drawing, 7, legend)
+
+
+@with_shared_parts
+def plot_slices(
+    results: AnyResults,
+    method: str | None = None,
+    session: str | int | None = None,
+    *,
+    cuts: str = "zy",
+    legend: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot slices through the networks' label image, with the left of the brain on the left.
+
+    Parameters
+    ----------
+    cuts : str, default "zy"
+        A row of six slices is drawn across each of these axes.
+    legend : bool, default True
+        Name the 20 largest networks below, and number them in the slices.
+
+    Examples
+    --------
+    >>> ax = plot_slices(results, cuts="z")
+    """
+    scan, method = pick(results, method, session)
+    numbered = list(glass.network_markers(results, method)) if legend else []
+    return draw(ax, slices(scan, method, cuts, numbered), 10)
+
+
+@with_shared_parts
+def view_networks(
+    results: AnyResults, method: str | None = None, session: str | int | None = None
+) -> Any:
+    """Show regions in a brain that turns, or slices through voxels, in nilearn's viewer.
+
+    Returns
+    -------
+    nilearn view
+        A notebook shows it, and its ``save_as_html`` writes a page that opens offline.
+
+    Examples
+    --------
+    >>> view_networks(results).save_as_html(tmp_path / "networks.html")
+    """
+    from nilearn import plotting
+
+    scan, method = pick(results, method, session)
+    networks = scan.named_labels(method)
+    if is_voxelwise(results):
+        scale = {"vmin": 0, "vmax": len(networks.names), "symmetric_cmap": False, "colorbar": False}
+        view = plotting.view_img(
+            scan.image(method),
+            cmap=ListedColormap(["white", *networks.colours]),
+            resampling_interpolation="nearest",
+            **scale,
+        )
+    else:
+        points = glass.required_centres(scan)
+        shown = (networks.labels >= 0) & np.isfinite(points).all(axis=1)
+        colours = [networks.colours[label] for label in networks.labels[shown]]
+        view = plotting.view_markers(points[shown], colours, marker_size=8)
+    view.html = re.sub(r'<link rel="icon"[^>]*>', "", view.html)  # it would be fetched from the web
+    return view
+
+
+@with_shared_parts
+def plot_map(
+    results: AnyResults,
+    session: str | int | None = None,
+    *,
+    legend: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the networks of `--map` on both hemispheres, from outside and from the midline.
+
+    A group's map has each vertex's commonest network. Unlabelled cortex is grey.
+
+    Parameters
+    ----------
+    session : str or int, optional
+        A session's label; by default the first two that have a map, beside each other.
+
+    Examples
+    --------
+    >>> ax = plot_map(map_results)
+    """
+    return draw(ax, maps.networks(results, session), 9, legend)
+
+
+@with_shared_parts
+def plot_map_network(
+    results: AnyResults, network: str, session: str | int | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Plot one network of a map in colour, with the template's outline of it in black.
+
+    For a group, the colour shows the share of people who have each vertex in the network.
+
+    Parameters
+    ----------
+    network : str
+        The network's name.
+
+    Examples
+    --------
+    >>> ax = plot_map_network(map_results, "DefaultA")
+    """
+    return draw(ax, maps.one_network(results, network, session), 9)
+
+
+@with_shared_parts
+def plot_map_confidence(
+    results: Results, session: str | int | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Plot each vertex's chance of keeping its network in another such scan.
+
+    Examples
+    --------
+    >>> ax = plot_map_confidence(map_results)
+    """
+    return draw(ax, maps.confidence(map_session(results.session(session))), 9)
+
+
+@with_shared_parts
+def plot_map_variability(group: GroupResults, *, ax: Axes | None = None) -> Axes:
+    """Plot the chance that two people of the group have a vertex in different networks.
+
+    Examples
+    --------
+    >>> ax = plot_map_variability(map_group)
+    """
+    return draw(ax, maps.variability(group), 9)
+
+
+@with_shared_parts
+def plot_map_contrast(
+    group: GroupResults,
+    contrast: str | None = None,
+    network: str | None = None,
+    level: str | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot a contrast's effect on belonging to one network, vertex by vertex.
+
+    A black line surrounds the vertices that survive family-wise correction. Grey was not tested.
+
+    Parameters
+    ----------
+    contrast : str, optional
+        The contrast's label, if the group has several.
+    network : str, optional
+        The network's name; by default the one with the strongest effect.
+    level : str, optional
+        Which level to set against the reference; by default the one with the strongest effect.
+
+    Examples
+    --------
+    >>> ax = plot_map_contrast(map_group, "diagnosis")
+    """
+    return draw(ax, maps.effect(group, contrast, network, level), 9)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
@@ -13,40 +12,29 @@ from matplotlib.colors import Normalize
 
 from cord_fmri.analysis.naming.lobes import in_mni
 from cord_fmri.errors import InputError, counted, suggestion
-from cord_fmri.report.drawing.choice import is_map, refuse_map
-from cord_fmri.report.drawing.glass import Glass, View
-from cord_fmri.report.drawing.style import (
-    BLUE,
-    GREY,
-    INK,
-    WHOLE_NAME,
-    Style,
-    canvas,
-    chart,
-    look,
-    name_rows,
-    plain,
-    rule_rows,
-    spread,
-    title,
-)
+from cord_fmri.report.choice import is_map, refuse_map
+from cord_fmri.report.drawing import glass
+from cord_fmri.report.drawing.axes import canvas, draw, plain, title
+from cord_fmri.report.drawing.marks import BLUE, GREY, INK, Drawing, Label, Marker, shortened
+from cord_fmri.report.drawing.matrix import RED_BLUE
+from cord_fmri.report.plots import charts
 from cord_fmri.report.plots.docstrings import with_shared_parts
+from cord_fmri.report.plots.matrices import named_cells
 from cord_fmri.report.text.findings import EDGE, effect_words, means_of, networks_in, ranked
 from cord_fmri.report.text.words import tested_title
 from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
 from cord_fmri.results.palette import PALETTE
 
-MEASURE_TITLES = {
+CORRECTIONS = {"p_fwe": "family-wise", "q": "FDR", "p_nbs": "network-based statistic"}
+BALANCE_TITLES = {"motion": "Head motion (mm)", "minutes": "Minutes of data kept"}
+_MEASURE_TITLES = {
     "within": "Connectivity within (Fisher z)",
     "between": "Connectivity with others (Fisher z)",
     "segregation": "Segregation",
     "size": "Size (regions)",
     "area": "Share of the cortex",
 }
-CORRECTIONS = {"p_fwe": "family-wise", "q": "FDR", "p_nbs": "network-based statistic"}
-BALANCE_TITLES = {"motion": "Head motion (mm)", "minutes": "Minutes of data kept"}
-MOST_EDGES = 300  # more would hide the brain
-_VIEWS = (View("side", (-1, 1), (90, 84)), View("top", (1, 1), (300, 110)))
+_MOST_EDGES = 300  # more would hide the brain
 
 
 @with_shared_parts
@@ -70,8 +58,8 @@ def plot_values(
         test = ranked(_tested(contrast.tests)).to_dict("records")[0]
     table = contrast.values(test).dropna(subset="observed")
     label = _measure_title(contrast, test["measure"])
-    ax = chart(ax, "", f"{label}, change" if contrast.change else label)
-    title(ax, plain(" and ".join(networks_in(test)), WHOLE_NAME))
+    ax = charts.chart(ax, "", f"{label}, change" if contrast.change else label)
+    title(ax, shortened(" and ".join(networks_in(test)), 48))
     by_visit = table.index.has_duplicates and "value" not in table
     groups = contrast.groups if "group" in table else [""]
     cells = contrast.visits if by_visit else groups
@@ -79,7 +67,7 @@ def plot_values(
     for place, group in enumerate(groups):
         rows = table[table["group"] == group] if group else table
         name = plain(group)
-        dots: Style = {"ms": 3.4 if len(table) < 200 else 2, "mew": 0, "alpha": 0.7}
+        dots: charts.Style = {"ms": 3.4 if len(table) < 200 else 2, "mew": 0, "alpha": 0.7}
         dots["c"] = PALETTE[place % len(PALETTE)]
         shift = 0.5 * (place + 0.5) / len(groups) - 0.25 if by_visit else 0
         if "value" in table:
@@ -91,7 +79,7 @@ def plot_values(
             )
             lines[0].set_label(name)
         else:
-            ax.plot(place + spread(len(rows), 0.2), rows["observed"], "o", **dots)
+            ax.plot(place + charts.spread(len(rows)), rows["observed"], "o", **dots)
         for mean in [] if "value" in table else means:
             if not group or mean["group"] == group:
                 x = cells.index(mean["session"]) + shift if mean["session"] in cells else place
@@ -130,25 +118,23 @@ def plot_effects(
     >>> ax = plot_effects(group.contrast("diagnosis"), "segregation", "atlas")
     """
     table = _tests_of(contrast, method, level)
-    _choose(measure, [name for name in MEASURE_TITLES if name in set(table["measure"])], "measure")
+    _choose(measure, [name for name in _MEASURE_TITLES if name in set(table["measure"])], "measure")
     table = table[table["measure"] == measure]
-    rows, (_, colour, marker) = np.arange(len(table)), look(table["method"].iloc[0])
-    label = f"{_measure_title(contrast, measure)}\n{_effect_in_words(contrast, level)}"
-    ax = chart(ax, label, height=1.3 + 0.2 * len(table))
-    name_rows(ax, [plain(network) for network in table["cluster_name"]])
-    rule_rows(ax, len(table))
-    ax.axvline(0, color=GREY, linewidth=0.6, linestyle="--")
-    ax.hlines(rows, table["ci_low"], table["ci_high"], colors=colour, linewidths=1.1)
-    found = (table["p_fwe"] <= SIGNIFICANT).to_numpy()
-    for chosen, face in ((found, colour), (~found, "white")):
-        ax.plot(table["estimate"][chosen], rows[chosen], marker, ms=5, color=colour, mfc=face)
+    label = f"{_measure_title(contrast, measure)}\n{plain(_effect_in_words(contrast, level), 200)}"
+    ax = charts.row_chart(ax, label, list(map(plain, table["cluster_name"])))
+    estimates, method = (
+        table[["estimate", "ci_low", "ci_high"]].to_numpy(float),
+        table["method"].iloc[0],
+    )
+    charts.intervals(ax, estimates, charts.look(method), hollow=~(table["p_fwe"] <= SIGNIFICANT))
     if table["icc"].notna().any():
-        intervals = table[["icc", "icc_low", "icc_high"]].to_numpy(float)
-        ax.text(1.03, 1, "ICC (95% CI)", va="bottom", size="small", transform=ax.transAxes)
-        for row, (icc, low, high) in enumerate(intervals):
+        charts.note_row(ax, -1, "ICC (95% CI)")
+        for row, (icc, low, high) in enumerate(
+            table[["icc", "icc_low", "icc_high"]].to_numpy(float)
+        ):
             text = f"{icc:.2f} ({low:.2f}, {high:.2f})" if np.isfinite(low) else "n/a"
-            ax.text(1.03, row, text, va="center", size="small", transform=ax.get_yaxis_transform())
-    title(ax, tested_title(table["method"].iloc[0]))
+            charts.note_row(ax, row, text)
+    title(ax, tested_title(method))
     return ax
 
 
@@ -176,16 +162,13 @@ def plot_effect_matrix(
     t = np.full((len(networks), len(networks)), np.nan)
     t[rows, columns] = t[columns, rows] = table["t"].to_numpy()
     ax, limit = canvas(ax, 5.5, 4.8), np.nanmax(np.abs(t), initial=4)
-    colours = colormaps["RdBu_r"].with_extremes(bad="#999999")
-    image = ax.imshow(t, cmap=colours, vmin=-limit, vmax=limit, interpolation="nearest")
+    image = named_cells(ax, pd.DataFrame(t, networks, networks))
+    image.set(cmap=RED_BLUE, clim=(-limit, limit))
     found = (table["p_fwe"] <= SIGNIFICANT).to_numpy()
     marked = np.r_[rows[found], columns[found]], np.r_[columns[found], rows[found]]
     ax.plot(*marked, "o", ms=4, color=INK, mec="white", mew=0.6)
-    names = [plain(network) for network in networks]
-    ax.set_xticks(range(len(names)), names, rotation=90, fontsize="small")
-    ax.set_yticks(range(len(names)), names, fontsize="small")
-    ax.tick_params(length=0)
-    ax.figure.colorbar(image, ax=ax, shrink=0.7, label=f"t, {_effect_in_words(contrast, level)}")
+    label = plain(f"t, {_effect_in_words(contrast, level)}", 200)
+    ax.figure.colorbar(image, ax=ax, shrink=0.7, label=label)
     title(ax, tested_title(table["method"].iloc[0]))
     return ax
 
@@ -221,23 +204,20 @@ def plot_edges(
         )
     table, session = _at_level(contrast, contrast.edges, level), contrast.group.session()
     found = table[table[correction] <= SIGNIFICANT]
-    shown = found.nsmallest(MOST_EDGES, "p")[::-1]
-    names = pd.Index(session.regions["name"])
+    shown = found.nsmallest(_MOST_EDGES, "p")[::-1]
+    names, t = pd.Index(session.regions["name"]), shown["t"].to_numpy()
     ends = np.column_stack([names.get_indexer(pd.Index(shown[end])) for end in EDGE])
-    ax, limit = canvas(ax, 8, 3), np.abs(shown["t"].to_numpy()).max(initial=4)
-    glass, scale = Glass(ax, session, _VIEWS), ScalarMappable(Normalize(-limit, limit), "RdBu_r")
-    for view in _VIEWS:
-        segments = view.project(glass.points[ends.ravel()]).reshape(-1, 2, 2)
-        ax.add_collection(
-            LineCollection(list(segments), colors=scale.to_rgba(shown["t"].to_numpy()))
-        )
-    glass.mark(glass.places(np.isin(np.arange(len(names)), ends)), marker="o", ms=2.5, color=INK)
-    ax.text(235, 160, "L", color=GREY, size="small")
-    ax.set(xlim=(0, 400), ylim=(0, 185))
-    ax.figure.colorbar(scale, ax.inset_axes((1.02, 0.2, 0.02, 0.6)), label="t")
+    nodes = (np.isin(np.arange(len(names)), ends), Marker("o", 3, INK))
+    drawn = [*glass.brains(session, [(glass.TWO_VIEWS, [nodes])]), Label(207, 165, "L", GREY)]
     part = f", {len(shown)} shown" if len(shown) < len(found) else ""
     counts = f"{counted(len(found), 'edge')} ({CORRECTIONS[correction]}{part})"
-    title(ax, f"{counts}: {_effect_in_words(contrast, level)}")
+    heading = f"{counts}: {_effect_in_words(contrast, level)}"
+    ax, limit = draw(ax, Drawing((0, 360, 0, 185), drawn, heading), 7), np.abs(t).max(initial=4)
+    scale = ScalarMappable(Normalize(-limit, limit), RED_BLUE)
+    for view in glass.TWO_VIEWS:
+        segments = list(view.project(glass.centres(session)[ends.ravel()]).reshape(-1, 2, 2))
+        ax.add_collection(LineCollection(segments, colors=scale.to_rgba(t), zorder=1.5))
+    ax.figure.colorbar(scale, ax.inset_axes((1.02, 0.2, 0.02, 0.6)), label="t")
     return ax
 
 
@@ -262,22 +242,18 @@ def plot_balance(
     table = contrast.balance
     label = BALANCE_TITLES[figure] + (", change" if contrast.change else "")
     if "value" in table and "group" not in table:
-        ax = chart(ax, plain(contrast.term.partition(":")[0]), label)
+        ax = charts.chart(ax, plain(contrast.term.partition(":")[0]), label)
         ax.plot(table["value"], table[figure], "o", ms=3.6, mew=0, color=BLUE, alpha=0.7)
         return ax
     groups = list(table[figure].groupby(table.get("group", pd.Series("everybody", table.index))))
-    ax = chart(ax, label, height=1.2 + 0.5 * len(groups))
-    name_rows(ax, [f"{plain(name)} ({values.count()})" for name, values in groups])
-    rule_rows(ax, len(groups))
-    for row, (_, values) in enumerate(groups):
-        ax.plot(values, row + spread(len(values)), "o", ms=3.6, mew=0, color=BLUE, alpha=0.6)
-        ax.vlines(values.mean(), row - 0.38, row + 0.38, colors=INK, linewidths=1.5)
+    ax = charts.row_chart(ax, label, [f"{plain(name)} ({own.count()})" for name, own in groups])
+    for row, (_, own) in enumerate(groups):
+        charts.dots_in_row(ax, row, own.to_numpy(), own.mean(), color=BLUE, alpha=0.6)
     return ax
 
 
 def can_draw_edges(contrast: ContrastResults) -> bool:
-    points = contrast.group.session().regions[["x", "y", "z"]].dropna().to_numpy(float)
-    return len(points) > 1 and in_mni(contrast.entities, points)
+    return in_mni(contrast.entities, glass.centres(contrast.group.session()))
 
 
 def known_balance_columns(contrast: ContrastResults) -> list[str]:
@@ -285,7 +261,7 @@ def known_balance_columns(contrast: ContrastResults) -> list[str]:
 
 
 def _measure_title(contrast: ContrastResults, measure: str) -> str:
-    text = MEASURE_TITLES.get(measure, "Connectivity (Fisher z)")
+    text = _MEASURE_TITLES.get(measure, "Connectivity (Fisher z)")
     return text.replace("Fisher z", "r") if is_map(contrast.group) else text
 
 
@@ -308,7 +284,7 @@ def _at_level(contrast: ContrastResults, table: pd.DataFrame, level: str | None)
 
 
 def _effect_in_words(contrast: ContrastResults, level: str | None) -> str:
-    words = " ".join(map(plain, effect_words(contrast, level).split()))
+    words = " ".join(map(shortened, effect_words(contrast, level).split()))
     return f"{words}, ses-{' to '.join(contrast.change)}" if contrast.change else words
 
 

@@ -71,6 +71,23 @@ def finding(contrast: ContrastResults) -> str:
     return " ".join([*parts, *measures] if only_parts else [*measures, *parts])
 
 
+def adjustments(contrast: ContrastResults) -> Iterator[str]:
+    """Say what the model allowed for unasked, and what it did not."""
+    record = contrast.record
+    if adjusted := record["AdjustedFor"]:
+        parts = (
+            name if columns[0].startswith(f"{name}[") else f"{name} ({', '.join(columns)})"
+            for name, columns in adjusted.items()
+        )
+        yield f"The model was adjusted for {joined(parts)}."
+    if contrast.balance["motion"].isna().all():
+        yield "Head motion was not known, and so not adjusted for."
+    if sites := record.get("SitesNotModelled"):
+        yield f"The model did not include {joined(sites)}."
+    if family := record.get("Family"):
+        yield f"Relatives were allowed for, as {record['Families']:,} families named by {family}."
+
+
 def effect_name(contrast: ContrastResults) -> str:
     """The tested term in words, such as "diagnosis" or "diagnosis by visit"."""
     if contrast.term == "intercept":

@@ -6,10 +6,9 @@ from typing import Any
 import pandas as pd
 
 from cord_fmri.analysis.methods import CORD, METHODS, POOLED, STABLE, TEMPLATE
-from cord_fmri.clustering.maps.fit import ROUNDS
-from cord_fmri.clustering.maps.measures import WINDOW_SECONDS
+from cord_fmri.clustering.maps import ROUNDS
+from cord_fmri.clustering.maps.measures import FAR_MM, WINDOW_SECONDS
 from cord_fmri.clustering.maps.prior import WIDTH_MM
-from cord_fmri.clustering.maps.retest import FAR_MM
 from cord_fmri.errors import counted
 from cord_fmri.report.blocks import Folded, Prose, Section, Table
 from cord_fmri.report.text.cleaning_text import cleaning_sentences

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from cord_fmri.analysis.subject.measures import MOST_LACKING
 from cord_fmri.clustering.maps.measures import WINDOW_SECONDS
 from cord_fmri.errors import counted
+from cord_fmri.report.text.findings import adjustments as adjustments
 from cord_fmri.report.text.references import cited_in
 from cord_fmri.report.text.words import joined, span, whose_networks
 from cord_fmri.results.contrast import FIXED, ContrastResults, meanings
@@ -15,23 +16,6 @@ def describe_contrast(contrast: ContrastResults) -> tuple[str, list[str]]:
     """The paragraph, as plain text, and its references."""
     text = " ".join([*_measures(contrast), *_model(contrast), *_inference(contrast)])
     return text, cited_in(text, contrast.group.settings["atlas"])
-
-
-def adjustments(contrast: ContrastResults) -> Iterator[str]:
-    """Say what the model allowed for unasked, and what it did not."""
-    record = contrast.record
-    if adjusted := record["AdjustedFor"]:
-        parts = (
-            name if columns[0].startswith(f"{name}[") else f"{name} ({', '.join(columns)})"
-            for name, columns in adjusted.items()
-        )
-        yield f"The model was adjusted for {joined(parts)}."
-    if contrast.balance["motion"].isna().all():
-        yield "Head motion was not known, and so not adjusted for."
-    if sites := record.get("SitesNotModelled"):
-        yield f"The model did not include {joined(sites)}."
-    if family := record.get("Family"):
-        yield f"Relatives were allowed for, as {record['Families']:,} families named by {family}."
 
 
 def _measures(contrast: ContrastResults) -> Iterator[str]:

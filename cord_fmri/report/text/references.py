@@ -50,8 +50,6 @@ _WORKS = {
     "guaranteeing well-connected communities. Scientific Reports 9:5233.",
     "Ward, 1963": "Ward JH (1963). Hierarchical grouping to optimize an objective function. "
     "Journal of the American Statistical Association 58:236-244.",
-    "Winkler et al., 2014": "Winkler AM, Ridgway GR, Webster MA, Smith SM, Nichols TE (2014). "
-    "Permutation inference for the general linear model. NeuroImage 92:381-397.",
     "Zalesky et al., 2010": "Zalesky A, Fornito A, Bullmore ET (2010). Network-based statistic: "
     "identifying differences in brain networks. NeuroImage 53:1197-1207.",
 }

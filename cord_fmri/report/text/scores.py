@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.group.comparable import SCORE_KINDS, comparable_with, fixed_rival
-from cord_fmri.analysis.group.mean_scores import comparable_means, single_subject_methods
+from cord_fmri.analysis.group.mean_scores import (
+    SCORE_KINDS,
+    comparable_means,
+    fixed_rival,
+    single_subject_methods,
+)
 from cord_fmri.analysis.methods import METHODS
 from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.errors import InputError, counted, suggestion
-from cord_fmri.report.text.words import NOT_KNOWN, in_order, networks_of
+from cord_fmri.errors import counted
+from cord_fmri.report.text.words import NOT_KNOWN, networks_of
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results
 
@@ -48,13 +52,17 @@ def retest_matches(results: Results, session: SessionResults, method: str) -> Ma
     if session is not results.clustered or (table := results.dice) is None:
         return None
     retest = results.retests[0]
-    rows = table[(table["method"] == method) & (table["retest"] == retest.label)]
-    if not rows["dice"].notna().any():
+    rows = (table["method"].to_numpy() == method) & (table["retest"].to_numpy() == retest.label)
+    own, later, dice = (
+        table[name].to_numpy(float)[rows] for name in ("cluster", "retest_cluster", "dice")
+    )
+    if np.isnan(dice).all():
         return None
-    rows = rows.set_index("cluster").reindex(np.arange(len(session.clusters(method))) + 1)
-    found = (rows["dice"] > 0) & rows["retest_cluster"].notna()
-    labels = rows["retest_cluster"].where(found, 0).to_numpy(np.int64) - 1
-    return Matches(retest, labels, rows["dice"].where(found).to_numpy(float))
+    count, found = len(session.named_labels(method).names), (dice > 0) & (later > 0)
+    matches = Matches(retest, np.full(count, -1), np.full(count, np.nan))
+    places = own[found].astype(int) - 1
+    matches.labels[places], matches.dice[places] = later[found] - 1, dice[found]
+    return matches
 
 
 def averaged_over(by_subject: pd.DataFrame) -> str:
@@ -67,13 +75,6 @@ def averaged_over(by_subject: pd.DataFrame) -> str:
         f"{kept:,} of {counted(total, 'subject')}; {lacking:,} {'has' if lacking == 1 else 'have'} "
         f"no {networks_of(single_subject_methods(compared)[0])}"
     )
-
-
-def rivals(scores: pd.DataFrame, method: str, measure: str) -> list[str]:
-    """The baselines that this score of the method can be compared with."""
-    scored = set(scores["method"][scores[measure].notna()].unique())
-    alike = comparable_with(scores, method, measure)
-    return in_order(name for name in alike if name in scored and name not in METHODS)
 
 
 def against_fixed(scores: pd.DataFrame, method: str, target: str) -> str:
@@ -98,9 +99,3 @@ def map_against_fixed(scores: pd.DataFrame, subject: str) -> str:
         f"{subject} for {own:.0%} of the variation in the retest's connections; the fixed template "
         f"accounts for {fixed:.0%}."
     )
-
-
-def check_measure(measure: str) -> Measure:
-    if measure not in SCORES:
-        raise InputError(f"There is no measure {measure}. {suggestion(measure, SCORES)}")
-    return SCORES[measure]

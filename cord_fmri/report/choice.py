@@ -1,16 +1,23 @@
-"""Which session and method a figure shows."""
+"""Which session, method and matrix a figure shows."""
 
+import numpy as np
+
+from cord_fmri.analysis.methods import METHODS
+from cord_fmri.clustering.arrays import Floats
 from cord_fmri.errors import InputError, suggestion
 from cord_fmri.inputs.names import find_label
 from cord_fmri.results.group import GroupResults
+from cord_fmri.results.palette import ALONE, NamedLabels, atlas_networks
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results
 
 AnyResults = Results | GroupResults
 
 
-def sessions_and_parts(results: AnyResults) -> list[SessionResults]:
-    return results.samples if isinstance(results, Results) else results.sessions
+def having(results: AnyResults, method: str) -> list[SessionResults]:
+    """The sessions, and parts of one, in which a method found networks."""
+    sessions = results.samples if isinstance(results, Results) else results.sessions
+    return [session for session in sessions if method in session.methods]
 
 
 def pick(
@@ -44,8 +51,8 @@ def is_map(results: AnyResults) -> bool:
     return bool(results.settings["atlas_kind"] == "map")
 
 
-def has_series(results: AnyResults) -> bool:
-    return not (is_voxelwise(results) or is_map(results))
+def has_series(results: AnyResults | SessionResults) -> bool:
+    return results.settings["atlas_kind"] not in ("voxels", "map")
 
 
 def refuse_map(results: AnyResults) -> None:
@@ -55,3 +62,19 @@ def refuse_map(results: AnyResults) -> None:
 
 def unit(results: AnyResults) -> str:
     return "voxel" if is_voxelwise(results) else "region"
+
+
+def measured_matrix(session: SessionResults, method: str) -> Floats:
+    """Read the kind of matrix that the method estimates: in format 1, always the whitened."""
+    whitened = method in METHODS and METHODS[method].matrix == "whitened"
+    if whitened or not session.has("correlation"):
+        return session.correlation(whitened=True).to_numpy(float)
+    return session.pearson()
+
+
+def ordering(session: SessionResults, method: str) -> NamedLabels:
+    """The networks that order a matrix: the method's, or without any, the atlas's or none."""
+    if method:
+        return session.named_labels(method)
+    regions = session.regions
+    return atlas_networks(regions) or NamedLabels(np.zeros(len(regions), np.int64), [""], [ALONE])
