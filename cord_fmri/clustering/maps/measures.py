@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from cord_fmri.clustering.arrays import Flags, Floats, Integers, ratio
-from cord_fmri.clustering.maps.fit import fit_posterior
+from cord_fmri.clustering.maps import fit_posterior
 from cord_fmri.clustering.maps.prior import MapPrior
 from cord_fmri.clustering.maps.series import Singles, UnitSeries, indicators, sample_of, unit_rows
 
