@@ -9,9 +9,9 @@ import pandas as pd
 from harness import Result, command, seconds
 from threadpoolctl import threadpool_limits
 
-from cord_fmri.analysis.model.bootstrap import Resampling
+from cord_fmri.analysis.model.bootstrap import EdgeGraph, Resampling
 from cord_fmri.analysis.model.design import Design, build_design
-from cord_fmri.analysis.model.inference import edge_tests
+from cord_fmri.analysis.model.tables import outcome_tests
 from cord_fmri.inputs.settings import Hypothesis
 
 REGIONS, RESAMPLES, PEER_RESAMPLES = 264, 5000, 200
@@ -38,8 +38,10 @@ def study(people: int, sites: int) -> tuple[Design, np.ndarray]:
 
 
 def run(design: Design, values: np.ndarray) -> None:
-    names = [f"r{region}" for region in range(REGIONS)]
-    edge_tests(design, design.modelled(values), names, Resampling(RESAMPLES), Hypothesis.nbs_p)
+    graph, keys = EdgeGraph(REGIONS), pd.DataFrame(index=range(values.shape[1]))
+    outcome_tests(
+        design, design.modelled(values), keys, Resampling(RESAMPLES), graph, Hypothesis.nbs_p
+    )
 
 
 def measure(scratch: Path) -> Iterator[Result]:

@@ -19,8 +19,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from cord_fmri.analysis.model.bootstrap import Resampling
-from cord_fmri.analysis.model.components import EdgeGraph
+from cord_fmri.analysis.model.bootstrap import EdgeGraph, Resampling
 from cord_fmri.analysis.model.design import Design, build_design
 from cord_fmri.analysis.model.effects import estimate_effects
 from cord_fmri.analysis.subject.measures import Coverage, fisher_z, network_measures

@@ -7,7 +7,7 @@ import pytest
 from cord_fmri.analysis.model.bootstrap import Resampling
 from cord_fmri.analysis.model.covariates import Covariates
 from cord_fmri.analysis.model.design import build_design
-from cord_fmri.analysis.model.inference import outcome_tests
+from cord_fmri.analysis.model.tables import outcome_tests
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.participants import read_participants
 from cord_fmri.inputs.settings import Hypothesis

@@ -12,8 +12,7 @@ from scipy import stats
 from scipy.linalg import block_diag
 
 from cord_fmri.analysis.model import sandwich
-from cord_fmri.analysis.model.bootstrap import Resampling, large_statistics
-from cord_fmri.analysis.model.components import EdgeGraph
+from cord_fmri.analysis.model.bootstrap import EdgeGraph, Resampling, large_statistics
 from cord_fmri.analysis.model.effects import estimate_effects, estimate_means
 from cord_fmri.analysis.model.sandwich import Model, basis, without
 

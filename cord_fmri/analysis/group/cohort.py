@@ -85,7 +85,7 @@ class Study:
     def results(self, member: Member) -> Results:
         with suppress(FileNotFoundError):
             results = open_results(self.out_dir, member.record)
-            if records.fingerprint(member.record) == member.fingerprint:
+            if results.record["Fingerprint"] == member.fingerprint:
                 return results
         raise InputError(
             f"The results of sub-{member.subject} changed while the group level ran. Run it again "
@@ -183,7 +183,10 @@ def _study(
         raise InputError(f"No subject's results for {name} in {out_dir} can be used. {why}")
     check_same_settings(used)
     check_as_asked(used, settings)
-    members = tuple(map(_member, used, _visits(used)))
+    members = tuple(
+        Member(own.subject, own.path("reproducibility", ".json"), own.record["Fingerprint"], visits)
+        for own, visits in zip(used, _visits(used), strict=True)
+    )
     quality = [
         {"participant_id": f"sub-{results.subject}", "session": visit or None, **session.quality}
         for results, member in zip(used, members, strict=True)
@@ -213,11 +216,6 @@ def _edited_file(results: Results) -> str | None:
         results.out_dir, {name: listed[name] for name in filter(is_read, listed)}
     )
     return changed and f"{changed} was changed or removed after it was written. {RERUN}"
-
-
-def _member(results: Results, visits: tuple[str, ...]) -> Member:
-    record = results.path("reproducibility", ".json")
-    return Member(results.subject, record, records.fingerprint(record), visits)
 
 
 def _why_absent(out_dir: Path, subject: str, name: str) -> str:

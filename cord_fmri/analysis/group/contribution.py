@@ -54,7 +54,7 @@ class Contribution:
             results.clustered.quality.get("mean_fd"),
             results.record["Skipped"],
             results.record.get("UnscoredMethods", []),
-            results.scores.to_dict("records"),  # type: ignore[arg-type]
+            results._score_rows,
         )
 
     @property
@@ -103,12 +103,12 @@ def half_matrices(session: SessionResults) -> Floats:
 
 def _own_measures(session: SessionResults, method: str, sums: CohortSums) -> Measured:
     """Read the subject's measures, or take them again if the cohort's scans differ in regions."""
-    table, coverage = session.table("networks", seg=method), sums.coverage
-    names = table["cluster_name"].tolist()
+    rows, coverage = session._rows("networks", seg=method), sums.coverage
+    names = [row["cluster_name"] for row in rows]
     has_gaps = np.any((coverage.lacking > 0) & (coverage.lacking < 1))
     if not (has_gaps and session.has("half_labels", seg=method)):
-        matrix = session.array("network_matrix", seg=method)
-        return Measured(names, np.column_stack([*(table[name] for name in MEASURES), matrix]))
+        measures = [[row[name] for name in MEASURES] for row in rows]
+        return Measured(names, np.hstack([measures, session.array("network_matrix", seg=method)]))
     gaps = ~usable(session.pearson())
     by_half = session.array("half_labels", seg=method).astype(np.int64)
     splits = [

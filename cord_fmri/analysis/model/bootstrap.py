@@ -3,7 +3,8 @@ statistic is taken again (as in Guillaume et al. 2014).
 
 Only large statistics matter to a correction. The estimates of all resamples are one matrix product,
 so their variances, which cost far more, are taken from the largest estimate down, in bands of
-doubling size, until no statistic of a whole band comes near being large.
+doubling size, until no statistic of a whole band comes near being large. Where that would
+reach far down, as with few people, more matrix products show which of the rest may be large.
 """
 
 from dataclasses import dataclass
@@ -11,13 +12,17 @@ from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from cord_fmri.analysis.model.sandwich import Sandwich, leverage_correction, wald, without
-from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.arrays import Flags, Floats, Integers
 
 Singles = NDArray[np.float32]
 _FIRST_BAND, _SMALLEST_BAND = 0.004, 1000  # as a share of all statistics, and as their number
 _NEAR = 0.85  # of a large statistic: a band that comes this near is not the last
+# Measured: screening all statistics costs as much as a band of this share for each column fitted.
+_BAND_A_COLUMN = 0.02
 _CELLS_AT_ONCE = 2**15
 _TIE = 1e-4  # resamples are in single precision; this near the observed value counts as equal
 
@@ -32,6 +37,37 @@ class Resampling:
         """Resamples x clusters."""
         rng = np.random.default_rng(self.seed)
         return 2 * rng.integers(2, size=(self.count, n_clusters), dtype=np.int8) - np.float32(1)
+
+
+class EdgeGraph:
+    """The edges above a diagonal, for the network-based statistic (Zalesky et al. 2010)."""
+
+    def __init__(self, n_regions: int) -> None:
+        self.n_regions = n_regions
+        self.first, self.second = np.triu_indices(n_regions, 1)
+
+    def components(self, chosen: Flags) -> Integers:
+        """Each chosen edge's component, from 1 for that with most edges; 0 for the other edges."""
+        edges = np.flatnonzero(chosen)
+        joined = self._join(np.zeros_like(edges), edges, 1)
+        _, labels, sizes = np.unique(joined, return_inverse=True, return_counts=True)
+        numbers = np.zeros(len(chosen), np.int64)
+        numbers[edges] = 1 + np.argsort(np.argsort(-sizes, kind="stable"))[labels]
+        return numbers
+
+    def largest(self, graphs: Integers, edges: Integers, n_graphs: int) -> Integers:
+        """The number of edges in each graph's largest component; `edges[i]` is in `graphs[i]`."""
+        joined = self._join(graphs, edges, n_graphs)
+        sizes = np.zeros(n_graphs, np.int64)
+        np.maximum.at(sizes, graphs, np.bincount(joined)[joined])
+        return sizes
+
+    def _join(self, graphs: Integers, edges: Integers, n_graphs: int) -> Integers:
+        """Label the edges' components, with all graphs laid side by side as one."""
+        offsets, size = graphs * self.n_regions, n_graphs * self.n_regions
+        ends = (offsets + self.first[edges], offsets + self.second[edges])
+        adjacency = coo_array((np.ones(len(edges)), ends), shape=(size, size))
+        return np.asarray(connected_components(adjacency, directed=False)[1][ends[0]])
 
 
 def large_statistics(
@@ -63,7 +99,10 @@ def large_statistics(
     upper, found = np.inf, []
     while upper >= 0:
         lower = ranked[int(share * len(ranked))] if share < 1 else -1
-        band = np.flatnonzero((sizes >= lower) & (sizes < upper))
+        chosen = sizes >= lower
+        if count == 1 and share > _BAND_A_COLUMN * columns:
+            lower, chosen = -1, sizes >= _NEAR * least * _variances(sandwich, residuals, signs)
+        band = np.flatnonzero(chosen & (sizes < upper))
         pieces = np.array_split(band, 1 + len(band) * len(span) * count // _CELLS_AT_ONCE)
         exact = np.concatenate([statistics(piece) for piece in pieces])
         found.append((band[exact > least], exact[exact > least]))
@@ -76,6 +115,23 @@ def corrected_p(observed: Floats, null: Floats) -> Floats:
     """The share of resamples, the data among them, whose largest statistic reaches each value."""
     reached = len(null) - np.searchsorted(np.sort(null), observed * (1 - _TIE))
     return np.where(np.isfinite(observed), (1 + reached) / (1 + len(null)), np.nan)
+
+
+def _variances(sandwich: Sandwich, residuals: Floats, signs: Singles) -> Singles:
+    """Each outcome's variance in each resample, over that with nothing fitted, for one column.
+
+    Expanding the sum of squares makes it matrix products, but costs digits.
+    """
+    shares = sandwich.adjusted.mT @ residuals  # clusters x 1 x outcomes
+    unit = np.sqrt(np.sum(shares**2, axis=0) + 1e-12)
+    fits = sandwich.span.mT @ residuals / unit
+    losses = 2 * sandwich.loadings.mT * shares / unit - sandwich.overlap[0, :, 0] @ fits
+    variances = np.ones((residuals.shape[2], len(signs)), np.float32)
+    for fit, loss in zip(
+        *(_singles(each.transpose(1, 2, 0)) for each in (fits, losses)), strict=True
+    ):
+        variances -= (fit @ signs.T) * (loss @ signs.T)
+    return variances.ravel()
 
 
 def _null_residuals(sandwich: Sandwich, values: Floats) -> Floats:

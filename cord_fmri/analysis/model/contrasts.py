@@ -5,14 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from cord_fmri.analysis.model import people
+from cord_fmri.analysis.model import tables
 from cord_fmri.analysis.model.bootstrap import Resampling
 from cord_fmri.analysis.model.covariates import Covariates
 from cord_fmri.analysis.model.design import Design, build_design
-from cord_fmri.analysis.model.formula import term_name
-from cord_fmri.analysis.model.inference import adjusted_means, edge_tests, outcome_tests
+from cord_fmri.analysis.model.formula import parse_formula, term_name
 from cord_fmri.analysis.model.outcomes import Outcomes
-from cord_fmri.analysis.model.terms import is_factor
+from cord_fmri.analysis.model.variables import is_factor
 from cord_fmri.errors import InputError
 from cord_fmri.files.stamps import code_stamp, digest
 from cord_fmri.inputs.names import as_label
@@ -21,9 +20,23 @@ from cord_fmri.results.contrast import TEST_KEYS, ContrastResults
 from cord_fmri.results.group import GroupResults
 from cord_fmri.results.group_publishing import contrast_label, is_published, publish_contrast
 
+LEAST_PERMUTATIONS, MOST_PERMUTATIONS = 19, 1_000_000  # with fewer, no p could reach 0.05
 _BYTES_A_VALUE = 2 * 4 + 1  # for each scan and edge: everybody's, the model's, and which are known
 _BYTES_A_ROW = 1800  # of the table of edges, while it is written
 _BYTES_A_HIT = 100  # for each edge that passes --nbs-p in a resample
+
+
+def check_hypothesis(hypothesis: Hypothesis) -> None:
+    """Check what does not depend on the subjects, before any work."""
+    if not hypothesis.model:
+        return
+    if not LEAST_PERMUTATIONS <= hypothesis.n_permutations <= MOST_PERMUTATIONS:
+        raise InputError(
+            f"--n-permutations must be from {LEAST_PERMUTATIONS} to {MOST_PERMUTATIONS:,}."
+        )
+    if hypothesis.contrast_name is not None and not as_label(hypothesis.contrast_name):
+        raise InputError("--contrast-name goes into file names, so needs letters a-z or digits.")
+    parse_formula(hypothesis.model)
 
 
 def run_hypothesis(
@@ -57,30 +70,25 @@ def run_hypothesis(
             label = name + (label[0].upper() + label[1:] if designs[1:] else "")
         key = digest(record, group.record["Cohort"], code_stamp())
         if not is_published(group, label, key):
-            tables = _tables(design, outcomes, resampling, hypothesis.nbs_p)
-            publish_contrast(group, label, tables, record, key)
+            found = _tables(design, outcomes, resampling, hypothesis.nbs_p)
+            publish_contrast(group, label, found, record, key)
         yield group.contrast(label)
 
 
 def _tables(
     design: Design, outcomes: Outcomes, resampling: Resampling, nbs_p: float
 ) -> dict[str, pd.DataFrame]:
-    if outcomes.memberships:
-        local = {"vertices": outcomes.memberships.tests(design, resampling)}
-    else:
-        regions = outcomes.group.session().regions["name"].tolist()
-        edges = design.modelled(outcomes.edges)
-        local = {"edges": edge_tests(design, edges, regions, resampling, nbs_p)}
-    keys = outcomes.measures.columns.to_frame(index=False)
-    values = design.modelled(outcomes.measures.to_numpy(float))
-    tests = outcome_tests(design, values, keys, resampling)
+    places, keys = outcomes.places, outcomes.measures.columns.to_frame(index=False)
+    measures = design.modelled(outcomes.measures.to_numpy(float))
+    tests = tables.outcome_tests(design, measures, keys, resampling)
+    by_place = design.modelled(places.values), places.keys, resampling, places.graph
     return {
         "tests": tests.join(outcomes.reliability(design), TEST_KEYS),
-        **local,
-        "means": adjusted_means(design, values, keys),
-        "sample": people.sample_table(design),
-        "design": people.design_table(design),
-        "balance": people.balance_table(design),
+        places.output: tables.outcome_tests(design, *by_place, nbs_p if places.graph else 0),
+        "means": tables.adjusted_means(design, measures, keys),
+        "sample": tables.sample_table(design),
+        "design": tables.design_table(design),
+        "balance": tables.balance_table(design),
     }
 
 
@@ -101,7 +109,7 @@ def _record(design: Design, hypothesis: Hypothesis, covariates: Covariates) -> d
         "Reference": {name: values.cat.categories[0] for name, values in factors.items()},
         "N": design.matrix.index.nunique(),
         "Scans": sum(map(len, design.sample.rows)),
-        "Levels": {name: people.people_by_level(values) for name, values in factors.items()},
+        "Levels": {name: tables.people_by_level(values) for name, values in factors.items()},
         "LeftOut": design.sample.left_out,
         "Family": design.family,
         "Families": int(design.model.clusters.max()) + 1,
@@ -119,19 +127,13 @@ def _record(design: Design, hypothesis: Hypothesis, covariates: Covariates) -> d
 def _require_memory(
     outcomes: Outcomes, designs: Sequence[Design], hypothesis: Hypothesis, megabytes: int
 ) -> None:
-    scans = len(outcomes.scans)
-    if outcomes.memberships:
-        count = int(outcomes.memberships.tested.sum())
-        what = f"{count:,} memberships of vertices"
-    else:
-        regions = len(outcomes.group.session().regions)
-        count, what = regions * (regions - 1) // 2, f"the edges of {regions:,} regions"
+    scans, places = len(outcomes.scans), outcomes.places
     tests = max(len(design.tests) for design in designs)
     hits = hypothesis.n_permutations * hypothesis.nbs_p
     per_edge = scans * _BYTES_A_VALUE + tests * _BYTES_A_ROW + hits * _BYTES_A_HIT
-    if (needed := count * per_edge / 2**20) > megabytes:
+    if (needed := len(places.keys) * per_edge / 2**20) > megabytes:
         raise InputError(
-            f"Testing {what} in {scans:,} scans needs {needed:,.0f} "
+            f"Testing {places.words} in {scans:,} scans needs {needed:,.0f} "
             f"MB, and {megabytes:,} MB are allowed. Raise --mem-mb, lower --nbs-p or "
             "--n-permutations, or use a coarser atlas."
         )

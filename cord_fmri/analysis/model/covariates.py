@@ -11,10 +11,12 @@ import pandas as pd
 from cord_fmri.analysis.model.nuisance import is_motion
 from cord_fmri.analysis.model.sample import family_columns
 from cord_fmri.analysis.model.variables import SITE_WORDS, level_key, names_one_of
-from cord_fmri.errors import listing
+from cord_fmri.errors import InputError, listing
 from cord_fmri.files.stamps import digest
+from cord_fmri.inputs.dataset import participants_table, with_raw_dataset
 from cord_fmri.inputs.names import column_name
 from cord_fmri.inputs.participants import ID, read_participants, read_sessions, session_key
+from cord_fmri.inputs.settings import Settings
 from cord_fmri.results.group import GroupResults
 from cord_fmri.results.group_publishing import retire_contrast
 
@@ -85,6 +87,19 @@ class Covariates:
             for name in names
             if name in self.columns
         }
+
+
+def read_covariates(settings: Settings, subjects: list[str]) -> Covariates:
+    """An unreadable participants file is an error only with --model or --participants-file."""
+    root, given = settings.bids_dir, settings.hypothesis.participants_file
+    datasets = [] if given else [root.parent] if root.is_file() else with_raw_dataset(root)
+    try:
+        return Covariates.read(given or participants_table(root), subjects, datasets)
+    except InputError as error:
+        if settings.hypothesis.model or given:
+            raise
+        _log.warning(f"Nothing shows whether earlier contrasts' covariates have changed. {error}")
+        return Covariates(None, {})
 
 
 def apply_covariates(group: GroupResults, covariates: Covariates) -> None:

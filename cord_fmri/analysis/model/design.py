@@ -9,7 +9,15 @@ import pandas as pd
 
 from cord_fmri.analysis.model import confounding
 from cord_fmri.analysis.model.effects import Measurements
-from cord_fmri.analysis.model.formula import INTERCEPT, Term, Variable, term_name
+from cord_fmri.analysis.model.formula import (
+    INTERCEPT,
+    Comparison,
+    Term,
+    coded,
+    model_terms,
+    term_name,
+    tested_term,
+)
 from cord_fmri.analysis.model.nuisance import (
     MEAN_FD,
     MINUTES_KEPT,
@@ -22,8 +30,7 @@ from cord_fmri.analysis.model.nuisance import (
 )
 from cord_fmri.analysis.model.sample import Sample, choose_sample, families
 from cord_fmri.analysis.model.sandwich import Model, basis, without
-from cord_fmri.analysis.model.terms import Comparison, coded, is_factor, model_terms, tested_term
-from cord_fmri.analysis.model.variables import values_of, with_reference
+from cord_fmri.analysis.model.variables import Variable, is_factor, values_of, with_reference
 from cord_fmri.errors import InputError, suggestion
 from cord_fmri.inputs.names import column_name
 from cord_fmri.inputs.participants import ID, SESSION

@@ -10,8 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import fdtrc, fdtri, stdtrit
 
-from cord_fmri.analysis.model.bootstrap import Resampling, Singles, corrected_p, large_statistics
-from cord_fmri.analysis.model.components import EdgeGraph
+from cord_fmri.analysis.model.bootstrap import (
+    EdgeGraph,
+    Resampling,
+    Singles,
+    corrected_p,
+    large_statistics,
+)
 from cord_fmri.analysis.model.sandwich import (
     NEGLIGIBLE,
     Model,

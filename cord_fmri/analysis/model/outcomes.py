@@ -1,4 +1,4 @@
-"""What a model explains: each scan's network measures and edges, from the group's results."""
+"""What a model explains: each scan's network measures, and its edges or a map's memberships."""
 
 import re
 from dataclasses import dataclass
@@ -9,17 +9,73 @@ import pandas as pd
 
 from cord_fmri.analysis.group.reliability import icc_interval
 from cord_fmri.analysis.methods import POOLED
+from cord_fmri.analysis.model.bootstrap import EdgeGraph
 from cord_fmri.analysis.model.design import Design
 from cord_fmri.analysis.model.effects import Measurements
 from cord_fmri.analysis.model.nuisance import MEAN_FD, MINUTES_KEPT
 from cord_fmri.analysis.model.sample import visit_order
 from cord_fmri.analysis.model.sandwich import basis, without
-from cord_fmri.analysis.model.vertices import Memberships
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.participants import ID, SESSION
 from cord_fmri.results.contrast import FEWEST_FOR_ICC, TEST_KEYS, measures_by_scan
 from cord_fmri.results.group import GroupResults
+from cord_fmri.results.maps import map_session
+
+
+class Edges:
+    """The connections between regions. `keys` names the columns of `values`."""
+
+    output = "edges"
+
+    def __init__(self, group: GroupResults) -> None:
+        names = group.session().regions["name"].to_numpy(object)
+        self.group, self.graph = group, EdgeGraph(len(names))
+        self.keys = pd.DataFrame(
+            {"node_a": names[self.graph.first], "node_b": names[self.graph.second]}
+        )
+        self.words = f"the edges of {len(names):,} regions"
+
+    @cached_property
+    def values(self) -> Measurements:
+        return self.group.edges().to_numpy()
+
+
+class Memberships:
+    """What maps have for edges: pairs of a vertex and a network, chosen whatever the model is."""
+
+    output, graph = "vertices", None
+
+    def __init__(self, group: GroupResults, n_scans: int) -> None:
+        from cord_fmri.clustering.maps.measures import FEWEST_SECONDS, contested
+
+        if (maps := group.maps) is None or np.isnan(maps.membership).all():
+            raise InputError(
+                f"No scan of {group.name} has a map from {FEWEST_SECONDS // 60} minutes of "
+                "data or more, so there is nothing to test. The subjects' pages say why."
+            )
+        self.group, self.n_scans, self.tested = group, n_scans, contested(maps.membership)
+        vertices, networks = np.nonzero(self.tested)
+        places = dict(zip("xyz", maps.geometry.points[vertices].round(1).T, strict=True))
+        names = np.array(maps.template.names, object)[networks]
+        self.keys = pd.DataFrame({"vertex": vertices, **places, "cluster_name": names})
+        self.words = f"{len(vertices):,} memberships of vertices"
+
+    @cached_property
+    def values(self) -> Measurements:
+        """A row for each whole session; NaN for one without a map."""
+        values = np.full((self.n_scans, len(self.keys)), np.nan, np.float32)
+        scans = (map_session(scan) for member in self.group.members() for scan in member.sessions)
+        count = 0
+        for count, scan in enumerate(scans, 1):
+            if not scan.problem:
+                values[count - 1] = scan.membership[self.tested]
+        if count != self.n_scans:
+            raise InputError(
+                f"Some subjects' results in {self.group.out_dir} have changed since the group "
+                "level began. Run it again."
+            )
+        return values
 
 
 @dataclass(frozen=True)
@@ -58,14 +114,9 @@ class Outcomes:
         return table.reindex(self.scans.set_index(SESSION, append=True).index)
 
     @cached_property
-    def edges(self) -> Measurements:
-        return self.group.edges().to_numpy()
-
-    @cached_property
-    def memberships(self) -> Memberships | None:
-        """What maps have in place of edges."""
+    def places(self) -> Edges | Memberships:
         is_map = self.group.settings["atlas_kind"] == "map"
-        return Memberships(self.group, len(self.scans)) if is_map else None
+        return Memberships(self.group, len(self.scans)) if is_map else Edges(self.group)
 
     def reliability(self, design: Design) -> pd.DataFrame:
         """Each measure's ICC of the first tested visit and the next, net of the model's terms."""

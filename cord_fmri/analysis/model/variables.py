@@ -4,13 +4,13 @@ import logging
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.model.formula import Variable
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.files.numerals import is_number, typed_columns
 from cord_fmri.inputs.names import column_name
@@ -42,6 +42,21 @@ _ABBREVIATIONS = {"male": "m", "female": "f", "yes": "y", "no": "n"}
 # Such as -9, 77, 98, 777, 999 and -9999.
 _CODE_FOR_MISSING = re.compile(r"-\d|-?(77|88|9[7-9]|([5-9])\2\2+|99+[5-8]|inf)")
 _FEW_CODES = range(3, 7)
+_NAME_BY_FORM = {"plain": "{}", "factor": "{}", "log": "log({})", "square": "I({}**2)"}
+
+
+@dataclass(frozen=True)
+class Variable:
+    column: str
+    form: str = "plain"  # a key of _NAME_BY_FORM; a plain one is whatever its column suggests
+
+    @property
+    def name(self) -> str:
+        return _NAME_BY_FORM[self.form].format(self.column)
+
+
+def is_factor(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.CategoricalDtype)
 
 
 def words_of(heading: str) -> list[str]:
