@@ -17,7 +17,7 @@ from cord_fmri.analysis.group.networks import add_measures, add_places
 from cord_fmri.analysis.group.retests import add_individuality, comparisons, map_comparisons
 from cord_fmri.analysis.group.sums import CohortSums
 from cord_fmri.analysis.methods import POOLED
-from cord_fmri.analysis.subject.network_files import named_for_anatomy
+from cord_fmri.analysis.naming.names import named_for_anatomy
 from cord_fmri.clustering.pooling import FEWEST_TO_SHARE
 from cord_fmri.clustering.result import Clustering
 from cord_fmri.clustering.scoring.retest import block_estimate

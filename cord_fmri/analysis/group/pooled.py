@@ -47,8 +47,8 @@ def _pool(
     fits, person.pooled = {}, {}
     known: list[tuple[Floats, Floats]] = []
     for session in results.samples:
-        label, pearson, is_whole = session.label, session.pearson(), session.whole is None
-        halves = half_matrices(session) if is_whole else None
+        label, pearson = session.label, session.pearson()
+        halves = half_matrices(session) if label in person.visits else None
         of_halves = None if halves is None else np.array([_profiles(R, known) for R in halves])
         given = effective_size(session), stable_estimate(session)
         own = _profiles(pearson, known)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.analysis.group.cohort import Study
+from cord_fmri.analysis.naming.names import named_for_anatomy
 from cord_fmri.analysis.subject.fitting import fixed_networks
 from cord_fmri.analysis.subject.measures import Coverage
-from cord_fmri.analysis.subject.network_files import named_for_anatomy
 from cord_fmri.clustering.arrays import Floats, ratio
 from cord_fmri.clustering.pooling import Cohort
 from cord_fmri.errors import InputError
