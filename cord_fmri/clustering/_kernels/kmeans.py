@@ -37,9 +37,7 @@ def _seeded(R: Floats, draws: Floats) -> Integers:
             running[a] = total
         seed, least = 0, np.inf
         for draw in draws[cluster]:
-            candidate, left = 0, 0.0
-            while candidate < p - 1 and running[candidate] <= draw * total:
-                candidate += 1
+            candidate, left = min(np.searchsorted(running, draw * total, "right"), p - 1), 0.0
             for a in range(p):
                 left += min(gaps[a], 1 - R[candidate, a])
             if left < least:
@@ -58,10 +56,10 @@ def _improve(R: Floats, labels: Integers, k: int) -> float:
     """Move variables, in place, while that helps; return p less the k-means objective."""
     p = len(R)
     sums, within, sizes = np.zeros((k, p)), np.zeros(k), np.zeros(k)
-    for a in range(p):
-        sizes[labels[a]] += 1
+    for a, home in enumerate(labels):
+        sizes[home] += 1
         for b in range(p):
-            sums[labels[a], b] += R[a, b]
+            sums[home, b] += R[a, b]
     for a in range(p):
         within[labels[a]] += sums[labels[a], a]
     # A cluster gains `share` of a new member's products with it, less `dilution`.
