@@ -29,8 +29,7 @@ def measure(scratch: Path) -> Iterator[Result]:
 
     out, chosen = scratch / "running-out", ("--participant-label", "0001", "--no-reports")
     alone, among = (
-        min(first_run(cohort(count), out, *chosen) for _ in range(3))
-        for count in (1, 1000)
+        min(first_run(cohort(count), out, *chosen) for _ in range(3)) for count in (1, 1000)
     )
     yield Result("One subject of 1,000", among[0], "a dataset of one", alone[0], among[1])
 

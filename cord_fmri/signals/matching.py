@@ -12,8 +12,8 @@ from cord_fmri.inputs.atlas import Atlas, load_atlas
 from cord_fmri.inputs.atlas_files import built_in_atlas
 from cord_fmri.signals.checks import CLEARLY_BETTER, SOME_NETWORKS, network_fit
 from cord_fmri.signals.regions import own_membership
-from cord_fmri.tabular.afni import MEAN_HEADING
 from cord_fmri.tabular.layout import refuse_repeated_columns
+from cord_fmri.tabular.reading import MEAN_HEADING
 from cord_fmri.tabular.variables import Variables
 
 # The columns by which nilearn's fetchers sort these atlases, unless ordered_regions=False.

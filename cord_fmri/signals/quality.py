@@ -7,7 +7,7 @@ import numpy as np
 
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.errors import counted, listing
-from cord_fmri.inputs.kinds import is_surface
+from cord_fmri.inputs.names import is_surface
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.signals.nuisance import BLANK, DUMMY, KEPT, MANY_REGIONS, MOVED, OUTLIER, blank
 from cord_fmri.signals.runs import Run

@@ -10,7 +10,7 @@ import pandas as pd
 from cord_fmri.clustering.arrays import Flags, Floats, standardise
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.names import RUN_KEYS, find_label, session_title, stem, without
-from cord_fmri.inputs.session_names import training_labels
+from cord_fmri.inputs.sessions import training_labels
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.signals.copies import without_copies
 from cord_fmri.signals.runs import MIN_ROIS, Run, aligned

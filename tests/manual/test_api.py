@@ -73,8 +73,8 @@ def test_each_has_a_whole_docstring(name):
     if isinstance(found, property | cached_property):
         assert found.__doc__.strip().endswith(".")
         return
-    if hasattr(found, "Outputs"):  # Pydra keeps the docstring with the task's function
-        assert all(word in found.body.__doc__ for word in ("Parameters", "Returns"))
+    if hasattr(found, "Outputs"):  # a Pydra task, whose signature numpydoc cannot read
+        assert all(word in found.__doc__ for word in ("Parameters", "Returns"))
         return
     allowed = STYLE | ({"EX01"} if name.rpartition(".")[2] in OWN_METHODS else set())
     if (

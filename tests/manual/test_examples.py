@@ -114,7 +114,9 @@ def test_the_manual_has_every_option_and_plot():
     usage, reports = (
         (ROOT / "docs" / name).read_text("utf-8") for name in ("usage.md", "reports.md")
     )
-    options = set(re.findall(r"--[a-z-]+", arguments.build_parser().format_usage()))
+    listed = arguments.build_parser().format_help()
+    options = set(re.findall(r"(?m)^  (?:-\w.*?, )?(--[a-z-]+)", listed))
+    assert len(options) > 30
     assert options - set(re.findall(r"--[a-z-]+", usage)) <= {"--version", "--help"}
     assert set(re.findall(r"`((?:plot|view)_\w+)", reports)) == set(plotting.__all__)
 

@@ -5,13 +5,11 @@ import shutil
 import sys
 
 import numba
-import numpy as np
 import pytest
 from running.launching import succeed
 
 from cord_fmri.clustering._kernels import compiling
 from cord_fmri.files import cache_folder
-from cord_fmri.report.drawing import drawn_once
 
 KERNEL = """
 from pathlib import Path
@@ -129,25 +127,3 @@ def test_the_commands_import_pydra_for_a_user_whom_the_system_does_not_know(home
 def test_import_and_help_load_no_heavy_library():
     printed = succeed(sys.executable, "-X", "importtime", "-m", "cord_fmri", "--help")
     assert "--methods" in printed and not re.search(r"\| +(numpy|numba|pydra|psutil)", printed)
-
-
-def test_a_drawing_is_kept_and_a_damaged_one_is_drawn_again(tmp_path, monkeypatch, homeless):
-    monkeypatch.setattr(drawn_once, "__file__", os.devnull + "/unwritable.py")
-    calls = []
-
-    def draw():
-        calls.append(1)
-        return {"points": np.arange(3)}
-
-    for _ in range(2):
-        assert drawn_once.drawn_once("toy", draw)["points"].tolist() == [0, 1, 2]
-    (kept,) = homeless.glob("toy-*.npz")
-    assert len(calls) == 1
-    kept.write_bytes(kept.read_bytes()[:100])
-    assert drawn_once.drawn_once("toy", draw)["points"].tolist() == [0, 1, 2]
-
-
-def test_later_pages_are_drawn_without_importing_nilearn():
-    script = "import sys, cord_fmri.report.pages.subject; print('nilearn' in sys.modules)"
-    succeed(sys.executable, "-c", script)
-    assert succeed(sys.executable, "-c", script).strip() == "False"

@@ -15,7 +15,7 @@ from cord_fmri.clustering.maps.series import SLOWEST_SECONDS
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.geometry import same_geometry
 from cord_fmri.inputs.gifti import pair_shape
-from cord_fmri.inputs.kinds import is_gifti
+from cord_fmri.inputs.names import is_gifti
 from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.inputs.streams import open_stream, stream_shape
