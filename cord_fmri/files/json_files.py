@@ -1,13 +1,12 @@
 """Reading and writing JSON files."""
 
 import json
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from cord_fmri.errors import InputError
-from cord_fmri.files.atomic import write_text
+from cord_fmri.files.atomic import write_bytes
 from cord_fmri.files.stamps import stamp
 
 MAX_BYTES = 16_000_000
@@ -34,18 +33,10 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_text(path, json_bytes(content).decode())
+    write_bytes(path, json_bytes(content))
 
 
 def json_bytes(content: Mapping[str, Any]) -> bytes:
-    return json.dumps(_plain(content), indent=2, allow_nan=False).encode() + b"\n"
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    """Indented JSON, with arrays as lists and null for numbers that are not finite."""
+    text = json.dumps(dict(content), default=lambda array: array.tolist())
+    return json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2).encode() + b"\n"

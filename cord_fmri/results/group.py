@@ -11,14 +11,14 @@ import pandas as pd
 from cord_fmri.clustering.matrices.edges import edges
 from cord_fmri.errors import InputError, counted, listing
 from cord_fmri.files.json_files import read_json
-from cord_fmri.inputs.names import parse, stem, without
+from cord_fmri.inputs.names import stem, without
 from cord_fmri.results import records
 from cord_fmri.results.contrast import ContrastResults
 from cord_fmri.results.group_maps import GroupMaps
 from cord_fmri.results.legacy import NEWER_SCORES, is_legacy
 from cord_fmri.results.packing import edges_of
 from cord_fmri.results.pooled import Pooling
-from cord_fmri.results.reading import ResultFiles, Snapshot, with_columns
+from cord_fmri.results.reading import ResultFiles, with_columns
 from cord_fmri.results.schema import CONTRAST_RECORD, GROUP_RECORD, OUTDATED, TEXT_COLUMNS
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results, open_results, pick_session
@@ -303,8 +303,7 @@ def left_out_by_reason(left_out: Mapping[str, str]) -> dict[str, str]:
 def all_group_results(out_dir: Path) -> list[GroupResults]:
     """The group's analyses, whether current or not."""
     files = records.named_as_records(sorted((out_dir / "group").glob(f"*{GROUP_RECORD}")))
-    found = [(file.entities, records.read_record(file.path)) for file in files]
-    return [GroupResults(Snapshot(out_dir, record), own, record) for own, record in found]
+    return [GroupResults._open(out_dir, file.path) for file in files]
 
 
 def current_group_results(out_dir: Path) -> list[GroupResults]:
@@ -314,12 +313,12 @@ def current_group_results(out_dir: Path) -> list[GroupResults]:
 
 def contrasts_in(out_dir: Path, group: GroupResults) -> list[ContrastResults]:
     """A folder's contrasts of the group's analysis, whichever cohort they were tested in."""
-    found = []
-    for path in sorted((out_dir / "group").glob(f"*contrast-*{CONTRAST_RECORD}")):
-        if (file := parse(path)) and stem(without(file.entities, "contrast")) == group.name:
-            record = records.read_record(path)
-            found.append(ContrastResults(Snapshot(out_dir, record), file.entities, record, group))
-    return found
+    paths = sorted((out_dir / "group").glob(f"*contrast-*{CONTRAST_RECORD}"))
+    return [
+        ContrastResults._open(out_dir, file.path, group)
+        for file in records.named_as_records(paths)
+        if stem(without(file.entities, "contrast")) == group.name
+    ]
 
 
 def _named(contrasts: list[ContrastResults], name: str | None) -> list[ContrastResults]:

@@ -41,8 +41,7 @@ def published_group(out_dir: Path, entities: dict[str, str]) -> GroupResults | N
     """The results that are in place, current or not. None if their record is gone or damaged."""
     _finish_move(out_dir)  # which a killed job may have begun
     with suppress(InputError):
-        record = records.read_record(records.group_record(out_dir, stem(entities)))
-        return GroupResults(Snapshot(out_dir, record), entities, record)
+        return GroupResults._open(out_dir, records.group_record(out_dir, stem(entities)))
     return None
 
 

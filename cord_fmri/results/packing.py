@@ -14,6 +14,7 @@ from cord_fmri.clustering.matrices.edges import edges
 
 Packed = bytes | NDArray[Any]
 _SAME = "same.json"  # for a member that equals an earlier one, the earlier one's name
+_SMALL = 2**14  # bytes; compressing all the smaller members saves under 3% of a subject's files
 _SAMPLE = 1000
 
 
@@ -26,9 +27,9 @@ def pack(members: Mapping[str, Packed]) -> bytes:
             if first.setdefault(stored, name) != name:
                 same[name] = first[stored]
             else:
-                method = ZIP_DEFLATED if _compresses(value) else ZIP_STORED
+                method = ZIP_DEFLATED if len(stored) > _SMALL and _compresses(value) else ZIP_STORED
                 archive.writestr(ZipInfo(name), stored, method, 1)
-        archive.writestr(ZipInfo(_SAME), json.dumps(same), ZIP_DEFLATED, 1)
+        archive.writestr(ZipInfo(_SAME), json.dumps(same))
     return content.getvalue()
 
 

@@ -157,5 +157,4 @@ class Pooling:
 
 @partial(remembered, files=2)  # so that a loop over the subjects reads the group's files once
 def _open_group(path: Path) -> PooledGroup:
-    record = records.read_record(path)
-    return PooledGroup(Snapshot(path.parents[1], record), records.entities_of(path), record)
+    return PooledGroup._open(path.parents[1], path)

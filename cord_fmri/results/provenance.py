@@ -1,4 +1,7 @@
-"""What the outputs say about how they were made. No folder of the user's is named."""
+"""What a record says of its inputs and options, and whether that still holds.
+
+No folder of the user's is named.
+"""
 
 import json
 import re
@@ -11,10 +14,8 @@ from typing import Any
 
 from cord_fmri import __version__
 from cord_fmri.errors import InputError
-from cord_fmri.files.json_files import read_json
 from cord_fmri.files.stamps import (
     ANNEXED,
-    ATLAS_FOLDER,
     LARGE_FILE,
     Stamp,
     checksum,
@@ -28,12 +29,14 @@ from cord_fmri.files.stamps import (
     stamp,
 )
 from cord_fmri.inputs.atlas_files import AtlasFiles, built_in_atlas
-from cord_fmri.inputs.names import RUN_KEYS, analysis_entities, parse, without
+from cord_fmri.inputs.names import RUN_KEYS, analysis_entities, without
 from cord_fmri.inputs.plan import Analysis, Plan, make_plan
 from cord_fmri.inputs.scan_list import read_scan_list
 from cord_fmri.inputs.scans import Scan
 from cord_fmri.inputs.settings import Cleaning, Fitting, Regions, Selection, Settings
 from cord_fmri.results.schema import FORMAT_VERSION
+
+RERUN = "Run the participant level again."
 
 
 def template_stamp(fitting: Fitting) -> Stamp | None:
@@ -47,7 +50,7 @@ def chosen_options(cleaning: Cleaning, fitting: Fitting) -> dict[str, Any]:
     """The options as they stand in a record. A template is known by its content."""
     options = dict(json.loads(json.dumps(asdict(cleaning) | asdict(fitting))))
     if file := template_stamp(fitting):
-        options["template"] = f"sha256:{_file_checksum(file)}"
+        options["template"] = f"sha256:{checksum(file.path)}"
     return options
 
 
@@ -82,48 +85,14 @@ def _parts(value: object) -> Iterator[object]:
 
 def signature_of(path: Path, known: Mapping[str, str]) -> str:
     """A file's signature. `known` has those of some versions, which large files are spared."""
-    if path.stat().st_size <= LARGE_FILE:
-        return signature(path)
-    version = file_version(path)
-    return known.get(version) or _large_signature(path, version)
+    is_large = path.stat().st_size > LARGE_FILE
+    return (is_large and known.get(file_version(path))) or signature(path)
 
 
-@lru_cache(maxsize=64)
-def _large_signature(path: Path, version: str) -> str:
-    return signature(path)
-
-
-def recorded_inputs(analysis: Analysis) -> list[list[str]]:
-    """Each input file's name, signature and version."""
+def refuse_modified(analysis: Analysis) -> None:
     for file in _parts((analysis.atlas, analysis.runs)):
         if isinstance(file, Stamp) and file.size and stamp(file.path) != file:
             raise InputError(f"{file.path} was modified during its analysis. Run it again.")
-    paths = [path for scan in analysis.runs for path in scan.files if path.is_absolute()]
-    return [
-        [source_name(path, analysis.root), signature_of(path, {}), file_version(path)]
-        for path in paths
-    ]
-
-
-def scan_signatures(analysis: Analysis) -> list[str]:
-    """The signatures of the images or series alone, by which a scan is recognised elsewhere."""
-    files = (scan.source.data for scan in analysis.runs)
-    return [signature_of(file.path, {}) for file in files if file.size]
-
-
-def recorded_settings(analysis: Analysis, options: dict[str, Any]) -> dict[str, Any]:
-    """The options that shaped the results, by their command-line names; None where unused."""
-    atlas, scan = analysis.atlas, analysis.runs[0]
-    source = parse(scan.source.data.path)
-    return {
-        "input": "extracted series" if scan.extracted else "images",
-        "cleaned": scan.cleaned,
-        "series_desc": source.entities.get("desc") if scan.extracted and source else None,
-        "atlas": atlas.name,
-        "atlas_kind": atlas.kind,
-        "atlas_sha256": atlas_checksum(atlas),
-        **options,
-    }
 
 
 def common_metadata(settings: dict[str, Any]) -> dict[str, Any]:
@@ -139,10 +108,6 @@ def source_name(path: Path, root: Path) -> str:
     levels = path.relative_to(root).parts[:-1] if path.is_relative_to(root) else ()
     in_bids = all(level.startswith(("sub-", "ses-")) or level == "func" for level in levels)
     return "bids:source:" + "/".join([*(levels if in_bids else ()), path.name])
-
-
-def sources(scans: Iterable[Scan], root: Path) -> list[str]:
-    return [source_name(path, root) for scan in scans for path in scan.files if path.is_absolute()]
 
 
 def listed_paths(root: Path, subject: str) -> list[Path]:
@@ -173,17 +138,6 @@ def acquisitions(scans: Iterable[Scan]) -> list[list[Any]]:
     return [[*(scan.entities.get(key) for key in keys), scan.repetition_time] for scan in scans]
 
 
-def atlas_description(atlas: AtlasFiles) -> dict[str, Any]:
-    if atlas.built_in and atlas.table:
-        return read_json(ATLAS_FOLDER / f"{atlas.table.path.stem}_description.json")
-    files = ", ".join(file.path.name for file in (atlas.image, atlas.table) if file)
-    return {
-        "Name": atlas.name,
-        "Description": f"Regions of {files or 'the extracted series'}, supplied by the user.",
-        "License": "That of its source",
-    }
-
-
 def atlas_place(atlas: AtlasFiles) -> str | None:
     """Tells an atlas that was edited from another one of the same name."""
     file = atlas.image or atlas.table
@@ -195,14 +149,6 @@ def atlas_checksum(atlas: AtlasFiles) -> str | None:
     files = atlas.image, atlas.table, atlas.header if atlas.kind in ("cifti", "map") else None
     content = b"".join(file.path.read_bytes() for file in files if file)
     return content_checksum(content) if content else None
-
-
-@lru_cache(maxsize=1)
-def _file_checksum(file: Stamp) -> str:
-    return checksum(file.path)
-
-
-RERUN = "Run the participant level again."
 
 
 def changed_input(record: dict[str, Any], settings: Settings, root: Path) -> str | None:
@@ -221,7 +167,7 @@ def changed_input(record: dict[str, Any], settings: Settings, root: Path) -> str
     elif now or _lists_other_scans(record, names, root):
         return f"Its rows in the scan list have changed. {RERUN}"
     else:
-        listed = listed_paths(root, _entities(record)["sub"])
+        listed = listed_paths(root, record["Samples"][0]["Entities"]["sub"])
         places = [[path for path in listed if path.name == Path(name).name] for name in names]
     for paths, (_, *recorded) in zip(places, inputs, strict=True):
         reasons = [_change_of(path, *recorded) for path in paths]
@@ -247,7 +193,7 @@ def _change_of(path: Path, signature: str | None, version: str = "") -> str | No
 
 def _lists_other_scans(record: dict[str, Any], names: list[str], root: Path) -> bool:
     """Whether a row was corrected, although the file that it named may still be there."""
-    entities = _entities(record)
+    entities = record["Samples"][0]["Entities"]
     by_run = {
         tuple(row.entities.get(key) for key in ("ses", *RUN_KEYS)): row.path.name
         for row in read_scan_list(root).rows.get(entities["sub"], [])
@@ -256,10 +202,6 @@ def _lists_other_scans(record: dict[str, Any], names: list[str], root: Path) -> 
     listed = [by_run.get(tuple(run[:3]), "") for run in record.get("Acquisitions", ())]
     recorded = (Path(name).name for name in names)
     return not all(name in recorded for name in listed)  # each after the last one found
-
-
-def _entities(record: dict[str, Any]) -> dict[str, str]:
-    return dict(record["Samples"][0]["Entities"])
 
 
 def _selection(record: dict[str, Any]) -> Selection:
@@ -273,7 +215,7 @@ def _selection(record: dict[str, Any]) -> Selection:
 
 def _planned_again(record: dict[str, Any], settings: Settings, root: Path) -> Analysis | None:
     """The runs that the same selection finds now. Records do not say where an atlas file lies."""
-    options, entities = record["Settings"], _entities(record)
+    options, entities = record["Settings"], record["Samples"][0]["Entities"]
     name, training = options["atlas"], tuple(options["train_sessions"])
     by_name = built_in_atlas(name, None) or options["atlas_kind"] == "names"
     own = without(analysis_entities(entities), "atlas")

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from operator import call
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import orjson
@@ -26,6 +26,7 @@ from cord_fmri.files.text import own_rows, unescaped
 from cord_fmri.inputs.names import Entities, analysis_entities, stem
 from cord_fmri.results.legacy import is_legacy
 from cord_fmri.results.packing import Archive, Packed, archive_for, from_triangle
+from cord_fmri.results.records import entities_of, read_record
 from cord_fmri.results.schema import FORMAT_VERSION, OUTPUTS, TEXT_COLUMNS
 
 
@@ -98,6 +99,12 @@ class ResultFiles:
     snapshot: Snapshot
     entities: Entities
     record: dict[str, Any]  # or, of a session, its entry in the record
+
+    @classmethod
+    def _open(cls, out_dir: Path, path: Path, *more: Any) -> Self:
+        """Open the result whose record lies at `path`. `more` are a subclass's own fields."""
+        record = read_record(path)
+        return cls(Snapshot(out_dir, record), entities_of(path), record, *more)
 
     @property
     def out_dir(self) -> Path:

@@ -78,6 +78,7 @@ class SessionResults(ResultFiles):
 
     pooling: "Pooling | None" = None  # None leaves out what the group level adds
     first: "SessionResults | None" = None  # the subject's first session, unless this is it
+    whole: "SessionResults | None" = None  # the session that this is a run or a half of
 
     def __repr__(self) -> str:
         subject = f"sub-{self.entities['sub']}" if "sub" in self.entities else "group"
@@ -88,10 +89,6 @@ class SessionResults(ResultFiles):
         """Such as "ses-1", or "first half" for part of a session."""
         return str(self.record["Label"])
 
-    @property
-    def _whole(self) -> "SessionResults":
-        """The session that this is a run or a half of, or else this one."""
-        return self.first if self.first and not self.runs else self
 
     @property
     def quality(self) -> dict[str, Any]:
@@ -118,14 +115,14 @@ class SessionResults(ResultFiles):
         """The atlas's table, with this session's coverage and each region's network colour."""
         if self.has("places"):
             return self.table("places")
-        table = self._whole._optional("regions")
+        table = (self.whole or self)._optional("regions")
         nodes = self.nodes()[["index", "name", "x", "y", "z", "coverage", "network"]]
         return nodes.assign(color=None if table is None else table["color"])
 
     @cached_property
     def region_image(self) -> LabelImage | None:
         """The image of the regions, by their rows from 1; None if they have no places."""
-        return stored_image(self._whole, "regions")
+        return stored_image(self.whole or self, "regions")
 
     @property
     def crossvalidation(self) -> pd.DataFrame | None:
@@ -188,7 +185,7 @@ class SessionResults(ResultFiles):
                 f"{self.path('correlation')} was not written. Voxels get no matrix, and for a "
                 "group of format 1, run the group level again or pass whitened=True."
             )
-        return series_in_format_1(self._whole, self.entities).corr().rename_axis("Node")
+        return series_in_format_1(self.whole or self, self.entities).corr().rename_axis("Node")
 
     def pearson(self) -> Floats:
         """Read the numbers of `correlation()` alone, which is quicker.

@@ -14,8 +14,8 @@ from cord_fmri.inputs.names import find_label
 from cord_fmri.results.legacy import NEWER_SCORES, is_legacy
 from cord_fmri.results.maps import MapSessionResults
 from cord_fmri.results.pooled import Pooling
-from cord_fmri.results.reading import ResultFiles, Snapshot, TemporaryFiles, with_columns
-from cord_fmri.results.records import entities_of, read_record, subject_records
+from cord_fmri.results.reading import ResultFiles, TemporaryFiles, with_columns
+from cord_fmri.results.records import entities_of, subject_records
 from cord_fmri.results.session import SessionResults
 
 
@@ -42,17 +42,17 @@ class Results(ResultFiles):
     def samples(self) -> list[SessionResults]:
         """All that was clustered: the sessions, then the runs or halves of a lone session."""
         kind = MapSessionResults if self._is_map else SessionResults
-        entry, *later = self.record["Samples"]
-        first = kind(self.snapshot, entry["Entities"], entry, self.pooling)
-        return [
-            first,
-            *(kind(self.snapshot, own["Entities"], own, self.pooling, first) for own in later),
-        ]
+        found: list[SessionResults] = []
+        for entry in self.record["Samples"]:
+            first = found[0] if found else None
+            whole = None if entry["Runs"] else first
+            found.append(kind(self.snapshot, entry["Entities"], entry, self.pooling, first, whole))
+        return found
 
     @property
     def sessions(self) -> list[SessionResults]:
         """The whole sessions, in order. Any that were clustered together come first, as one."""
-        return [session for session in self.samples if session.record["Runs"]]
+        return [session for session in self.samples if session.whole is None]
 
     @property
     def first(self) -> SessionResults:
@@ -164,8 +164,7 @@ def all_results(out_dir: Path, subject: str, with_group: bool = True) -> list[Re
 
 
 def open_results(out_dir: Path, path: Path, pooling: Pooling | None = None) -> Results:
-    record = read_record(path)
-    return Results(Snapshot(out_dir, record), entities_of(path), record, pooling)
+    return Results._open(out_dir, path, pooling)
 
 
 def temporary_results(files: Files) -> Results:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pickle
 import shutil
 
 import numpy as np
@@ -11,9 +10,10 @@ import pytest
 from running.launching import results
 from studies import Study, contents, network_series, only, write_tsv
 
-from cord_fmri import InputError, analyse, load_group_results, load_results, load_table
+from cord_fmri import InputError, load_group_results, load_results, load_table
 from cord_fmri.cli.app import main
 from cord_fmri.files import stamps
+from cord_fmri.results import replacing
 
 SUBJECTS = [f"{number:02d}" for number in range(1, 13)]
 MODEL = ("--model", "diagnosis", "--contrast", "diagnosis", "--n-permutations", "19")
@@ -244,35 +244,6 @@ def test_no_folders_name_and_no_unused_column_is_written(tmp_path, finished):
 
 
 @pytest.mark.thorough
-def test_labels_stay_text(study):
-    names = [
-        "007",
-        "1e5",
-        "NA",
-        "=A1",
-        "左侧脑区",
-        "x" * 300,
-        'a "b"',
-        "nan",
-        "-1",
-        "é",
-        "2",
-        "True",
-    ]
-    table = pd.read_csv(study.atlas, sep="\t").assign(name=names)
-    write_tsv(study.atlas, table.assign(network=np.repeat(["01", "+2", "Δ"], 4)))
-    for subject in ("007", "12345678901234567890", "1e5"):
-        study.add_series(f"sub-{subject}_ses-01_task-rest", names=names)
-    assert study.run() == 0 and study.run(level="group") == 0
-    first, group = load_results(study.out, "1e5").first, load_group_results(study.out)
-    assert list(first.timeseries()) == list(first.estimate("pooled").index) == names
-    assert first.nodes("pooled")["name"].tolist() == first.regions["name"].tolist() == names
-    assert first.networks()["cluster_name"].tolist() == ["01", "+2", "Δ"]
-    assert group.subjects == ["1e5", "007", "12345678901234567890"]
-    assert set(group.networks["session"]) == {"01"} and group.edges().columns[0] == ("007", "1e5")
-
-
-@pytest.mark.thorough
 def test_another_atlas_of_the_same_name_replaces_nothing(study, capsys):
     study.add_subject()
     assert study.run() == 0
@@ -403,33 +374,38 @@ def test_different_selections_of_runs_are_never_mixed(cohort, capsys):
     assert cohort.run(level="group") == 1 and "bids-filter-file is" in capsys.readouterr().err
 
 
-def test_results_survive_a_pickle(finished):
-    in_memory = analyse([network_series(finished.rng(n), 150) for n in (0, 1)], tr=2.0)
-    loaded = load_results(finished.out, "01")
-    expected = [in_memory.first.estimate(), loaded.first.estimate("pooled")]
-    pickled = pickle.dumps([in_memory, loaded])
-    del in_memory
-    first, second = (each.first for each in pickle.loads(pickled))
-    assert first.estimate().equals(expected[0]) and first.path("nodes", seg="stable").exists()
-    assert second.estimate("pooled").equals(expected[1])
-
-
 @pytest.mark.thorough
-@pytest.mark.parametrize("second", ["ses-1_task-rest_run-2", "ses-2_task-rest"])
-@pytest.mark.parametrize(
-    "alter",
-    [
-        lambda x: np.round(3 * x + 100, 2),
-        lambda x: x[4:-20],
-        lambda x: np.vstack([x[::-1][:30], x]),
-        lambda x: np.where(np.arange(150)[:, None] % 5, x, np.nan),
-    ],
-)
-def test_one_scan_present_twice_is_refused(study, capsys, second, alter):
-    values = network_series(study.rng(0), 150)
-    paths = [
-        study.add_series("sub-01_ses-1_task-rest_run-1", values),
-        study.add_series(f"sub-01_{second}", alter(values)),
-    ]
-    assert study.run() == 1
-    assert f"{paths[0]} and {paths[1]} hold the same scan" in capsys.readouterr().err
+@pytest.mark.parametrize("moved", [1, 4, 9])
+def test_a_kill_during_the_move_to_outdated_splits_no_contrast(cohort, monkeypatch, moved):
+    earlier = load_group_results(cohort.out).contrast()
+    tests, edges, move, calls = earlier.tests, earlier.edges, replacing._move, iter(range(moved))
+
+    def interrupted(*paths):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        move(*paths)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(replacing, "_move", interrupted)
+        assert cohort.run("--participant-label", *SUBJECTS[1:], level="group") == 130
+    assert cohort.run(level="group") == 0
+    (folder,) = (cohort.out / "group" / "outdated").iterdir()
+    kept = load_group_results(folder, outdated=True).contrast()
+    assert kept.tests.equals(tests) and kept.edges.equals(edges)
+    assert not list((cohort.out / "group").glob("*contrast*"))
+    assert load_group_results(cohort.out).subjects == SUBJECTS
+
+
+def test_an_edit_that_keeps_size_and_time_is_seen_by_python_and_a_rerun(study, monkeypatch):
+    monkeypatch.setattr(stamps, "_SETTLED_SECONDS", 0)
+    scan(study, "01")
+    assert study.run() == 0
+    first = load_results(study.out, "01").first
+    path = first.path("clusters", seg="stable")
+    original, status = path.read_bytes(), path.stat()
+    assert len(first.clusters("stable")) == 3
+    path.write_bytes(original.replace(b"A", b"Z"))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    with pytest.raises(InputError, match="was changed after it was written"):
+        load_results(study.out, "01").first.clusters("stable")
+    assert study.run() == 0 and path.read_bytes() == original

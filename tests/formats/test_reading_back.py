@@ -1,0 +1,61 @@
+"""Results come back as they were given, from files and from a pickle."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from studies import network_series, write_tsv
+
+from cord_fmri import analyse, load_group_results, load_results
+
+
+@pytest.mark.thorough
+def test_labels_stay_text(study):
+    names = [
+        "007",
+        "1e5",
+        "NA",
+        "=A1",
+        "左侧脑区",
+        "x" * 300,
+        'a "b"',
+        "nan",
+        "-1",
+        "é",
+        "2",
+        "True",
+    ]
+    table = pd.read_csv(study.atlas, sep="\t").assign(name=names)
+    write_tsv(study.atlas, table.assign(network=np.repeat(["01", "+2", "Δ"], 4)))
+    for subject in ("007", "12345678901234567890", "1e5"):
+        study.add_series(f"sub-{subject}_ses-01_task-rest", names=names)
+    assert study.run() == 0 and study.run(level="group") == 0
+    first, group = load_results(study.out, "1e5").first, load_group_results(study.out)
+    assert list(first.timeseries()) == list(first.estimate("pooled").index) == names
+    assert first.nodes("pooled")["name"].tolist() == first.regions["name"].tolist() == names
+    assert first.networks()["cluster_name"].tolist() == ["01", "+2", "Δ"]
+    assert group.subjects == ["1e5", "007", "12345678901234567890"]
+    assert set(group.networks["session"]) == {"01"} and group.edges().columns[0] == ("007", "1e5")
+
+
+def test_results_survive_a_pickle(study):
+    for subject in ("01", "02", "03"):
+        study.add_series(f"sub-{subject}_task-rest")
+    assert study.run() == 0 and study.run(level="group") == 0
+    in_memory = analyse([network_series(study.rng(n), 150) for n in (0, 1)], tr=2.0)
+    loaded = load_results(study.out, "01")
+    expected = [in_memory.first.estimate(), loaded.first.estimate("pooled")]
+    pickled = pickle.dumps([in_memory, loaded])
+    del in_memory
+    first, second = (each.first for each in pickle.loads(pickled))
+    assert first.estimate().equals(expected[0]) and first.path("nodes", seg="stable").exists()
+    assert second.estimate("pooled").equals(expected[1])
+
+
+def test_rows_read_without_pandas_equal_the_table():
+    results = analyse([network_series(np.random.default_rng(n), 150) for n in (0, 1)], tr=2.0)
+    rows, table = pd.DataFrame(results._score_rows), results.scores
+    assert rows.isna().equals(table.isna())
+    for name in table:
+        assert rows[name].dropna().tolist() == pytest.approx(table[name].dropna().tolist())
