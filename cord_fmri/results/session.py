@@ -89,7 +89,6 @@ class SessionResults(ResultFiles):
         """Such as "ses-1", or "first half" for part of a session."""
         return str(self.record["Label"])
 
-
     @property
     def quality(self) -> dict[str, Any]:
         """The quality figures, such as "minutes_kept" and "mean_fd"."""
