@@ -19,7 +19,7 @@ from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
 
 from cord_fmri.files.stamps import ATLAS_FOLDER
-from cord_fmri.inputs.cifti import read_dlabel
+from cord_fmri.inputs.cifti import read_dense
 
 # Yeo's networks in the order of their numbers, by the names of CBIG's split components.
 NETWORKS = {
@@ -88,7 +88,7 @@ def yeo(root, count):
     left, right = annot(root / "fsaverage5", stem)
     fs6 = loadmat(root / f"fsaverage6/1000subjects_clusters{count:03d}_ref_NNinterp_fs6.mat")
     surfaces = {
-        "fsLR": read_dlabel(root / f"fsLR/{stem}.dlabel.nii")[0],
+        "fsLR": read_dense(root / f"fsLR/{stem}.dlabel.nii", "dlabel")[0].ravel(),
         "fsaverage5": np.concatenate([left[0], right[0]]),
         "fsaverage6": np.concatenate([fs6["lh_labels"], fs6["rh_labels"]]).ravel(),
     }
@@ -115,9 +115,9 @@ def schaefer(root, parcels, count, colours):
     stem = f"Schaefer2018_{parcels}Parcels_{count}Networks_order"
     names = colour_table(root / f"MNI152NLin6Asym/{stem}.txt")
     number = {name: index for index, name in names.items()}
-    values, _, keys = read_dlabel(root / f"fsLR/{stem}.dlabel.nii")
-    assert keys["name"].tolist()[1:] == names.tolist()
-    surfaces = {"fsLR": values}
+    values, _, keys = read_dense(root / f"fsLR/{stem}.dlabel.nii", "dlabel")
+    assert [name for _, name, _ in keys[1:]] == names.tolist()
+    surfaces = {"fsLR": values.ravel()}
     for name in ("fsaverage5", "fsaverage6"):
         sides = [
             np.array([0, *(number[key.decode()] for key in keys[1:])])[labels]

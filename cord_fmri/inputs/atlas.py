@@ -16,11 +16,10 @@ from cord_fmri.clustering.arrays import Floats, ratio
 from cord_fmri.errors import InputError, listing
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.atlas_table import read_labels, read_spheres
-from cord_fmri.inputs.cifti import Grayordinates, read_dlabel, whole_cortex
+from cord_fmri.inputs.cifti import Grayordinates, whole_cortex
 from cord_fmri.inputs.geometry import MESHES, Surface, built_in_labels, standard_mesh
-from cord_fmri.inputs.gifti import read_pair
-from cord_fmri.inputs.images import Grid, read_volume
-from cord_fmri.inputs.names import is_gifti, is_surface
+from cord_fmri.inputs.images import Grid
+from cord_fmri.inputs.streams import read_maps
 
 REGION_COLUMNS = ["index", "name", "x", "y", "z", "network", "color"]
 MAX_REGIONS = 100_000
@@ -49,7 +48,8 @@ def load_atlas(files: AtlasFiles) -> Atlas:
         radius = files.radius or table.get("radius", DEFAULT_RADIUS)
         return Atlas(files, completed(table), radii=np.full(len(table), radius, dtype=float))
     path = files.image.path
-    values, grid, named = _read_labels(path)
+    maps, grid, labels = read_maps(path, 1, "Give a 3D mask or label image, or one parcellation")
+    values = maps.reshape(grid.shape, order="F")
     inside = np.isfinite(values) & (values != 0)
     if not inside.any():
         raise InputError(f"{path} is zero everywhere. Give an image that marks some regions.")
@@ -65,6 +65,8 @@ def load_atlas(files: AtlasFiles) -> Atlas:
     if files.table:
         table = read_labels(files.table.path, present.tolist())
     else:
+        named = pd.DataFrame(labels, columns=["index", "name", "color"]).astype({"index": np.int64})
+        named = named.drop_duplicates(["index", "name"])
         table = pd.DataFrame({"index": present}).merge(named, "left", "index")
         if table["index"].duplicated().any():
             raise InputError(
@@ -95,20 +97,6 @@ def on_mesh(atlas: Atlas, run: Grayordinates, path: object) -> Atlas:
     return replace(atlas, places=places, grid=whole_cortex(MESHES[mesh]))
 
 
-def _read_labels(path: Path) -> tuple[NDArray[Any], Grid | Grayordinates, pd.DataFrame]:
-    """Read a label image, its grid, and the index, name and color of the labels that it names."""
-    if not is_surface(path):
-        return *read_volume(path), pd.DataFrame({"index": [0], "name": [None], "color": [None]})
-    if is_gifti(path):
-        maps, table = read_pair(path)
-        if maps.shape[1] > 1:
-            raise InputError(f"{path} holds {maps.shape[1]} maps. Give a file with just one.")
-        values, grid = maps[:, 0], whole_cortex(len(maps) // 2)
-    else:
-        values, grid, table = read_dlabel(path)
-    return values, grid, table.assign(name=table["name"].where(table["name"] != ""))
-
-
 def completed(table: pd.DataFrame) -> pd.DataFrame:
     """Give a table every column, and each region a name of its own."""
     if len(table) > MAX_REGIONS:
@@ -116,7 +104,7 @@ def completed(table: pd.DataFrame) -> pd.DataFrame:
     rois = table.reset_index(drop=True).reindex(columns=REGION_COLUMNS)
     indices, names, networks = (rois[column].tolist() for column in ("index", "name", "network"))
     names = [
-        name if isinstance(name, str) else f"ROI{index:03d}"
+        name if name and isinstance(name, str) else f"ROI{index:03d}"
         for index, name in zip(indices, names, strict=True)
     ]
     counts = Counter(names)
@@ -139,8 +127,6 @@ def _folded(name: str) -> str:
 
 def _centres(places: NDArray[np.int32], grid: Grid, count: int) -> NDArray[Any]:
     voxels = np.nonzero(places >= 0)
-    rows = places[voxels]
-    sizes = np.bincount(rows, minlength=count)[:, None]
-    sums = np.column_stack([np.bincount(rows, axis, count) for axis in voxels])
-    means = ratio(sums, sizes)
+    sums = np.column_stack([np.bincount(places[voxels], axis, count) for axis in voxels])
+    means = ratio(sums, np.bincount(places[voxels], minlength=count)[:, None])
     return np.round(means @ grid.affine[:3, :3].T + grid.affine[:3, 3], 2)

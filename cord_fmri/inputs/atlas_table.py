@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cord_fmri.clustering.arrays import Integers
 from cord_fmri.errors import InputError, listing
 from cord_fmri.files.damage import explained
 from cord_fmri.files.numerals import MISSING_CELLS, is_number
@@ -39,7 +38,7 @@ _FURTHEST = 1000
 
 
 def read_spheres(path: Path) -> pd.DataFrame:
-    """A row a sphere: index, x, y and z, and whichever of name, network, color and radius exist."""
+    """Read a row a sphere: index, x, y and z, and any of name, network, color and radius."""
     lines = _lines(path)
     layout = find_layout(lines, None, path)
     cells = _cells(lines, layout, path)
@@ -53,20 +52,16 @@ def read_spheres(path: Path) -> pd.DataFrame:
             "image, which is what --atlas should then name."
         )
     refuse_summary_row(cells.iloc[-1], rois[_AXES].to_numpy(), path)
-    wrong = ~(np.abs(rois[_AXES].to_numpy()) < _FURTHEST).all(axis=1)
-    if wrong.any():
-        raise InputError(
-            f"{path}, data row {wrong.argmax() + 1}, has a missing or impossible coordinate. "
-            "Give x, y and z in mm."
-        )
-    if "radius" in rois and (wrong := ~(rois["radius"].to_numpy() > 0)).any():
-        raise InputError(f"{path}, data row {wrong.argmax() + 1}, needs a radius above 0 mm.")
+    is_placed = (rois[_AXES].abs() < _FURTHEST).all(axis=1)
+    _require(is_placed, path, "has a missing or impossible coordinate. Give x, y and z in mm")
+    if "radius" in rois:
+        _require(rois["radius"] > 0, path, "needs a radius above 0 mm")
     rois = rois if "index" in rois else rois.assign(index=np.arange(1, len(rois) + 1))
     return _distinct(rois, path)
 
 
 def read_labels(path: Path, present: Collection[int]) -> pd.DataFrame:
-    """A row a label: index, and whatever else is given. `present` are the image's values."""
+    """Read a row a label: index, and whatever else is given. `present` are the image's values."""
     lines = _lines(path)
     # NumPy writes a header as a comment; the comments of FreeSurfer's tables only look like one.
     plain = [re.sub(r"(?i)^\s*#(?!\s*(index|id)\b).*", "", line) for line in lines[:40]]
@@ -99,7 +94,7 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _cells(lines: list[str], layout: Layout, path: Path) -> pd.DataFrame:
-    """The table as text, so that a region may be called NA or 01."""
+    """Read the table as text, so that a region may be called NA or 01."""
     columns = split_table(lines, layout, path, row_names=True).items()
     return pd.DataFrame({name: list(map(cell_text, cells)) for name, cells in columns}, dtype="str")
 
@@ -115,10 +110,12 @@ def _known_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
         if re.fullmatch(r"(?i)yeo\W*_?7\W*_?networks?", found["network"]):
             rois["network"] = rois["network"].replace(_YEO_NETWORKS)
         rois["network"] = rois["network"].mask(rois["network"].isin(absent))
+    for column in sorted({"index", "radius"} & found.keys()):
+        rois[column] = numbers(cells, [found[column]], path)[:, 0]
     if "index" in found:
-        rois["index"] = _indices(cells, found["index"], path)
-    if "radius" in found:
-        rois["radius"] = numbers(cells, [found["radius"]], path)[:, 0]
+        is_whole = (rois["index"] % 1 == 0) & (rois["index"].abs() < 2**31)
+        _require(is_whole, path, f"needs a whole number of its own in column {found['index']!r}")
+        rois["index"] = rois["index"].astype(np.int64)
     if found.keys() >= set(_AXES):
         rois[_AXES] = numbers(cells, [found[axis] for axis in _AXES], path)
     elif "xyz" in found:
@@ -128,7 +125,7 @@ def _known_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 
 def _find_headings(cells: pd.DataFrame) -> dict[str, str]:
-    """The table's own heading for each of our columns that it has."""
+    """Find the table's own heading for each of our columns that it has."""
     by_letters = {_letters(name): name for name in reversed(list(cells.columns))}
     found: dict[str, str] = {}
     for column, spellings in _ATLAS_HEADINGS.items():
@@ -139,29 +136,17 @@ def _find_headings(cells: pd.DataFrame) -> dict[str, str]:
             fits = {"index": numeric, "name": not numeric or _letters(heading).endswith("name")}
             if heading not in found.values() and fits.get(column, True):
                 found.setdefault(column, heading)
-    if "r" in by_letters and by_letters["r"] not in found.values():
-        is_colour = by_letters.keys() >= {"g", "b"}
-        is_axis = by_letters.keys() >= {"a", "s"}
-        if not (is_colour or is_axis) and _could_be_radii(cells[by_letters["r"]]):
-            found.setdefault("radius", by_letters["r"])
+    # r may also be red, an axis, or in a table of peaks a correlation.
+    is_other = by_letters.keys() >= {"g", "b"} or by_letters.keys() >= {"a", "s"}
+    if (r := by_letters.get("r")) and r not in found.values() and not is_other:
+        values = pd.to_numeric(cells[r].str.replace(",", "."), errors="coerce")
+        return {"radius": r} | found if (values > 1).any() else found
     return found
 
 
-def _could_be_radii(cells: "pd.Series[str]") -> bool:
-    """Whether r is no correlation, as in a table of peaks it may be."""
-    values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
-    return bool((values > 1).any())
-
-
-def _indices(cells: pd.DataFrame, heading: str, path: Path) -> Integers:
-    indices = numbers(cells, [heading], path)[:, 0]
-    wrong = ~((indices == np.rint(indices)) & (np.abs(indices) < 2**31))
-    if wrong.any():
-        raise InputError(
-            f"{path}, data row {wrong.argmax() + 1}: give each row its own whole number in "
-            f"column {heading!r}."
-        )
-    return indices.astype(np.int64)
+def _require(is_right: "pd.Series[bool]", path: Path, fault: str) -> None:
+    if not is_right.all():
+        raise InputError(f"{path}, data row {is_right.argmin() + 1}, {fault}.")
 
 
 def _distinct(rois: pd.DataFrame, path: Path) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""CIFTI files: dlabel atlases, and matching their grayordinates to a run's.
+"""CIFTI files: reading them, and matching an atlas's grayordinates to a run's.
 
 nibabel reads and writes the NIfTI-2 container. The XML is handled here: nibabel does not read
 CIFTI-1, and takes over ten times as long to list a run's 91,000 grayordinates.
@@ -14,7 +14,6 @@ from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
 import nibabel as nib
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from cord_fmri.clustering.arrays import Integers
@@ -22,6 +21,7 @@ from cord_fmri.errors import InputError
 from cord_fmri.files.damage import explained
 from cord_fmri.inputs.images import MAX_VOLUMES, MAX_VOXELS, open_image, read_whole
 
+Label = tuple[int, str, str]  # its index, name and color
 CORTICES = ("CIFTI_STRUCTURE_CORTEX_LEFT", "CIFTI_STRUCTURE_CORTEX_RIGHT")
 EXTENSION_CODE = 32
 _AXES = {
@@ -69,23 +69,14 @@ def read_ptseries(path: Path) -> tuple[NDArray[Any], list[str]]:
         return read_whole(image, path).reshape(len(names), -1).T, names
 
 
-def read_dlabel(path: Path) -> tuple[NDArray[Any], Grayordinates, pd.DataFrame]:
-    """Read the labels, their grayordinates, and each label's index, name and color."""
-    with _opened(path, "dlabel") as (image, maps, places):
-        if (count := image.shape[4]) > 1:
-            raise InputError(f"{path} holds {count} parcellations. Give a file with just one.")
+def read_dense(path: Path, kind: str) -> tuple[NDArray[Any], Grayordinates, list[Label]]:
+    """Read the grayordinates by maps of a "dlabel" or "dscalar" file, and the labels it names."""
+    with _opened(path, kind) as (image, maps, places):
         labels = []
         for label in maps.iter("Label"):
             colour = hex_colour([label.get(channel) for channel in ("Red", "Green", "Blue")])
             labels.append((int(label.attrib["Key"]), (label.text or "").strip(), colour))
-        table = pd.DataFrame(labels, columns=["index", "name", "color"])
-        return read_whole(image, path), _grayordinates(places), table
-
-
-def read_dscalar(path: Path) -> tuple[NDArray[Any], Grayordinates]:
-    """Read grayordinates by maps."""
-    with _opened(path, "dscalar") as (image, _, places):
-        return read_whole(image, path).reshape(-1, image.shape[4]), _grayordinates(places)
+        return read_whole(image, path).reshape(-1, image.shape[4]), _grayordinates(places), labels
 
 
 def hex_colour(levels: Sequence[Any]) -> str:
@@ -191,8 +182,7 @@ def _grayordinates(mapping: Element) -> Grayordinates:
         offset, count = int(model.attrib["IndexOffset"]), int(model.attrib["IndexCount"])
         if offset != start or count != len(keys):
             raise ValueError("its brain models overlap or leave gaps")
-        structures[model.attrib["BrainStructure"]] = BrainModel(
-            start, keys, tuple(map(float, geometry))
-        )
+        name = model.attrib["BrainStructure"]
+        structures[name] = BrainModel(start, keys, tuple(map(float, geometry)))
         start += len(keys)
     return Grayordinates(structures, tostring(mapping).strip())

@@ -42,12 +42,37 @@ class Encoded(NamedTuple):
     content: bytes
 
 
+class _Stored:
+    """How the vertices of either geometry lie in an image."""
+
+    grid: Grid | Grayordinates | None  # None for a pair of GIFTI files
+    places: Integers
+
+    def encoded(
+        self, values: NDArray[Any], table: pd.DataFrame | None = None, names: Sequence[str] = ()
+    ) -> list[Encoded]:
+        """Encode labels, which are rows of `table` from 1; or a scalar map for each of `names`."""
+        if table is not None:
+            values = np.r_[0, table["index"].to_numpy()][values]
+        if self.grid is None:
+            extension = ".shape.gii" if table is None else ".label.gii"
+            return [
+                Encoded({"hemi": side}, extension, encoding.gifti(part, side, table, names))
+                for side, part in zip("LR", np.split(values, 2), strict=True)
+            ]
+        placed = _placed(values, self.places, self.grid.shape)
+        if isinstance(self.grid, Grid):
+            return [Encoded({}, ".nii.gz", encoding.nifti(placed, self.grid, table))]
+        extension = ".dscalar.nii" if table is None else ".dlabel.nii"
+        return [Encoded({}, extension, encoding.cifti(placed, self.grid, table, names))]
+
+
 @dataclass(frozen=True, eq=False)
-class Surface:
-    """A standard mesh. Its images are GIFTI pairs, or CIFTI files if it has `grayordinates`."""
+class Surface(_Stored):
+    """A standard mesh. Its images are GIFTI pairs, or CIFTI files if it has a `grid`."""
 
     mesh: str
-    grayordinates: Grayordinates | None = None
+    grid: Grayordinates | None = None
 
     @property
     def size(self) -> int:
@@ -84,40 +109,25 @@ class Surface:
         return _graph(self.points, self.triangles.ravel(), self.triangles[:, [1, 2, 0]].ravel())
 
     @cached_property
-    def places(self) -> Integers:
+    def places(self) -> Integers:  # type: ignore[override]
         """Each vertex's position in an image, or -1 if the image lacks it."""
-        if self.grayordinates is None:
+        if self.grid is None:
             return np.arange(self.size)
         whole = cifti.whole_cortex(MESHES[self.mesh])
-        return cifti.locate_grayordinates(whole, self.grayordinates, self.mesh)
+        return cifti.locate_grayordinates(whole, self.grid, self.mesh)
 
     def to_fsaverage5(self, values: NDArray[Any]) -> NDArray[Any]:
         """The nearest vertex's value, for each vertex of fsaverage5."""
         return np.asarray(values[_mesh_array(self.mesh, "nearest")])
 
-    def encoded(
-        self, values: NDArray[Any], table: pd.DataFrame | None = None, names: Sequence[str] = ()
-    ) -> list[Encoded]:
-        """Encode labels, which are rows of `table` from 1; or a scalar map for each of `names`."""
-        values = _numbered(values, table)
-        if self.grayordinates is None:
-            extension = ".shape.gii" if table is None else ".label.gii"
-            return [
-                Encoded({"hemi": side}, extension, encoding.gifti(part, side, table, names))
-                for side, part in zip("LR", np.split(values, 2), strict=True)
-            ]
-        placed = _placed(values, self.places, self.grayordinates.shape)
-        extension = ".dscalar.nii" if table is None else ".dlabel.nii"
-        return [Encoded({}, extension, encoding.cifti(placed, self.grayordinates, table, names))]
-
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Give the arrays that `geometry_from` needs."""
-        layout = grid_arrays(self.grayordinates) if self.grayordinates else {}
+        layout = grid_arrays(self.grid) if self.grid else {}
         return layout | {"mesh": np.array(self.mesh)}
 
 
 @dataclass(frozen=True, eq=False)
-class Volume:
+class Volume(_Stored):
     """Some voxels of a grid in MNI space. `places` are their positions in a stored volume."""
 
     grid: Grid
@@ -175,14 +185,6 @@ class Volume:
         nearest = KDTree(voxels).query(vertices, distance_upper_bound=_REACH)[1]
         return np.where(built_in_labels("Yeo7", surface) > 0, nearest, self.size)
 
-    def encoded(
-        self, values: NDArray[Any], table: pd.DataFrame | None = None, names: Sequence[str] = ()
-    ) -> list[Encoded]:
-        """Encode labels, which are rows of `table` from 1; or a scalar map for each of `names`."""
-        values = _numbered(values, table)
-        placed = _placed(values, self.places, self.grid.shape)
-        return [Encoded({}, ".nii.gz", encoding.nifti(placed, self.grid, table))]
-
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Give the arrays that `geometry_from` needs."""
         return grid_arrays(self.grid) | {"places": self.places.astype(np.int32)}
@@ -220,9 +222,7 @@ def same_geometry(first: Geometry, second: Geometry) -> bool:
 
 def standard_mesh(grid: Grayordinates, path: object) -> str:
     """Name the mesh of an image's hemispheres."""
-    sizes = [
-        grid.structures[side].geometry[0] for side in cifti.CORTICES if side in grid.structures
-    ]
+    sizes = [own.geometry[0] for name, own in grid.structures.items() if name in cifti.CORTICES]
     for mesh, size in MESHES.items():
         if set(sizes) == {size}:
             return mesh
@@ -261,11 +261,6 @@ def resampled(values: NDArray[Any], source: Grid, target: Grid) -> NDArray[Any]:
 
     move = np.linalg.inv(source.affine) @ target.affine
     return affine_transform(values, move[:3, :3], move[:3, 3], target.shape, order=0)
-
-
-def _numbered(values: NDArray[Any], table: pd.DataFrame | None) -> NDArray[Any]:
-    """Give labels the template's own numbers."""
-    return values if table is None else np.r_[0, table["index"].to_numpy()][values]
 
 
 def _placed(values: NDArray[Any], places: Integers, shape: tuple[int, ...]) -> NDArray[Any]:

@@ -5,13 +5,12 @@ from typing import Any
 from xml.etree.ElementTree import iterparse
 
 import numpy as np
-import pandas as pd
 from nibabel.gifti.gifti import GiftiImage
 from numpy.typing import NDArray
 
 from cord_fmri.errors import InputError
 from cord_fmri.files.damage import explained
-from cord_fmri.inputs.cifti import hex_colour
+from cord_fmri.inputs.cifti import Label, hex_colour
 from cord_fmri.inputs.names import right_hemisphere
 
 _NODE_INDEX = 2002  # the intent of an array of vertex numbers
@@ -19,8 +18,8 @@ _DAMAGED = "not a GIFTI file of values at vertices"
 _STRUCTURE = "AnatomicalStructurePrimary"
 
 
-def read_pair(left: Path) -> tuple[NDArray[np.float32], pd.DataFrame]:
-    """Read both hemispheres' vertices by volumes or maps, and any labels' index, name and color."""
+def read_pair(left: Path) -> tuple[NDArray[np.float32], list[Label]]:
+    """Read both hemispheres' vertices by volumes or maps, and the labels that they name."""
     right = right_hemisphere(left)
     first, first_labels, first_side = _read(left)
     second, second_labels, second_side = _read(right)
@@ -36,8 +35,7 @@ def read_pair(left: Path) -> tuple[NDArray[np.float32], pd.DataFrame]:
             f"has {len(second):,} by {second.shape[1]:,}. Give both hemispheres of one run, on a "
             "standard mesh."
         )
-    labels = pd.DataFrame(first_labels + second_labels, columns=["index", "name", "color"])
-    return np.concatenate([first, second]), labels.drop_duplicates(["index", "name"])
+    return np.concatenate([first, second]), first_labels + second_labels
 
 
 def pair_shape(left: Path) -> tuple[int, int]:
@@ -49,7 +47,7 @@ def pair_shape(left: Path) -> tuple[int, int]:
         return arrays * int(first.get("Dim1", 1)), 2 * int(first.attrib["Dim0"])
 
 
-def _read(path: Path) -> tuple[NDArray[np.float32], list[tuple[int, str, str]], str | None]:
+def _read(path: Path) -> tuple[NDArray[np.float32], list[Label], str | None]:
     with explained(path, _DAMAGED):
         image: Any = GiftiImage.from_filename(path)
         if image.darrays[0].intent == _NODE_INDEX:

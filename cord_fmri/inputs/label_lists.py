@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
 from cord_fmri.errors import InputError, counted
 from cord_fmri.files.numerals import is_number
-from cord_fmri.tabular.layout import records
+from cord_fmri.tabular.layout import NO_ROW, records
 
 TWO_COLUMNS = (
     "Give --atlas-table a file with the columns index (the value in the image) and name, such as:"
@@ -61,7 +62,7 @@ def read_label_list(lines: list[str], path: Path, present: Collection[int]) -> L
     """Read each label's value and name. `present` are the values that the image has."""
     if is_xml(lines):
         return _from_xml(lines, path)
-    filled = [line.strip() for line in lines if not re.match(r"\s*#|[\s,;|\"]*$|sep=.$", line)]
+    filled = [line.strip() for line in lines if not re.match(rf"\s*#|{NO_ROW.pattern}", line)]
     if any(len(line) > _LONGEST_LINE for line in filled) or not filled:
         raise _unknown_layout(filled, path)
     readings = list(_readings(filled, path))
@@ -81,22 +82,15 @@ def _readings(lines: list[str], path: Path) -> Iterator[LabelNames]:
         pattern = re.compile(first + spaced + "?" * layout.fields.endswith("?"))
         # An entry mistaken for a title does no harm: the image's label then lacks its name.
         for title in range(min(_MOST_TITLE_LINES, len(rows) // 2) + 1):
-            labels = _entries(rows[title:], pattern, layout.lines)
-            names = [name for _, name in labels]
+            starts = range(title, len(rows), layout.lines)
+            texts = ("\t".join(rows[start : start + layout.lines]) for start in starts)
+            entries = list(filter(None, takewhile(bool, map(pattern.fullmatch, texts))))
+            names = [entry["name"].strip('" ') for entry in entries]
             repeats = layout.distinct and len(set(names)) < len(names)
-            if labels and not repeats and (layout.any_names or not all(map(is_number, names))):
-                yield labels
+            are_names = layout.any_names or not all(map(is_number, names))
+            if len(entries) == len(starts) > 0 and are_names and not repeats:
+                yield list(zip((int(entry["index"]) for entry in entries), names, strict=True))
                 break
-
-
-def _entries(rows: list[str], pattern: re.Pattern[str], lines_each: int) -> LabelNames:
-    """The labels if every entry fits the pattern, and else none."""
-    labels = []
-    for start in range(0, len(rows), lines_each):
-        if not (entry := pattern.fullmatch("\t".join(rows[start : start + lines_each]))):
-            return []
-        labels.append((int(entry["index"]), entry["name"].strip('" ')))
-    return labels
 
 
 def _with_tabs(lines: list[str], path: Path) -> list[str]:
@@ -142,22 +136,16 @@ def _from_xml(lines: list[str], path: Path) -> LabelNames:
         # A probabilistic atlas counts its volumes from 0; in its summary image they are 1, 2, ...
         # FSL itself spells the type "Probabalistic" in places.
         kind = root.findtext("header/type", "").strip().lower()
-        shift = 1 if kind.startswith(("probab", "statistic")) else 0
-        labels = [
-            (
-                int(label.attrib["index"]) + shift
-                if "index" in label.attrib
-                else int(label.findtext("index", "")),
-                label.findtext("name", label.text or "").strip(),
-            )
-            for label in root.iter("label")
-        ]
+        shift, labels = int(kind.startswith(("probab", "statistic"))), []
+        for label in root.iter("label"):
+            index = int(label.get("index") or label.findtext("index", ""))
+            name = label.findtext("name", label.text or "").strip()
+            labels.append((index + shift if "index" in label.attrib else index, name))
         if not labels:
             raise ValueError("it has no <label> elements")
     except (ElementTree.ParseError, ValueError) as error:
-        raise InputError(
-            f"{path} is not a label file of FSL or SPM ({error}). {TWO_COLUMNS}"
-        ) from None
+        fault = f"{path} is not a label file of FSL or SPM ({error})"
+        raise InputError(f"{fault}. {TWO_COLUMNS}") from None
     return labels
 
 

@@ -1,7 +1,7 @@
 """Putting sessions in order. The first is the one that is clustered, so no order is guessed."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import groupby
@@ -48,14 +48,9 @@ class AcqTime(NamedTuple):
 
 
 def in_time_order(labels: Sequence[str], folders: Sequence[Path]) -> tuple[list[str], str]:
-    """The labels in order, and what decided it. `folders` may hold the subject's scan times."""
+    """Order labels, and say what decided it. `folders` may hold the subject's scan times."""
     tables = (
-        [
-            AcqTime(label, text, path)
-            for path in sorted(folder.glob(pattern))
-            for session, text in _read_times(path)
-            if (label := find_label(session.removeprefix("ses-"), labels))
-        ]
+        [time for path in sorted(folder.glob(pattern)) for time in _read_times(path, labels)]
         for folder in folders
         for pattern in ("sub-*_sessions.tsv", "ses-*/sub-*_scans.tsv")
     )
@@ -65,10 +60,10 @@ def in_time_order(labels: Sequence[str], folders: Sequence[Path]) -> tuple[list[
 def by_date_or_name(
     labels: Sequence[str], tables: Iterable[list[AcqTime]], subject: str
 ) -> tuple[list[str], str]:
-    """The labels in order, by the first table whose dates settle it, or else by their names."""
+    """Order labels by the first table whose dates settle it, or else by their names."""
     if len(labels) < 2:
         return list(labels), "their names"
-    named, partial = by_name(labels), []
+    named, partial = _by_name(labels), []
     for times in filter(None, tables):
         readings = _session_starts(times)
         orders = [_by_start(starts, subject) for starts in readings]
@@ -96,7 +91,7 @@ def _by_start(starts: dict[str, datetime], subject: str) -> list[str] | None:
     by_time = sorted(starts, key=starts.__getitem__)
     days = [list(day) for _, day in groupby(by_time, key=lambda label: starts[label].date())]
     for labels in days:
-        named = by_name(labels)
+        named = _by_name(labels)
         timed = len({starts[label] for label in labels}) == len(labels)
         # Sessions may share a date only because it was replaced, or cut to its month.
         if timed and starts[labels[0]].year > _LAST_ANONYMISED_YEAR and starts[labels[0]].day > 1:
@@ -124,25 +119,25 @@ def _session_starts(times: Sequence[AcqTime]) -> list[dict[str, datetime]]:
     readings = []
     for day_first in (False, True):
         with suppress(ValueError, OverflowError):
-            dated = [
-                (start, time.session) for time in times if (start := _parse(time.text, day_first))
-            ]
+            parsed = [(_parse(time.text, day_first), time.session) for time in times]
+            dated = [(start, session) for start, session in parsed if start]
             starts = {session: start for start, session in sorted(dated, reverse=True)}
             readings.append(_without_placeholder(starts))
     return readings
 
 
-def _read_times(path: Path) -> list[tuple[str, str]]:
+def _read_times(path: Path, labels: Sequence[str]) -> Iterator[AcqTime]:
     columns = read_cells(path, lambda cells: bool(_HEADINGS.intersection(map(column_name, cells))))
     table = {column_name(name): list(map(cell_text, cells)) for name, cells in columns.items()}
-    times = table.get("acq_time", [])
-    if path.name.endswith("_sessions.tsv"):
-        rows = zip(table.get("session_id", []), times, strict=False)
-        return [(session, time) for session, time in rows if session and time]
-    # A session's anatomical scan may have been borrowed from another day.
-    files = zip(table.get("filename", []), times, strict=False)
-    functional = [time for name, time in files if (name or "").startswith("func")]
-    return [(path.parent.name, time) for time in functional or times if time]
+    times, sessions = table.get("acq_time", []), table.get("session_id", [])
+    if path.name.endswith("_scans.tsv"):
+        # A session's anatomical scan may have been borrowed from another day.
+        files = zip(table.get("filename", []), times, strict=False)
+        times = [time for name, time in files if (name or "").startswith("func")] or times
+        sessions = [path.parent.name] * len(times)
+    for session, time in zip(sessions, times, strict=False):
+        if session and time and (label := find_label(session.removeprefix("ses-"), labels)):
+            yield AcqTime(label, time, path)
 
 
 def _parse(text: str, day_first: bool) -> datetime | None:
@@ -176,8 +171,8 @@ def _without_placeholder(starts: dict[str, datetime]) -> dict[str, datetime]:
     }
 
 
-def by_name(labels: Sequence[str]) -> list[str] | None:
-    """The labels in time order, or None if their names do not say."""
+def _by_name(labels: Sequence[str]) -> list[str] | None:
+    """Put labels in time order, or give None if their names do not say."""
     if len(labels) < 2:
         return list(labels)
     # Punctuation counts only between digits: follow-up is followup, but 1_10 is not 110.
@@ -191,7 +186,7 @@ def by_name(labels: Sequence[str]) -> list[str] | None:
 
 
 def training_labels(wanted: Sequence[str], labels: Sequence[str], subject: str) -> list[str]:
-    """The subject's labels that --train-sessions means."""
+    """Find the subject's labels that --train-sessions means."""
     found = {name: find_label(name, labels) for name in wanted}
     if absent := [name for name, label in found.items() if label is None]:
         raise InputError(
@@ -218,26 +213,22 @@ def _by_number(names: list[str]) -> list[_Rank] | None:
 
 
 def _are_dates_in_another_order(numbers: Sequence[str]) -> bool:
-    """Whether numbers such as 1219 and 0120 could be dates that sort otherwise."""
+    """Tell whether numbers such as 1219 and 0120 could be dates that sort otherwise."""
     if all(re.fullmatch(r"(19|20)[0-9]{2}", number) for number in numbers):
         return False  # years
     ascending = sorted(numbers, key=int)
     for spelling in _DATE_FORMATS.get(max(map(len, numbers)), ()):
+        # A date without a year is given a leap year, which has every day.
+        year, mark = ("", "") if "y" in spelling.lower() else (" 2000", " %Y")
         with suppress(ValueError):
-            dates = [_date(number, spelling) for number in ascending]
+            dates = [datetime.strptime(number + year, spelling + mark) for number in ascending]
             first, last = min(dates).year, max(dates).year
             plausible = first >= 1900 and (spelling != "%m%y" or last - first <= _MOST_YEARS_APART)
             # Without a year, December and January are nearer the other way round.
-            spans_new_year = "y" not in spelling.lower() and (max(dates) - min(dates)).days > 183
+            spans_new_year = year and (max(dates) - min(dates)).days > 183
             if plausible and (dates != sorted(dates) or spans_new_year):
                 return True
     return False
-
-
-def _date(number: str, spelling: str) -> datetime:
-    if "y" in spelling.lower():
-        return datetime.strptime(number, spelling)
-    return datetime.strptime(f"{number} 2000", f"{spelling} %Y")  # a leap year, which has every day
 
 
 def _by_time_passed(names: list[str]) -> list[_Rank] | None:

@@ -1,4 +1,4 @@
-"""A run of any format, read a piece at a time."""
+"""Images of any format: a run, which is read a piece at a time, or a few maps."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cord_fmri.errors import InputError
+from cord_fmri.errors import InputError, counted
 from cord_fmri.inputs import cifti, gifti, images
 from cord_fmri.inputs.cifti import Grayordinates
 from cord_fmri.inputs.images import Grid
@@ -58,6 +58,29 @@ def stream_shape(path: Path) -> tuple[int, int]:
         return volumes, volumes * vertices // 2  # in single precision, where others may be double
     run = open_stream(path)
     return run.volumes, SURFACE_VALUES_AT_ONCE if is_surface(path) else math.prod(run.grid.shape)
+
+
+def read_maps(
+    path: Path, count: int, remedy: str
+) -> tuple[NDArray[Any], Grid | Grayordinates, list[cifti.Label]]:
+    """Read the places by maps of a file that must hold `count` maps, their grid, and any labels."""
+
+    def require(found: int) -> None:
+        if found != count:
+            raise InputError(f"{path} holds {counted(found, 'map')}, not {count}. {remedy}.")
+
+    grid: Grid | Grayordinates
+    if not is_surface(path):
+        grid = images.grid_of(image := images.open_image(path), path)
+        require(math.prod(image.shape[3:]))
+        return images.read_whole(image, path).reshape(count, -1).T, grid, []
+    if is_gifti(path):
+        maps, labels = gifti.read_pair(path)
+        grid = cifti.whole_cortex(len(maps) // 2)
+    else:
+        maps, grid, labels = cifti.read_dense(path, "dlabel" if count == 1 else "dscalar")
+    require(maps.shape[1])
+    return maps, grid, labels
 
 
 def _cifti_stream(path: Path) -> Stream:

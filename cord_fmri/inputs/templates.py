@@ -1,6 +1,5 @@
 """The template of `--map`, laid on the vertices or voxels of a run."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,17 +9,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cord_fmri.errors import InputError
+from cord_fmri.files.damage import explained
 from cord_fmri.files.json_files import read_json
-from cord_fmri.inputs import cifti, geometry, images
+from cord_fmri.inputs import cifti, geometry
 from cord_fmri.inputs.atlas import load_atlas, on_mesh
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.cifti import Grayordinates
 from cord_fmri.inputs.geometry import Geometry, Surface, Volume, gathered, resampled
-from cord_fmri.inputs.gifti import read_pair
 from cord_fmri.inputs.images import Grid
-from cord_fmri.inputs.names import is_gifti, is_surface
+from cord_fmri.inputs.names import is_gifti
+from cord_fmri.inputs.streams import read_maps
 
 MAX_NETWORKS = 100
+_COLUMNS = ["index", "name", "color"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,11 @@ def load_template(files: AtlasFiles, grid: Grid | Grayordinates, run: Path) -> T
     path, scans = files.image.path, frozenset[str]()
     if files.table and files.table.path.suffix == ".json":
         networks, scans = _described(files.table.path)
-        maps, own_grid = _read_probabilities(path, len(networks))
+        remedy = "Give the template that the group level wrote, with its own sidecar"
+        maps, own_grid, _ = read_maps(path, len(networks), remedy)
+        maps = np.nan_to_num(maps).astype(np.float32)
+        if maps.min() < 0 or maps.max() > 1.001:
+            raise InputError(f"{path} does not hold probabilities, from 0 to 1. {remedy}.")
     else:
         atlas = load_atlas(files)
         atlas = atlas if isinstance(grid, Grid) else on_mesh(atlas, grid, run)
@@ -64,7 +69,7 @@ def load_template(files: AtlasFiles, grid: Grid | Grayordinates, run: Path) -> T
     if isinstance(own_grid, Grid):
         whole = maps.reshape(len(maps), -1).any(axis=1).sum() * abs(np.linalg.det(own_grid.affine))
         in_view = placed.areas.sum() / whole
-    return Template(placed, networks[["index", "name", "color"]], values, scans, in_view)
+    return Template(placed, networks[_COLUMNS], values, scans, in_view)
 
 
 def _on_run(
@@ -81,32 +86,7 @@ def _on_run(
 
 
 def _described(sidecar: Path) -> tuple[pd.DataFrame, frozenset[str]]:
-    about = read_json(sidecar)
-    try:
-        networks = pd.DataFrame(about["Networks"])[["index", "name", "color"]]
-        return networks, frozenset(about.get("Scans", ()))
-    except (KeyError, ValueError, TypeError):
-        raise InputError(
-            f"{sidecar} does not list the Networks of its image, each with its index, name and "
-            "color. Keep the sidecar that the group level wrote beside the template."
-        ) from None
-
-
-def _read_probabilities(path: Path, count: int) -> tuple[NDArray[Any], Grid | Grayordinates]:
-    """Read places by networks, and their grid."""
-    grid: Grid | Grayordinates
-    if is_gifti(path):
-        maps = read_pair(path)[0]
-        grid = cifti.whole_cortex(len(maps) // 2)
-    elif is_surface(path):
-        maps, grid = cifti.read_dscalar(path)
-    else:
-        grid = images.grid_of(image := images.open_image(path), path)
-        maps = images.read_whole(image, path).reshape(-1, math.prod(grid.shape)).T
-    maps = np.nan_to_num(maps).astype(np.float32)
-    if maps.shape[1] != count or maps.min() < 0 or maps.max() > 1.001:
-        raise InputError(
-            f"{path} does not hold a map of probabilities, from 0 to 1, for each of the {count} "
-            "networks in its sidecar. Give the template that the group level wrote."
-        )
-    return maps, grid
+    remedy = "Keep the sidecar that the group level wrote beside the template"
+    with explained(sidecar, "without the Networks of its image: index, name and color", remedy):
+        about = read_json(sidecar)
+        return pd.DataFrame(about["Networks"])[_COLUMNS], frozenset(about.get("Scans", ()))
