@@ -41,15 +41,14 @@ def read_lines(path: Path) -> list[str]:
 
 def read_columns(path: Path) -> dict[str, list[str | None]]:
     """Read a table that we wrote: each column's text by its name, with None for what is missing."""
-    require_content(path)
     rows = own_rows(path.read_bytes())
-    return {name: list(map(cell_text, cells)) for name, *cells in zip(*rows, strict=False)}
+    return {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
 
 
-def own_rows(content: bytes) -> list[list[str]]:
-    """Split a table that we wrote into cells, with its header first."""
-    lines = io.StringIO(content.decode(errors="replace"))
-    return list(filter(None, csv.reader(lines, delimiter="\t")))
+def own_rows(content: bytes) -> list[dict[str, str | None]]:
+    """Read a table that we wrote as text, with None for what is missing."""
+    names, *rows = csv.reader(io.StringIO(content.decode()), delimiter="\t")
+    return [dict(zip(names, map(cell_text, row), strict=True)) for row in rows]
 
 
 def cell_text(cell: str) -> str | None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.geometry import Geometry, geometry_from
+from cord_fmri.results.label_images import IMAGE_EXTENSIONS
 from cord_fmri.results.palette import NamedLabels
 from cord_fmri.results.schema import ATLAS
 from cord_fmri.results.session import SessionResults
@@ -101,11 +102,8 @@ class MapSessionResults(SessionResults):
         'sub-01_ses-1_task-rest_hemi-L_space-fsaverage4_atlas-Yeo17_seg-template_dseg.label.gii'
         """
         seg = self._known(method)
-        for extension, side in (
-            (".label.gii", {"hemi": "L"}),
-            (".dlabel.nii", {}),
-            (".nii.gz", {}),
-        ):
+        for extension in (".label.gii", *IMAGE_EXTENSIONS):
+            side = {} if extension in IMAGE_EXTENSIONS else {"hemi": "L"}
             if self.snapshot.is_file(self._name("clusters", extension, {"seg": seg, **side})):
                 self._content("clusters", extension, seg=seg, **side)  # refuses a changed file
                 return self.path("clusters", extension, seg=seg, **side)

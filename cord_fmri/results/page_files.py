@@ -45,9 +45,8 @@ def page_listing(out_dir: Path, folder: str) -> Listing:
         return own_files(listed, folder)
     page = content.rpartition(_START)[0]
     unedited = content.endswith(_END) and content_checksum(page) == record["Page"]
-    return own_files(record["Files"], folder) | {
-        name: content_checksum(content) if unedited else None
-    }
+    known = content_checksum(content) if unedited else None
+    return own_files(record["Files"], folder) | {name: known}
 
 
 def retire_page(out_dir: Path, folder: str) -> None:

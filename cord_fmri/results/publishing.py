@@ -84,9 +84,8 @@ def record_failures(plan: Plan, failures: Mapping[str, str]) -> None:
 
 
 def needs_page(settings: Settings, subject: str) -> bool:
-    if not (settings.running.reports and records.subject_records(settings.out_dir, subject)):
+    if not (settings.running.reports and (key := _page_key(settings.out_dir, subject))):
         return False
-    key = _page_key(settings.out_dir, subject)
     return not is_page_current(settings.out_dir, f"sub-{subject}", key, settings.outputs)
 
 
@@ -97,8 +96,9 @@ def publish_page(settings: Settings, subject: str, files: Files) -> None:
 
 
 def _page_key(out_dir: Path, subject: str) -> str:
+    """A hash of what the page shows; empty without current results."""
     shown = records.subject_records(out_dir, subject).values()
-    return digest([checksum(record) for record in shown], code_stamp())
+    return digest([checksum(record) for record in shown], code_stamp()) if shown else ""
 
 
 def _readable_records(out_dir: Path, subject: str) -> dict[str, tuple[Path, dict[str, Any]]]:

@@ -10,7 +10,6 @@ import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from operator import call
 from pathlib import Path
 from typing import Any, Self
 
@@ -233,9 +232,13 @@ class ResultFiles:
 
     def _rows(self, output: str, **entities: str) -> list[dict[str, Any]]:
         """Read a small table without pandas. Numbers are floats, and missing text is None."""
-        names, *rows = own_rows(self._content(output, **entities))
-        readers = [_text if name in TEXT_COLUMNS else _number for name in names]
-        return [dict(zip(names, map(call, readers, row), strict=True)) for row in rows]
+        return [
+            {
+                name: cell if name in TEXT_COLUMNS else float(cell or "nan")
+                for name, cell in row.items()
+            }
+            for row in own_rows(self._content(output, **entities))
+        ]
 
     def _content(self, output: str, extension: str | None = None, **entities: str) -> bytes:
         return self._source(entities).content(self._name(output, extension, entities))
@@ -268,14 +271,6 @@ def with_columns(table: pd.DataFrame, defaults: Mapping[str, Any]) -> pd.DataFra
 def _remove(folder: Path, owner: int) -> None:
     if os.getpid() == owner:  # not a forked worker that is ending
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def _text(cell: str) -> str | None:
-    return None if cell == "n/a" else unescaped(cell)
-
-
-def _number(cell: str) -> float:
-    return np.nan if cell == "n/a" else float(cell)
 
 
 def _verified(path: Path, known: str | None) -> bytes:

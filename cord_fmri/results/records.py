@@ -95,11 +95,6 @@ def is_marked(record: Path) -> bool:
     return os.path.lexists(mark_path(record))
 
 
-def fingerprint(path: Path) -> str:
-    """What a group remembers of a member: a hash of its inputs, settings and results."""
-    return _identity(path)[1]
-
-
 def why_outdated(out_dir: Path, name: str, group: dict[str, Any]) -> str | None:
     """Compare a group's record with its members' as they are now. None if it is current."""
     if out_dir.parent.parts[-2:] == ("group", OUTDATED):

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.analysis.methods import CORD, METHODS, TEMPLATE, by_preference
+from cord_fmri.analysis.naming.names import named_for_anatomy
 from cord_fmri.analysis.subject import record
 from cord_fmri.analysis.subject.duration import duration_table
 from cord_fmri.analysis.subject.fitting import fixed_networks
 from cord_fmri.analysis.subject.measures import network_measures
-from cord_fmri.analysis.subject.network_files import named_for_anatomy
 from cord_fmri.analysis.subject.observations import Observations, crossed_halves
 from cord_fmri.files.atomic import Files
 from cord_fmri.files.writing import table_bytes
