@@ -1,9 +1,8 @@
-"""The `cord_fmri` command. The levels are imported late, so that --help is instant."""
+"""The `cord_fmri` command. The work is imported late, so that --help is instant."""
 
 import sys
 
 from cord_fmri.cli.arguments import parse, to_settings
-from cord_fmri.cli.progress import print_note, stop_printing
 from cord_fmri.runner import events
 from cord_fmri.runner.environment import prepare_environment
 from cord_fmri.runner.failures import explanation
@@ -12,6 +11,8 @@ from cord_fmri.runner.failures import explanation
 def main(argv: list[str] | None = None) -> int:
     arguments = parse(argv)
     prepare_environment()
+    from cord_fmri.cli.progress import print_note, stop_printing
+
     events.send_to(print_note)
     try:
         if arguments.analysis_level == "group":

@@ -20,7 +20,7 @@ def stop_printing() -> None:
 
 
 def _closing_lines(outcomes: list[Outcome]) -> list[str]:
-    """Each note and then each verdict once, with whom it applies to; and where to look."""
+    """List each note and then each verdict once, with whom it applies to; and where to look."""
     told: dict[str, list[str]] = {}
     for outcome in outcomes:
         for line in dict.fromkeys(outcome.results):

@@ -85,7 +85,7 @@ def _columns(values: NDArray[Any], names: Sequence[str]) -> Iterator[tuple[str, 
 
 
 def _labels(table: pd.DataFrame) -> Iterator[tuple[int, str, list[float]]]:
-    """Each label's key, name, and red, green, blue and alpha."""
+    """Yield each label's key, name, and red, green, blue and alpha."""
     yield 0, "???", [0.0] * 4
     for key, name, colour in table[["index", "name", "color"]].itertuples(index=False):
         yield key, name, [level / 255 for level in (*bytes.fromhex(colour[1:]), 255)]

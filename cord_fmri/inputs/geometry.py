@@ -43,7 +43,7 @@ class Encoded(NamedTuple):
 
 
 class _Stored:
-    """How the vertices of either geometry lie in an image."""
+    """The places of either geometry's vertices in an image."""
 
     grid: Grid | Grayordinates | None  # None for a pair of GIFTI files
     places: Integers
@@ -246,7 +246,7 @@ def gathered(values: NDArray[Any], places: Integers) -> NDArray[Any]:
 
 
 def built_in_labels(name: str, geometry: Geometry) -> Integers:
-    """Each vertex's label in a Yeo or Schaefer atlas, from 1; 0 outside the cortex."""
+    """Give each vertex's label in a Yeo or Schaefer atlas, from 1; 0 outside the cortex."""
     if isinstance(geometry, Surface):
         return _mesh_array(geometry.mesh, name).astype(np.int64)
     labels, grid = read_volume(ATLAS_FOLDER / f"atlas-{name}.nii.gz")

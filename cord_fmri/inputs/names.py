@@ -62,7 +62,7 @@ class BidsFile:
 
     @property
     def is_extracted(self) -> bool:
-        """Whether it holds the series of an atlas's regions, as XCP-D writes them."""
+        """Tell whether it holds the series of an atlas's regions, as XCP-D writes them."""
         is_table = (self.suffix, self.extension) == ("timeseries", ".tsv")
         return is_table and bool(atlas_label(self.entities)) and self.desc != "whitened"
 
@@ -119,7 +119,7 @@ def atlas_label(entities: Entities) -> str:
 
 
 def adds_run(part: Entities, whole: Entities) -> bool:
-    """Whether two names differ only in a run or dir that the first has and the second lacks."""
+    """Tell whether two names differ only in a run or dir that the first alone has."""
     is_alike = without(part, *RUN_KEYS) == without(whole, *RUN_KEYS)
     return is_alike and whole.items() < part.items()
 
@@ -143,7 +143,7 @@ def natural_order(label: str) -> tuple[tuple[str | int, ...], str]:
 
 
 def same_label(wanted: str, label: str) -> bool:
-    """Whether a typed label means this one: 1 means 01, and REST means rest."""
+    """Tell whether a typed label means this one: 1 means 01, and REST means rest."""
     return label_key(wanted) == label_key(label)
 
 

@@ -63,7 +63,7 @@ def session_key(label: str) -> str:
 
 
 def _read_cells(path: Path) -> pd.DataFrame:
-    """Cells are None where missing. Columns whose headings differ only in spelling are one."""
+    """Read cells, None where missing. Columns whose headings differ only in spelling are one."""
     lines = read_lines(path)
     layout = known_layout(lines, _is_header, path) or find_layout(lines, True, path)
     headings = layout.names or []
@@ -79,13 +79,13 @@ def _read_cells(path: Path) -> pd.DataFrame:
 
 
 def _is_header(cells: list[str]) -> bool:
-    """A title has few cells, and the rows below may say "patient" too."""
+    """Tell the header from a title, which has few cells, and from rows that say "patient"."""
     names = [name for name in map(_bare, cells) if name and name != "patient"]
     return len(names) > 1 and any(map(_ID_HEADING.fullmatch, names))
 
 
 def _known(cells: list[str]) -> list[str | None]:
-    """Beside + or ++ in any row, a dash is a level, and otherwise missing."""
+    """Make missing cells None. A dash is missing, unless + or ++ in the column make it a level."""
     is_graded = any(map(_POSITIVE_GRADE.fullmatch, set(cells)))
     missing = _MISSING - _DASHES if is_graded else _MISSING
     return [None if cell.casefold() in missing else cell for cell in cells]
@@ -96,7 +96,7 @@ def _merged(first: str | None, second: str | None) -> str | None:
 
 
 def _id_column(table: pd.DataFrame, subjects: Sequence[str], path: Path) -> tuple[str, pd.Series]:
-    """The heading under which most subjects are found, and each row's subject."""
+    """Find the heading under which most subjects are found, and each row's subject."""
     headings = [name for name in table.columns if _bare(name) == _bare(ID)] or [
         name
         for name in table.columns
@@ -115,7 +115,7 @@ def _id_column(table: pd.DataFrame, subjects: Sequence[str], path: Path) -> tupl
 
 
 def _owners(ids: pd.Series, subjects: Sequence[str]) -> pd.Series:
-    """Each row's subject: the one of its very label, or else the only one that it can mean."""
+    """Find each row's subject: the one of its very label, or else the only one that it can mean."""
     labels = [re.sub(r"(?i)^sub[-_\u2010-\u2015]", "", text) for text in ids.fillna("")]
     exact, rivals = set(subjects).intersection(labels), Counter(map(label_key, subjects))
     loose = {label_key(own): own for own in set(subjects) - exact if rivals[label_key(own)] == 1}

@@ -192,7 +192,7 @@ def _is_header_below(rows: list[list[str]], width: int) -> bool:
 
 
 def _is_header(row: list[str], below: list[list[str]]) -> bool:
-    """Whether a row is text, or ROI numbers, over columns of measurements."""
+    """Tell whether a row is text, or ROI numbers, over columns of measurements."""
     under = max(
         below[-3:], key=lambda cells: sum(cell not in MISSING_CELLS for cell in cells), default=[]
     )
@@ -219,7 +219,7 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
 
 
 def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
-    """Whether each row starts with a name of its own, as from R's write.table."""
+    """Tell whether each row starts with a name of its own, as from R's write.table."""
     return (
         all(len(row) == len(names) + 1 for row in rows)
         and all(row[0].isdecimal() or not is_number(row[0]) for row in rows)

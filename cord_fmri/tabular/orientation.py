@@ -53,7 +53,7 @@ def transposed(table: pd.DataFrame, source: Path | str, labelled: bool = False) 
 
 
 def _is_label_column(table: pd.DataFrame) -> bool:
-    """Whether the first column has distinct whole numbers, and the next has fractions."""
+    """Tell whether the first column has distinct whole numbers, and the next has fractions."""
     start = table.select_dtypes(float).iloc[:, :2].to_numpy()
     whole = (start == np.rint(start)).all(axis=0).tolist()
     return whole == [True, False] and table.iloc[:, 0].is_unique

@@ -42,13 +42,13 @@ class Variables:
 
     @property
     def is_symmetric(self) -> bool:
-        """Whether this is a matrix of correlations or distances, not samples."""
+        """Tell whether this is a matrix of correlations or distances, not samples."""
         X = self.values
         return len(X) == X.shape[1] > 1 and np.allclose(X, X.T, atol=1e-6, equal_nan=True)
 
     @property
     def only_numbered(self) -> bool:
-        """Whether the names merely count, as 0, 1, 2 or V1, V2, V3 do, and so could be times."""
+        """Tell whether the names merely count, as 0, 1, 2 or V1, V2 do, and so could be times."""
         counts = (
             [f"{prefix}{number}" for number in range(start, start + len(self.names))]
             for prefix in ("", "V", "X", "t")
