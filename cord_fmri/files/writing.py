@@ -25,6 +25,8 @@ def table_bytes(*parts: Table) -> bytes:
     """Join tables of the same columns. Floats keep nine digits, and text stays text."""
     lines = ["\t".join(map(_cell, parts[0].keys()))]
     for part in parts:
+        if list(part.keys()) != list(parts[0].keys()):
+            raise ValueError("the tables to be joined differ in their columns")
         lines += map("\t".join, zip(*(_cells(column) for _, column in part.items()), strict=True))
     return _encoded("\n".join([*lines, ""]))
 

@@ -82,13 +82,14 @@ class TemporaryFiles(Snapshot):
 
     def __init__(self, files: Files) -> None:
         folder = Path(tempfile.mkdtemp(prefix="cord_fmri-"))
-        super().__init__(folder, json.loads(files[next(reversed(files))]), files)
+        super().__init__(folder, json.loads(files[next(reversed(files))]))
+        self._names = list(files)
         for name, content in files.items():
             write_bytes(folder / name, content)
         weakref.finalize(self, _remove, folder, os.getpid())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.unpublished,)
+        return type(self), ({name: (self.out_dir / name).read_bytes() for name in self._names},)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
