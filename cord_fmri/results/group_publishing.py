@@ -26,13 +26,16 @@ from cord_fmri.results.group import GroupResults, contrasts_in
 from cord_fmri.results.legacy import is_legacy
 from cord_fmri.results.page_files import page_listing
 from cord_fmri.results.provenance import common_metadata
-from cord_fmri.results.reading import Snapshot
 from cord_fmri.results.replacing import Listing, first_changed, make_way, move, replacing
 from cord_fmri.results.schema import OUTDATED, OUTPUTS
+from cord_fmri.results.snapshot import Snapshot
 from cord_fmri.results.writing import Writer
 
-# A folder in group/outdated has this name until all its files are there. A list beside it has them.
+# A folder has this name until all its files are there. Meanwhile, moving.json lists them.
 _UNDER_WAY = f"group/{OUTDATED}/moving"
+_LONGEST_TERM = 60
+# The entries of a record in which two models under one label may differ.
+_MODEL = ("Contrast", "Change", "Where", "Family", "Reference", "ParticipantsFile")
 
 _log = logging.getLogger(__name__)
 
@@ -105,11 +108,6 @@ def _listing(results: GroupResults | ContrastResults) -> Listing:
     return records.listed_files(results.out_dir, results.path(output, ".json"))
 
 
-_LONGEST_TERM = 60
-# The entries of a record in which two models under one label may differ.
-_MODEL = ("Contrast", "Change", "Where", "Family", "Reference", "ParticipantsFile")
-
-
 def contrast_label(term: str, change: list[str]) -> str:
     """Name a contrast: diagnosis, diagnosisXage for an interaction, or diagnosisFrom1To2."""
     words = as_label(re.sub(r"I\((.*?)\*\*2\)", r"\1Squared", term).replace(":", "X")) or "term"
@@ -155,9 +153,7 @@ def retire_contrast(contrast: ContrastResults, reason: str) -> None:
 
 def _writer(group: GroupResults, label: str) -> Writer:
     everything = group.record.get("Outputs") == "all"
-    return Writer(
-        {**group.entities, "contrast": label}, common_metadata(group.settings), everything
-    )
+    return Writer(group.entities, common_metadata(group.settings), everything).named(contrast=label)
 
 
 def _is_movable(contrast: ContrastResults) -> bool:

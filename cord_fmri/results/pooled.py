@@ -24,9 +24,10 @@ from cord_fmri.results.legacy import is_legacy
 from cord_fmri.results.network_tables import agreement_tables
 from cord_fmri.results.packing import Archive, pack
 from cord_fmri.results.palette import NamedLabels
-from cord_fmri.results.reading import ResultFiles, Snapshot, in_memory, parsed_table
+from cord_fmri.results.reading import ResultFiles, parsed_table
 from cord_fmri.results.schema import OUTPUTS, POOLED, STABLE
 from cord_fmri.results.session import SessionResults
+from cord_fmri.results.snapshot import Snapshot, in_memory
 from cord_fmri.results.writing import Writer
 
 if TYPE_CHECKING:

@@ -21,8 +21,9 @@ from cord_fmri.results.label_images import (
 )
 from cord_fmri.results.legacy import series_in_format_1
 from cord_fmri.results.palette import NamedLabels
-from cord_fmri.results.reading import ResultFiles, Snapshot, in_memory
+from cord_fmri.results.reading import ResultFiles
 from cord_fmri.results.schema import ATLAS, CORD, POOLED, STATISTICS
+from cord_fmri.results.snapshot import Snapshot, in_memory
 
 if TYPE_CHECKING:
     from cord_fmri.results.pooled import PooledGroup, Pooling

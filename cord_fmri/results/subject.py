@@ -14,9 +14,10 @@ from cord_fmri.inputs.names import find_label
 from cord_fmri.results.legacy import NEWER_SCORES, is_legacy
 from cord_fmri.results.maps import MapSessionResults
 from cord_fmri.results.pooled import Pooling
-from cord_fmri.results.reading import ResultFiles, TemporaryFiles, with_columns
+from cord_fmri.results.reading import ResultFiles, with_columns
 from cord_fmri.results.records import entities_of, subject_records
 from cord_fmri.results.session import SessionResults
+from cord_fmri.results.snapshot import TemporaryFiles
 
 
 @dataclass(frozen=True, eq=False, repr=False)
