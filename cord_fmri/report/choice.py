@@ -1,9 +1,11 @@
 """Which session, method and matrix a figure shows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cord_fmri.analysis.methods import METHODS
-from cord_fmri.clustering.arrays import Floats
+from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.errors import InputError, suggestion
 from cord_fmri.inputs.names import find_label
 from cord_fmri.results.group import GroupResults
@@ -41,6 +43,32 @@ def pick_retest(results: Results, session: str | int | None) -> SessionResults:
         labels = [retest.label for retest in results.retests]
         raise InputError(f"{chosen.label} is not a retest. {suggestion('', labels)}")
     return chosen
+
+
+class Matches(NamedTuple):
+    """Each network's label in the retest, or -1, and their Dice coefficient, or NaN."""
+
+    retest: SessionResults
+    labels: Integers
+    dice: Floats
+
+
+def retest_matches(results: Results, session: SessionResults, method: str) -> Matches | None:
+    """Read the matches in the first retest; None unless `session` is the one that was scored."""
+    if session is not results.clustered or (table := results.dice) is None:
+        return None
+    retest = results.retests[0]
+    rows = (table["method"].to_numpy() == method) & (table["retest"].to_numpy() == retest.label)
+    own, later, dice = (
+        table[name].to_numpy(float)[rows] for name in ("cluster", "retest_cluster", "dice")
+    )
+    if np.isnan(dice).all():
+        return None
+    count, found = len(session.named_labels(method).names), (dice > 0) & (later > 0)
+    matches = Matches(retest, np.full(count, -1), np.full(count, np.nan))
+    places = own[found].astype(int) - 1
+    matches.labels[places], matches.dice[places] = later[found] - 1, dice[found]
+    return matches
 
 
 def is_voxelwise(results: AnyResults) -> bool:

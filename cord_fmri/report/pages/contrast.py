@@ -9,21 +9,13 @@ from cord_fmri.report.blocks import Block, Folded, Picture, Prose, Section, Tabl
 from cord_fmri.report.choice import is_map
 from cord_fmri.report.drawing.svg import WIDE
 from cord_fmri.report.pages.maps import effect_map
+from cord_fmri.report.pages.tables import columns_of
 from cord_fmri.report.plots import effects
 from cord_fmri.report.plots.charts import chart_svg
-from cord_fmri.report.text import findings, terms
-from cord_fmri.report.text.findings import EDGE, MEASURE, Row
+from cord_fmri.report.text import findings, terms, words
+from cord_fmri.report.text.findings import EDGE, MEASURE
 from cord_fmri.report.text.model_methods import describe_contrast
-from cord_fmri.report.text.words import (
-    number,
-    p_value,
-    people,
-    places_for,
-    sentence,
-    tested_title,
-    whose_networks,
-    with_interval,
-)
+from cord_fmri.report.text.words import Row, number, places_for, sentence, tested_title
 from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
 
 _MOST_DRAWN, _MOST_ROWS = 4, 200
@@ -55,7 +47,7 @@ def _values(contrast: ContrastResults) -> Iterator[Picture]:
     tests = findings.ranked(contrast.tests.dropna(subset="p")).drop_duplicates(MEASURE)
     count = min(findings.count_found(tests, MEASURE), _MOST_DRAWN)
     for place, test in enumerate(tests.head(count or 1).to_dict("records"), 1):
-        caption = f"A dot a scan, measured on {whose_networks(test['method'])}."
+        caption = f"A dot a scan, measured on {words.whose_networks(test['method'])}."
         if findings.means_of(contrast, test):
             caption += " Black: adjusted means, with 95% intervals."
         caption += "" if count else " This measure came nearest to an effect, but did not survive."
@@ -74,18 +66,15 @@ def _measures(contrast: ContrastResults) -> Iterator[Block]:
             "Measure": [sentence(findings.measure_name(row)) for row in rows],
             "Networks": [tested_title(row["method"]) for row in rows],
             **_effect_columns(contrast, rows),
-            "Corrected p": [_p(row["p_fwe"]) for row in rows],
+            **columns_of(rows, "d", "p_fwe", "icc"),
         }
         measures = terms.AREA if is_map(contrast.group) else terms.NETWORK_MEASURES
         about = f"The effects that survive correction. {measures} {terms.D}"
-        if tests["icc"].notna().any():
-            columns["ICC"] = [number(row["icc"]) for row in rows]
-            about += f" {terms.ICC}"
-        yield Table(columns, about)
+        yield Table(columns, f"{about} {terms.ICC}" if "ICC" in columns else about)
     level = _strongest_level(tests)
     for method in tests["method"].unique() if "pair" in set(tests["measure"]) else ():
         caption = (
-            f"Connectivity within (the diagonal) and between {whose_networks(method)}. A dot "
+            f"Connectivity within (the diagonal) and between {words.whose_networks(method)}. A dot "
             "survives correction."
         )
         svg = chart_svg(effects.plot_effect_matrix, contrast, method, level, height=3.1)
@@ -114,9 +103,7 @@ def _edges(contrast: ContrastResults) -> Iterator[Block]:
         "Region": [placed.get(row["node_a"], row["node_a"]) for row in rows],
         "With": [placed.get(row["node_b"], row["node_b"]) for row in rows],
         **_effect_columns(contrast, rows),
-        "Corrected p": [_p(row["p_fwe"]) for row in rows],
-        "False discovery q": [_p(row["q"]) for row in rows],
-        "p of its linked set": [_p(row["p_nbs"]) for row in rows],
+        **columns_of(rows, "d", "p_fwe", "q", "p_nbs"),
     }
     some = f"strongest {len(rows)} of the " if len(found) > len(rows) else ""
     about = (
@@ -135,8 +122,8 @@ def _effect_columns(contrast: ContrastResults, rows: Sequence[Row]) -> dict[str,
         ]
     ends = [(row["estimate"], row["ci_low"], row["ci_high"]) for row in rows]
     name = "Effect" if columns else sentence(findings.effect_words(contrast))
-    columns[f"{name} (95% CI)"] = [with_interval(*end, places_for(*end[1:])) for end in ends]
-    return columns | {"d": [number(row.get("d")) for row in rows]}
+    columns[f"{name} (95% CI)"] = [words.with_interval(*end, places_for(*end[1:])) for end in ends]
+    return columns
 
 
 def _sample(contrast: ContrastResults) -> Iterator[Block]:
@@ -160,13 +147,9 @@ def _sample(contrast: ContrastResults) -> Iterator[Block]:
         yield Picture(svg, effects.BALANCE_TITLES[figure], caption, "balance", named)
     if left_out := contrast.left_out:
         columns = {"Person": list(left_out), "Why": list(left_out.values())}
-        yield Table(columns, f"Left out of this test: {people(len(left_out))}.")
+        yield Table(columns, f"Left out of this test: {words.people(len(left_out))}.")
 
 
 def _strongest_level(tests: pd.DataFrame) -> str | None:
     levels = tests["level"][tests["estimate"].notna()].dropna()
     return str(levels.iloc[0]) if len(levels) else None
-
-
-def _p(value: float) -> str:
-    return "n/a" if pd.isna(value) else p_value(value).replace("= ", "").replace(" ", "")

@@ -21,35 +21,22 @@ from cord_fmri.report.blocks import (
 from cord_fmri.report.choice import is_map, unit
 from cord_fmri.report.drawing.glass import centres, has_places
 from cord_fmri.report.drawing.svg import as_svg
-from cord_fmri.report.pages import figures, maps
+from cord_fmri.report.pages import figures, maps, tables
 from cord_fmri.report.pages.contrast import contrast_section
-from cord_fmri.report.pages.tables import quality_columns, result_links, rows_of, score_table
 from cord_fmri.report.plots.charts import chart_svg
 from cord_fmri.report.plots.cohort import probability
 from cord_fmri.report.plots.scores import plot_individuality, plot_quality
-from cord_fmri.report.text import terms
+from cord_fmri.report.text import terms, words
 from cord_fmri.report.text.group_opening import group_opening, networks_finding
 from cord_fmri.report.text.methods_text import methods_section
-from cord_fmri.report.text.scores import SCORES, averaged_over
-from cord_fmri.report.text.words import (
-    networks_of,
-    number,
-    people,
-    percent,
-    whose_networks,
-    with_interval,
-)
+from cord_fmri.report.text.words import SCORES, networks_of, people, rows_of, with_interval
 from cord_fmri.results.contrast import FEWEST_FOR_ICC
 from cord_fmri.results.group import GroupResults, common_method, left_out_by_reason
 from cord_fmri.results.subject import Results
 
 _MOST_TOLD = 2  # concerns in one row
 _LOWEST = ("minutes_kept", "n_effective", "usable_rois", "n_effective_denoised", "mean_coverage")
-_LISTED_SCORES = {
-    "ari": ("Agreement", terms.AGREEMENT, number),
-    "retest_r": ("Retest r", terms.RETEST_R, number),
-    "agreement": ("Cortex kept", terms.KEPT, percent),
-}
+_LISTED_SCORES = {"ari": terms.AGREEMENT, "retest_r": terms.RETEST_R, "agreement": terms.KEPT}
 _MEASURES = {
     "size": "Size",
     "area": "Area",
@@ -114,15 +101,14 @@ def _people_table(group: GroupResults, at_hand: Sequence[Results], standing: Sta
         told = (map(str, own[:_MOST_TOLD]) for own in standing.flags.values())
         columns["Stands out because"] = [" ".join(texts) for texts in told]
         about = f"The gravest concerns come first, and exclude nobody. {about}"
-    for score, (heading, meaning, written) in _LISTED_SCORES.items():
-        if score in rows and rows[score].notna().any():
-            columns[heading] = list(map(written, by_person[score].min().reindex(names)))
-            about += f" {meaning}"
+    listed = [score for score in _LISTED_SCORES if score in rows and rows[score].count()]
+    columns |= tables.columns_of(rows_of(by_person[listed].min().reindex(names)), *listed)
+    about = " ".join([about, *(_LISTED_SCORES[score] for score in listed)])
     # Scores of other methods or kinds of retest do not compare, so any mixture is shown.
     for key, heading in (("method", "Networks"), ("scope", "Retest")):
         if key in rows and rows[key].nunique() > 1:
             columns[heading] = by_person[key].first().reindex(names).fillna("n/a").tolist()
-    columns |= quality_columns([worst.get(name, {}) for name in names], unit(group))
+    columns |= tables.quality_columns([worst.get(name, {}) for name in names], unit(group))
     marked = {place for place, name in enumerate(names) if standing.flags[name]}
     return Table(columns, f"{about} {terms.EFFECTIVE} {terms.MOTION}", marked)
 
@@ -152,7 +138,7 @@ def _networks(group: GroupResults) -> Iterator[Block]:
         files["where people vary"] = group.path("variability", seg=method)
     yield file_links("Files", group.out_dir, files | {"template": group.path("template")})
     if first.recommended:
-        yield result_links(first, first.recommended, "Networks of the group's mean matrix")
+        yield tables.result_links(first, first.recommended, "Networks of the group's mean matrix")
 
 
 def _retest(group: GroupResults) -> Iterator[Block]:
@@ -176,10 +162,10 @@ def _method_tables(group: GroupResults, scores: pd.DataFrame) -> Iterator[Block]
     for scope in mean_scores.scopes(scores):
         by_subject = mean_scores.subject_means(scores, scope)
         about = (
-            f"Means over {averaged_over(by_subject)}. {terms.EXPLAINED} {terms.ERROR_RATIO} "
+            f"Means over {_averaged_over(by_subject)}. {terms.EXPLAINED} {terms.ERROR_RATIO} "
             f"{terms.MATRICES}"
         )
-        table = score_table(
+        table = tables.score_table(
             rows_of(mean_scores.every_method_means(by_subject)), list(SCORES), about
         )
         yield Folded(f"Every method and baseline, {scope}", [table])
@@ -187,7 +173,7 @@ def _method_tables(group: GroupResults, scores: pd.DataFrame) -> Iterator[Block]
         shown = reliability[reliability["measure"].isin(_RELIABILITY_TITLES)].dropna(subset="value")
         columns = {
             "Measure": [_RELIABILITY_TITLES[name] for name in shown["measure"]],
-            "People": [number(count, 0) for count in shown["n_subjects"]],
+            "People": [words.number(count, 0) for count in shown["n_subjects"]],
             "Value (95% CI)": list(
                 map(with_interval, shown["value"], shown["ci_low"], shown["ci_high"])
             ),
@@ -195,6 +181,18 @@ def _method_tables(group: GroupResults, scores: pd.DataFrame) -> Iterator[Block]
         yield Folded("Reliability of the connections", [Table(columns, terms.ICC)][: len(shown)])
     files = {name: group.path(name) for name in ("scores", "quality", "comparisons", "identity")}
     yield file_links("Files", group.out_dir, files)
+
+
+def _averaged_over(by_subject: pd.DataFrame) -> str:
+    """Say whom `comparable_means` keeps: "8 of 12 subjects; 4 have no template networks"."""
+    compared = mean_scores.comparable_means(by_subject)
+    kept, total = compared["participant_id"].nunique(), by_subject["participant_id"].nunique()
+    if not (lacking := total - kept):
+        return counted(total, "subject")
+    return (
+        f"{kept:,} of {counted(total, 'subject')}; {lacking:,} {'has' if lacking == 1 else 'have'} "
+        f"no {networks_of(mean_scores.single_subject_methods(compared)[0])}"
+    )
 
 
 def _icc(group: GroupResults) -> Iterator[Block]:
@@ -213,5 +211,5 @@ def _icc(group: GroupResults) -> Iterator[Block]:
         if f"{measure}_icc" in rows and rows[f"{measure}_icc"].notna().any():
             ends = (rows[f"{measure}_icc{end}"] for end in ("", "_low", "_high"))
             columns[heading] = list(map(with_interval, *ends))
-    about = f"{terms.ICC} Here it is for {whose_networks(method)}, with 95% intervals."
+    about = f"{terms.ICC} Here it is for {words.whose_networks(method)}, with 95% intervals."
     yield Table(columns, f"{about} {terms.AREA if is_map(group) else terms.NETWORK_MEASURES}")

@@ -4,44 +4,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from cord_fmri.analysis.methods import TEMPLATE
-from cord_fmri.analysis.subject.verdict import Verdict, session_name
 from cord_fmri.report.blocks import Block, Picture, Table, file_links, with_swatch
 from cord_fmri.report.drawing import maps
 from cord_fmri.report.drawing.svg import as_svg
 from cord_fmri.report.text import terms
-from cord_fmri.report.text.scores import map_against_fixed
 from cord_fmri.report.text.words import number, percent
 from cord_fmri.results.contrast import ContrastResults
 from cord_fmri.results.group import GroupResults
-from cord_fmri.results.maps import map_session
 from cord_fmri.results.reading import ResultFiles
 from cord_fmri.results.subject import Results
 
 _ENDINGS = (".nii.gz", ".dlabel.nii", ".dscalar.nii", ".label.gii", ".shape.gii")
 _SIDES = {"": {}, " (left)": {"hemi": "L"}, " (right)": {"hemi": "R"}}
-
-
-def opening_lines(results: Results, scores: pd.DataFrame, verdict: Verdict) -> list[str]:
-    first, lines = map_session(results.first), []
-    if not first.problem:
-        fixed, atlas = first.template, results.settings["atlas"]
-        moved = np.mean((first.labels() != fixed.labels)[first.labels() >= 0])
-        lines.append(
-            f"The map of {first.label} is this person's version of the {len(fixed.names)} networks "
-            f"of {atlas}: {moved:.0%} of the cortex is in another network than in the template."
-        )
-    if values := verdict.agreements:
-        worst = min(values, key=values.__getitem__)
-        kept = f"In {session_name(worst)}, {values[worst]:.0%} of the cortex keeps its network"
-        if results.record["Scope"] == "within-session":
-            kept = f"Within that session, which flatters, {values[worst]:.0%} keeps its network"
-        lines[0] += f" {kept}; strangers' maps share much of it too."
-        row = scores.set_index("retest").loc[[worst]]
-        lines.append(map_against_fixed(row, "The map accounts"))
-    return lines
 
 
 def own_map(results: Results) -> Iterator[Block]:
@@ -72,18 +48,6 @@ def own_map(results: Results) -> Iterator[Block]:
     for label, own in tables.items():
         columns[f"{label}: mean r within"] = list(map(number, own["within"]))
     yield Table(columns, terms.AREA)
-
-
-def score_table(scores: pd.DataFrame) -> Table:
-    columns = {
-        "Retest": scores["retest"].tolist(),
-        "Cortex kept": list(map(percent, scores["agreement"])),
-        "Explained": list(map(percent, scores["explained"])),
-        "By the fixed template": list(map(percent, scores["explained_fixed"])),
-        "Homogeneity": list(map(number, scores["homogeneity"])),
-        "Of the fixed template": list(map(number, scores["homogeneity_fixed"])),
-    }
-    return Table(columns, f"{terms.KEPT} {terms.MAP_SCORES}")
 
 
 def group_maps(group: GroupResults) -> Iterator[Block]:

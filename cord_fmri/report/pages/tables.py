@@ -1,37 +1,65 @@
-"""The tables of networks, scores and quality that a subject's page and the group's share."""
+"""The tables of the pages: of networks, regions, scores and quality."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from cord_fmri.analysis.group.mean_scores import SCORE_KINDS
 from cord_fmri.analysis.methods import METHODS
 from cord_fmri.analysis.naming.lobes import LOBES, coordinates, in_mni, lobe_numbers
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.report.blocks import Table, file_links, with_swatch
+from cord_fmri.report.choice import Matches
 from cord_fmri.report.drawing.marks import MOST_NAMED, networks_by_size
-from cord_fmri.report.text import terms
-from cord_fmri.report.text.scores import SCORES, Matches
-from cord_fmri.report.text.words import NOT_KNOWN, in_order, number, sentence, title_of, unit_of
+from cord_fmri.report.text import terms, words
+from cord_fmri.report.text.words import NOT_KNOWN, SCORES, Row, number, p_cell, percent
 from cord_fmri.results.session import SessionResults
 
-Row = Mapping[Any, Any]
 _DOUBTFUL = 0.5  # a confidence under this
-# Each quality figure's heading, and its decimal places.
-_QUALITY = {
-    "minutes_kept": ("Minutes kept", 1),
-    "n_effective": ("Effective samples", 0),
-    "mean_fd": ("Motion (mm)", 2),
-    "usable_rois": ("Usable {}s", 0),
-    "cortex_covered": ("Share of cortex with signal", 2),
-    "volumes_kept": ("Volumes kept", 0),
-    "dropped_motion": ("Left out for motion", 0),
-    "dropped_outlier": ("Left out as outliers", 0),
-    "dropped_missing": ("Blank", 0),
+_whole = partial(number, places=0)
+# The heading that a page gives to a column of the output's tables, and how it writes a cell.
+_Columns = dict[str, tuple[str, Callable[[Any], str]]]
+_QUALITY: _Columns = {
+    "minutes_kept": ("Minutes kept", partial(number, places=1)),
+    "n_effective": ("Effective samples", _whole),
+    "mean_fd": ("Motion (mm)", number),
+    "usable_regions": ("Usable regions", _whole),
+    "usable_voxels": ("Usable voxels", _whole),
+    "cortex_covered": ("Share of cortex with signal", number),
+    "volumes_kept": ("Volumes kept", _whole),
+    "dropped_motion": ("Left out for motion", _whole),
+    "dropped_outlier": ("Left out as outliers", _whole),
+    "dropped_missing": ("Blank", _whole),
 }
+_COLUMNS: _Columns = {
+    "method": ("Method", words.title_of),
+    "retest": ("Retest", str),
+    "matrix": ("Matrix", str),
+    "subjects": ("People", _whole),
+    "n_clusters": ("Networks", _whole),
+    **{name: (title, percent if name == "explained" else number) for name, title in SCORES.items()},
+    "agreement": ("Cortex kept", percent),
+    "explained_fixed": ("By the fixed template", percent),
+    "homogeneity": ("Homogeneity", number),
+    "homogeneity_fixed": ("Of the fixed template", number),
+    **_QUALITY,
+    "d": ("d", number),
+    "p_fwe": ("Corrected p", p_cell),
+    "q": ("False discovery q", p_cell),
+    "p_nbs": ("p of its linked set", p_cell),
+    "icc": ("ICC", number),
+}
+
+
+def columns_of(rows: Sequence[Row], *names: str) -> dict[str, list[str]]:
+    """Write out those of the named columns that some row knows."""
+    known = [name for name in names if not all(pd.isna(row.get(name)) for row in rows)]
+    return {_COLUMNS[name][0]: [_COLUMNS[name][1](row.get(name)) for row in rows] for name in known}
 
 
 def network_table(
@@ -41,11 +69,11 @@ def network_table(
     networks, confidence = session.named_labels(method), _confidence(session.nodes(method))
     sizes, shown, about = networks.sizes, networks_by_size(networks)[:MOST_NAMED], []
     names = [with_swatch(networks.names[label], networks.colours[label]) for label in shown]
-    columns: dict[str, Sequence[str]] = {sentence(unit_of(method)): names}
-    columns[f"{sentence(noun)}s"] = [number(size, 0) for size in sizes[shown]]
+    columns: dict[str, Sequence[str]] = {words.sentence(words.unit_of(method)): names}
+    columns[f"{noun.capitalize()}s"] = list(map(_whole, sizes[shown]))
     if not np.isnan(confidence).all():
         doubtful = networks.labels[confidence < _DOUBTFUL]
-        columns["Doubtful"] = [number(np.sum(doubtful == label), 0) for label in shown]
+        columns["Doubtful"] = [_whole(np.sum(doubtful == label)) for label in shown]
         about.append(f"{terms.CONFIDENCE} Under {_DOUBTFUL} it is doubtful.")
     if matched:
         columns[f"Overlap with {matched.retest.label}"] = list(map(number, matched.dice[shown]))
@@ -100,17 +128,12 @@ def result_links(session: SessionResults, method: str, lead: str) -> Markup:
     return file_links(lead, session.out_dir, files)
 
 
-def rows_of(table: pd.DataFrame) -> list[Row]:
-    """The rows as dicts, in a tenth of the time of pandas' `to_dict`."""
-    return [dict(zip(table.columns.tolist(), row, strict=True)) for row in table.to_numpy(object)]
-
-
 def score_table(rows: Sequence[Row], measures: Sequence[str], about: str) -> Table:
     """Each of our methods, shaded, and then its baselines.
 
     A row is of a method and retest, or of a method with its number of `subjects`.
     """
-    names = in_order(row["method"] for row in rows)
+    names = words.in_order(row["method"] for row in rows)
     retests = list(dict.fromkeys(row.get("retest") for row in rows))
 
     def place(row: Row) -> tuple[int, ...]:
@@ -118,36 +141,20 @@ def score_table(rows: Sequence[Row], measures: Sequence[str], about: str) -> Tab
         return retests.index(row.get("retest")), names.index(owner), names.index(row["method"])
 
     rows = sorted(rows, key=place)
-    columns = {"Method": [title_of(row["method"]) for row in rows]}
-    if any(retests):
-        columns["Retest"] = [row["retest"] for row in rows]
-    else:
-        columns["People"] = [number(row["subjects"], 0) for row in rows]
-    columns["Networks"] = [number(row["n_clusters"], 0) for row in rows]
-    for measure in measures:
-        if not all(pd.isna(row[measure]) for row in rows):
-            columns[SCORES[measure].title] = [SCORES[measure].written(row[measure]) for row in rows]
-    if not all(SCORES[measure].of_networks for measure in measures):
-        columns["Matrix"] = [row["matrix"] for row in rows]
+    matrix = ["matrix"] * any(not SCORE_KINDS[measure].of_networks for measure in measures)
+    columns = columns_of(rows, "method", "retest", "subjects", "n_clusters", *measures, *matrix)
     return Table(columns, about, {at for at, row in enumerate(rows) if row["method"] in METHODS})
 
 
-def quality_columns(figures: Sequence[Mapping[str, Any]], noun: str) -> dict[str, list[str]]:
-    """A column for each quality figure that some row knows, and that is not 0 throughout."""
-    figures = [_comparable(row) for row in figures]
-    return {
-        heading.format(noun): [number(row.get(key), places) for row in figures]
-        for key, (heading, places) in _QUALITY.items()
-        if any(not pd.isna(row.get(key)) and row[key] for row in figures)
-    }
-
-
-def _comparable(quality: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A map has no regions and no whitened series, so other figures take their places."""
-    if "usable_rois" in quality:
-        return quality
-    effective, covered = quality.get("n_effective_denoised"), quality.get("mean_coverage")
-    return {**quality, "n_effective": effective, "cortex_covered": covered}
+def quality_columns(figures: Sequence[Row], noun: str) -> dict[str, list[str]]:
+    """A column for each quality figure that is known, and not 0 throughout."""
+    rows = [{**row, f"usable_{noun}s": row.get("usable_rois")} for row in figures]
+    # A map has no regions and no whitened series, so other figures take their places.
+    for row in rows:
+        if "usable_rois" not in row:
+            row["n_effective"] = row.get("n_effective_denoised")
+            row["cortex_covered"] = row.get("mean_coverage")
+    return columns_of(rows, *(name for name in _QUALITY if any(row.get(name) for row in rows)))
 
 
 def _place(x: float, lobe: int) -> str:

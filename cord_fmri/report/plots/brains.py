@@ -8,19 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
 from cord_fmri.errors import InputError, counted
-from cord_fmri.report.choice import AnyResults, is_map, is_voxelwise, pick
+from cord_fmri.report.choice import AnyResults, is_map, is_voxelwise, pick, retest_matches
 from cord_fmri.report.drawing import cortex, glass, maps, marks
 from cord_fmri.report.drawing.axes import draw
 from cord_fmri.report.drawing.glass import MOST_PANELS
 from cord_fmri.report.drawing.slices import slices
-from cord_fmri.report.plots.docstrings import with_shared_parts
-from cord_fmri.report.text.scores import retest_matches
 from cord_fmri.results.group import GroupResults
 from cord_fmri.results.maps import map_session
 from cord_fmri.results.subject import Results
 
 
-@with_shared_parts
 def plot_networks(
     results: AnyResults,
     method: str | None = None,
@@ -43,7 +40,6 @@ def plot_networks(
     return draw(ax, glass.networks(scan, method, glass.network_markers(results, method)), 6, legend)
 
 
-@with_shared_parts
 def plot_network_panels(
     results: AnyResults,
     method: str | None = None,
@@ -79,7 +75,6 @@ def plot_network_panels(
     return draw(ax, glass.panels(scan, panels, key), 10)
 
 
-@with_shared_parts
 def plot_surface(
     results: AnyResults,
     method: str | None = None,
@@ -108,7 +103,6 @@ def plot_surface(
     return draw(ax, drawing, 7, legend)
 
 
-@with_shared_parts
 def plot_slices(
     results: AnyResults,
     method: str | None = None,
@@ -136,7 +130,6 @@ def plot_slices(
     return draw(ax, slices(scan, method, cuts, numbered), 10)
 
 
-@with_shared_parts
 def view_networks(
     results: AnyResults, method: str | None = None, session: str | int | None = None
 ) -> Any:
@@ -172,7 +165,6 @@ def view_networks(
     return view
 
 
-@with_shared_parts
 def plot_map(
     results: AnyResults,
     session: str | int | None = None,
@@ -196,7 +188,6 @@ def plot_map(
     return draw(ax, maps.networks(results, session), 9, legend)
 
 
-@with_shared_parts
 def plot_map_network(
     results: AnyResults, network: str, session: str | int | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -216,7 +207,6 @@ def plot_map_network(
     return draw(ax, maps.one_network(results, network, session), 9)
 
 
-@with_shared_parts
 def plot_map_confidence(
     results: Results, session: str | int | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -229,7 +219,6 @@ def plot_map_confidence(
     return draw(ax, maps.confidence(map_session(results.session(session))), 9)
 
 
-@with_shared_parts
 def plot_map_variability(group: GroupResults, *, ax: Axes | None = None) -> Axes:
     """Plot the chance that two people of the group have a vertex in different networks.
 
@@ -240,7 +229,6 @@ def plot_map_variability(group: GroupResults, *, ax: Axes | None = None) -> Axes
     return draw(ax, maps.variability(group), 9)
 
 
-@with_shared_parts
 def plot_map_contrast(
     group: GroupResults,
     contrast: str | None = None,

@@ -16,14 +16,12 @@ from cord_fmri.report.drawing.glass import Panel
 from cord_fmri.report.drawing.marks import BLUE, Drawing
 from cord_fmri.report.plots.brains import plot_map_variability
 from cord_fmri.report.plots.charts import chart, shade_below_diagonal
-from cord_fmri.report.plots.docstrings import with_shared_parts
 from cord_fmri.results.group import GroupResults, common_method
 from cord_fmri.results.subject import Results
 
 _MOST_PEOPLE = 12
 
 
-@with_shared_parts
 def plot_probability(
     group: GroupResults, method: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -46,7 +44,6 @@ def probability(group: GroupResults, method: str | None) -> Drawing:
     return glass.panels(group.session(), panels, glass.graded_key("of people"))
 
 
-@with_shared_parts
 def plot_gallery(
     group: GroupResults,
     network: str | None = None,
@@ -86,7 +83,6 @@ def plot_gallery(
     return draw(ax, glass.panels(group.session(), panels, key), 10)
 
 
-@with_shared_parts
 def plot_variability(
     group: GroupResults, method: str | None = None, *, brains: bool = False, ax: Axes | None = None
 ) -> Axes:

@@ -18,7 +18,6 @@ from cord_fmri.report.drawing.axes import canvas, draw, plain, title
 from cord_fmri.report.drawing.marks import BLUE, GREY, INK, Drawing, Label, Marker, shortened
 from cord_fmri.report.drawing.matrix import RED_BLUE
 from cord_fmri.report.plots import charts
-from cord_fmri.report.plots.docstrings import with_shared_parts
 from cord_fmri.report.plots.matrices import named_cells
 from cord_fmri.report.text.findings import EDGE, effect_words, means_of, networks_in, ranked
 from cord_fmri.report.text.words import tested_title
@@ -37,7 +36,6 @@ _MEASURE_TITLES = {
 _MOST_EDGES = 300  # more would hide the brain
 
 
-@with_shared_parts
 def plot_values(
     contrast: ContrastResults, test: Mapping[Any, Any] | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -95,7 +93,6 @@ def plot_values(
     return ax
 
 
-@with_shared_parts
 def plot_effects(
     contrast: ContrastResults,
     measure: str = "within",
@@ -138,7 +135,6 @@ def plot_effects(
     return ax
 
 
-@with_shared_parts
 def plot_effect_matrix(
     contrast: ContrastResults,
     method: str | None = None,
@@ -173,7 +169,6 @@ def plot_effect_matrix(
     return ax
 
 
-@with_shared_parts
 def plot_edges(
     contrast: ContrastResults,
     correction: str = "p_fwe",
@@ -221,7 +216,6 @@ def plot_edges(
     return ax
 
 
-@with_shared_parts
 def plot_balance(
     contrast: ContrastResults, figure: str = "motion", *, ax: Axes | None = None
 ) -> Axes:

@@ -12,13 +12,11 @@ from cord_fmri.report.choice import AnyResults, is_voxelwise, measured_matrix, o
 from cord_fmri.report.drawing.axes import canvas, draw, plain, title
 from cord_fmri.report.drawing.marks import INK, MOST_NAMED, networks_by_size, shortened
 from cord_fmri.report.drawing.matrix import MOST_CLUSTERS, colour_limit, matrix
-from cord_fmri.report.plots.docstrings import with_shared_parts
 from cord_fmri.report.text.words import title_of
 from cord_fmri.results.palette import NamedLabels
 from cord_fmri.results.session import SessionResults
 
 
-@with_shared_parts
 def plot_matrix(
     results: AnyResults,
     method: str | None = None,
@@ -60,7 +58,6 @@ def plot_matrix(
     return ax
 
 
-@with_shared_parts
 def plot_overlap(
     results: AnyResults,
     method: str | None = None,

@@ -12,14 +12,11 @@ from cord_fmri.report.choice import pick_retest, refuse_map
 from cord_fmri.report.drawing.marks import GREY
 from cord_fmri.report.plots import charts
 from cord_fmri.report.plots.charts import MOST_DOTS, look
-from cord_fmri.report.plots.docstrings import with_shared_parts
-from cord_fmri.report.text.scores import SCORES
-from cord_fmri.report.text.words import in_order, title_of
+from cord_fmri.report.text.words import SCORES, in_order, title_of
 from cord_fmri.results.group import GroupResults
 from cord_fmri.results.subject import Results
 
 
-@with_shared_parts
 def plot_scores(
     results: Results,
     measure: str = "error_ratio",
@@ -39,7 +36,6 @@ def plot_scores(
     return _draw_scores(ax, mean_scores.without_trivial_ari(results.scores), measure, method)
 
 
-@with_shared_parts
 def plot_cohort_scores(
     group: GroupResults,
     measure: str = "error_ratio",
@@ -61,7 +57,6 @@ def plot_cohort_scores(
     return _draw_scores(ax, mean_scores.comparable_means(by_subject), measure, method)
 
 
-@with_shared_parts
 def plot_comparisons(
     group: GroupResults,
     method: str | None = None,
@@ -76,20 +71,19 @@ def plot_comparisons(
     --------
     >>> ax = plot_comparisons(group, "stable", "retest_r")
     """
-    score, scope, table = SCORES[_known(measure)], _pick_scope(group, scope), group.comparisons
+    score, scope, table = _kind_of(measure), _pick_scope(group, scope), group.comparisons
     fixed = (table["measure"] == "ari") & (table["against"] == "atlas")  # format 1 has this
     table = table[(table["scope"] == scope) & (table["measure"] == measure) & ~fixed]
     method = _pick_method(table, method, measure)
     table = table[table["method"] == method].set_index("against")
     others, side = in_order(table.index), "above" if score.better > 0 else "below"
-    label = f"{score.title}: {title_of(method)} minus each\n({side} 0 favours it)"
+    label = f"{SCORES[measure]}: {title_of(method)} minus each\n({side} 0 favours it)"
     ax = charts.row_chart(ax, label, list(map(title_of, others)))
     differences = table.loc[others, ["difference", "ci_low", "ci_high"]]
     charts.intervals(ax, differences.to_numpy(float), look(method))
     return ax
 
 
-@with_shared_parts
 def plot_individuality(group: GroupResults, *, ax: Axes | None = None) -> Axes:
     """Plot each subject's ARI with their own retest against that with other people's.
 
@@ -107,7 +101,6 @@ def plot_individuality(group: GroupResults, *, ax: Axes | None = None) -> Axes:
     return charts.shade_below_diagonal(ax, low - 0.02, high + 0.04)
 
 
-@with_shared_parts
 def plot_quality(group: GroupResults, scope: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Plot each subject's retest r against the head motion of the scan that was clustered.
 
@@ -122,7 +115,7 @@ def plot_quality(group: GroupResults, scope: str | None = None, *, ax: Axes | No
     score, column, label = mean_scores.leading_score(means), "n_effective", "Effective samples"
     if means["mean_fd"].notna().any():
         column, label = "mean_fd", "Mean framewise displacement (mm)"
-    ax = charts.chart(ax, label, SCORES[score].title)
+    ax = charts.chart(ax, label, SCORES[score])
     return _draw_people(ax, mean_scores.recommended_rows(means), column, score)
 
 
@@ -135,10 +128,10 @@ def _draw_people(ax: Axes, table: pd.DataFrame, x: str, y: str) -> Axes:
 
 
 def _draw_scores(ax: Axes | None, scores: pd.DataFrame, measure: str, method: str | None) -> Axes:
-    score, scores = SCORES[_known(measure)], scores[scores[measure].notna()]
+    score, scores = _kind_of(measure), scores[scores[measure].notna()]
     blocks = _comparable_rows(scores, measure, _pick_method(scores, method, measure))
     names = [name for block in blocks.values() for name in ("", *block)]
-    label = f"{score.title} ({'higher' if score.better > 0 else 'lower'} is better)"
+    label = f"{SCORES[measure]} ({'higher' if score.better > 0 else 'lower'} is better)"
     ax = charts.row_chart(ax, label, list(map(title_of, names)))
     headings, beside = iter(blocks), ax.get_yaxis_transform()
     for row, name in enumerate(names):
@@ -167,7 +160,7 @@ def _comparable_rows(scores: pd.DataFrame, measure: str, method: str) -> dict[st
     rivals = in_order(
         name for name in mean_scores.comparable_with(scores, method, measure) if name not in METHODS
     )
-    if SCORES[measure].of_networks:
+    if _kind_of(measure).of_networks:
         alike = {"With its baselines": [method, *rivals]}
         return alike | ({"Not comparable: other numbers": others} if others else {})
     matrix = scores.drop_duplicates("method").set_index("method")["matrix"]
@@ -177,10 +170,10 @@ def _comparable_rows(scores: pd.DataFrame, measure: str, method: str) -> dict[st
     return blocks
 
 
-def _known(measure: str) -> str:
+def _kind_of(measure: str) -> mean_scores.ScoreKind:
     if measure not in SCORES:
         raise InputError(f"There is no measure {measure}. {suggestion(measure, SCORES)}")
-    return measure
+    return mean_scores.SCORE_KINDS[measure]
 
 
 def _pick_scope(group: GroupResults, wanted: str | None) -> str:

@@ -13,14 +13,12 @@ from cord_fmri.report.drawing.marks import GREY, INK, ORANGE, WHOLE_NAME, networ
 from cord_fmri.report.plots import charts
 from cord_fmri.report.plots.brains import plot_map_confidence
 from cord_fmri.report.plots.charts import chart, key_above, log_scale, look, with_looks
-from cord_fmri.report.plots.docstrings import with_shared_parts
 from cord_fmri.report.text.words import in_order, title_of
 from cord_fmri.results.subject import Results
 
 _THRESHOLDS = {"theory": ("Theory", ":"), "cv": ("Cross-validated", "--")}
 
 
-@with_shared_parts
 def plot_loss(results: Results, retest: str | int | None = None, *, ax: Axes | None = None) -> Axes:
     """Plot the retest's loss against the number of clusters, with CORD's thresholds marked.
 
@@ -57,7 +55,6 @@ def plot_loss(results: Results, retest: str | int | None = None, *, ax: Axes | N
     return key_above(ax, 2)
 
 
-@with_shared_parts
 def plot_crossvalidation(
     results: Results, session: str | int | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -90,7 +87,6 @@ def _mark_threshold(ax: Axes, which: str, value: float, form: str) -> None:
     ax.axvline(value, color=ORANGE, linestyle=dashes, lw=0.9, label=f"{name}: {value:{form}}")
 
 
-@with_shared_parts
 def plot_confidence(
     results: Results,
     method: str | None = None,
@@ -123,7 +119,6 @@ def plot_confidence(
     return ax
 
 
-@with_shared_parts
 def plot_sizes(results: Results, method: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Plot each cluster's size against its rank, in the first five sessions.
 
@@ -142,7 +137,6 @@ def plot_sizes(results: Results, method: str | None = None, *, ax: Axes | None =
     return key_above(ax, 3)
 
 
-@with_shared_parts
 def plot_duration(results: Results, *, ax: Axes | None = None) -> Axes:
     """Plot the scores on the last retest against the minutes of earlier data that were fitted.
 
@@ -172,7 +166,6 @@ def plot_duration(results: Results, *, ax: Axes | None = None) -> Axes:
     return key_above(ax, 1)
 
 
-@with_shared_parts
 def plot_carpet(
     results: Results, session: str | int | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -190,7 +183,6 @@ def plot_carpet(
     return draw(ax, carpet(results.session(session)), 8)
 
 
-@with_shared_parts
 def plot_autocorrelation(results: Results, *, ax: Axes | None = None) -> Axes:
     """Plot the first five sessions' autocorrelation, before prewhitening (dashed) and after.
 
@@ -213,7 +205,6 @@ def plot_autocorrelation(results: Results, *, ax: Axes | None = None) -> Axes:
     return key_above(ax, 2)
 
 
-@with_shared_parts
 def plot_coverage(results: Results, *, ax: Axes | None = None) -> Axes:
     """Plot the share of each region that has signal, in the first five sessions.
 

@@ -1,6 +1,6 @@
 """What a contrast found, in sentences that a paper could use. All come from its tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from cord_fmri.errors import counted
 from cord_fmri.report.text import terms
 from cord_fmri.report.text.words import (
+    Row,
     joined,
     number,
     p_value,
@@ -19,7 +20,6 @@ from cord_fmri.report.text.words import (
 )
 from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
 
-Row = Mapping[Any, Any]
 MEASURE, EDGE = ["measure", "cluster_name", "other_name"], ["node_a", "node_b"]
 _MOST_GROUPS = 4
 _MEASURES = {

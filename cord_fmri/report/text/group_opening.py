@@ -4,22 +4,16 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from cord_fmri.analysis.group.mean_scores import (
-    comparable_means,
-    method_means,
-    scopes,
-    scored_rows,
-    single_subject_methods,
-    subject_means,
-)
+from cord_fmri.analysis.group import mean_scores
 from cord_fmri.analysis.group.standing import Standing, group_standing
 from cord_fmri.analysis.methods import TEMPLATE
 from cord_fmri.analysis.subject.verdict import NOT_SOUGHT
 from cord_fmri.errors import listing
 from cord_fmri.report.blocks import Opening
+from cord_fmri.report.choice import is_map
 from cord_fmri.report.text import terms
 from cord_fmri.report.text.findings import contrast_title, has_effect, headline
-from cord_fmri.report.text.scores import against_fixed, map_against_fixed
+from cord_fmri.report.text.subject_opening import against_fixed, map_against_fixed
 from cord_fmri.report.text.words import networks_of, number, people, sentence
 from cord_fmri.results.contrast import ContrastResults
 from cord_fmri.results.group import GroupResults
@@ -66,21 +60,22 @@ def cohort_warning(standing: Standing) -> str:
 
 def networks_finding(group: GroupResults) -> list[str]:
     """A headline on whether people's networks are their own, and then its evidence."""
-    is_map = group.settings["atlas_kind"] == "map"
-    if not (is_map or single_subject_methods(group.scores)):
+    if not (is_map(group) or mean_scores.single_subject_methods(group.scores)):
         return [NOT_SOUGHT if group.settings.get("methods") == [] else "Nobody has networks."]
-    scores = scored_rows(group.scores)
-    if not (known := scopes(scores)) or not (is_map or single_subject_methods(scores)):
+    scores = mean_scores.scored_rows(group.scores)
+    known = mean_scores.scopes(scores)
+    if not known or not (is_map(group) or mean_scores.single_subject_methods(scores)):
         return ["Nobody has a retest that could be scored, so the networks were not checked."]
-    if is_map:
+    if is_map(group):
         method, whose = TEMPLATE, "People's maps"
         alike = scores[scores["scope"] == known[0]]
         means = alike.groupby("participant_id").mean(numeric_only=True)
         explained = map_against_fixed(means, "They account")
         alone = f"{whose} keep {means['agreement'].mean():.0%} of the cortex in its network."
     else:
-        means = method_means(comparable_means(subject_means(scores, known[0])))
-        method = single_subject_methods(means)[0]
+        compared = mean_scores.comparable_means(mean_scores.subject_means(scores, known[0]))
+        means = mean_scores.method_means(compared)
+        method = mean_scores.single_subject_methods(means)[0]
         whose, mean = f"People's {networks_of(method)}", means.set_index("method")["ari"][method]
         explained = against_fixed(means, method, "the retest's connections")
         alone = f"{whose} agree with their retest at {number(mean)} ({_SCALE})."

@@ -1,7 +1,7 @@
-"""Small pieces of English, and what the methods and their baselines are called."""
+"""Small pieces of English, and what the methods, their baselines and the scores are called."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,14 @@ from cord_fmri.analysis.methods import METHODS, by_preference
 from cord_fmri.clustering.arrays import Integers
 from cord_fmri.errors import counted
 
+Row = Mapping[Any, Any]
 NOT_KNOWN = "n/a"
+SCORES = {
+    "ari": "Agreement",
+    "explained": "Explained",
+    "retest_r": "Retest r",
+    "error_ratio": "Error ratio",
+}
 # Each baseline's title, and its name within a sentence.
 BASELINES = {
     "atlas": ("Fixed atlas", "the atlas's fixed networks"),
@@ -29,6 +36,11 @@ BASELINES = {
     "raw": ("Whitened matrix", "the whitened matrix as it is"),
     "identity": ("No correlation", "the identity matrix"),
 }
+
+
+def rows_of(table: pd.DataFrame) -> list[Row]:
+    """The rows as dicts, in a tenth of the time of pandas' `to_dict`."""
+    return [dict(zip(table.columns.tolist(), row, strict=True)) for row in table.to_numpy(object)]
 
 
 def baseline_kind(name: str) -> str:
@@ -100,6 +112,10 @@ def places_for(low: float, high: float) -> int:
 def p_value(p: float) -> str:
     """A p value as it follows "p": "< 0.001" or "= 0.012"."""
     return "< 0.001" if p < 0.001 else f"= {p:.3f}"
+
+
+def p_cell(p: float) -> str:
+    return NOT_KNOWN if pd.isna(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def people(count: int) -> str:
