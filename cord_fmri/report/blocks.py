@@ -9,6 +9,7 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 _MOST_WORDS = 97  # of an opening, which leaves room for "Take care:"
+_LINK = Markup('<a href="{}">{}</a>')
 _NUMBER = re.compile(r"[-<]?\d[\d,.]*%?($| \()|n/a$|$")
 
 
@@ -105,16 +106,16 @@ class Article:
         return words[:1].upper() + words[1:]
 
 
-def link(text: str, file: str, place: str = "") -> Markup:
-    """Link to a file of the output folder. `place` names an analysis on a page."""
-    address = quote(file) + (f"#{quote(place)}" if place else "")
-    return Markup('<a href="{}">{}</a>').format(address, text)
+def page_link(person: str, out_dir: Path, analysis: str) -> str:
+    """A person's name, as a link to an analysis on their page if they have one."""
+    address = f"{quote(person)}.html#{quote(analysis)}"
+    return _LINK.format(address, person) if (out_dir / f"{person}.html").exists() else person
 
 
 def file_links(lead: str, out_dir: Path, files: Mapping[str, Path]) -> Markup:
     """A sentence with a link to each of these files that exists."""
     links = [
-        link(text, path.relative_to(out_dir).as_posix())
+        _LINK.format(quote(path.relative_to(out_dir).as_posix()), text)
         for text, path in files.items()
         if path.exists()
     ]

@@ -12,8 +12,8 @@ from cord_fmri import load_group_results, load_results, plotting
 from cord_fmri.analysis.group.mean_scores import every_method_means, subject_means
 from cord_fmri.analysis.group.standing import cohort_standing
 from cord_fmri.analysis.subject.concerns import Concern, Kind
-from cord_fmri.report.text.group_opening import cohort_warning
 from cord_fmri.report.text.methods_text import methods_section
+from cord_fmri.report.text.openings import cohort_warning
 from cord_fmri.report.text.terms import POOR_ICC
 
 WHY = "Stands out because"

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cord_fmri.analysis.naming.known_networks import Landmarks, Namesake
-from cord_fmri.analysis.naming.lobes import NOT_CORTEX, coordinates, in_mni
-from cord_fmri.analysis.naming.places import ClusterPlaces, touching
+from cord_fmri.analysis.naming.lobes import NOT_CORTEX, ClusterPlaces, coordinates, in_mni, touching
 from cord_fmri.clustering.agreement import match_clusters, overlap
 from cord_fmri.clustering.arrays import Integers
 from cord_fmri.inputs.names import Entities

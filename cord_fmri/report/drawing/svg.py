@@ -86,26 +86,12 @@ def _document(placed: Sequence[Mark], width: float, height: float) -> str:
     shapes: dict[str, int] = {}  # each is written once, and then used by its number
     elements = []
     for mark in placed:
-        match mark:
-            case Dots(points, marker):
-                paint = _paint(marker.face, marker.edge, marker.edge_width)
-                shape = f'd="{_marker_path(marker.shape, marker.size)}" {paint}'
-            case Lines(_, colour, weight, style, origin):
-                paint = (
-                    _paint(colour, colour, 0)
-                    if style == "filled"
-                    else _paint("none", colour, weight)
-                )
-                dashes = ' stroke-dasharray="2.2 1"' * (style == "dashed")
-                shape, points = (
-                    f'd="{_path(mark.points.tobytes())}" {paint}{dashes}',
-                    np.array([origin]),
-                )
-            case _:
-                elements.append(_text(mark) if isinstance(mark, Label) else _image(mark))
-                continue
-        use = f'<use xlink:href="#s{shapes.setdefault(shape, len(shapes))}"'
-        elements += [f'{use} x="{x:.1f}" y="{y:.1f}"/>' for x, y in points.tolist()]
+        if isinstance(mark, Dots | Lines):
+            use = f'<use xlink:href="#s{shapes.setdefault(_shape(mark), len(shapes))}"'
+            places = mark.points.tolist() if isinstance(mark, Dots) else [mark.origin]
+            elements += [f'{use} x="{x:.1f}" y="{y:.1f}"/>' for x, y in places]
+        else:
+            elements.append(_text(mark) if isinstance(mark, Label) else _image(mark))
     defined = "".join(f'<path id="s{number}" {shape}/>' for shape, number in shapes.items())
     return (
         '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
@@ -116,8 +102,17 @@ def _document(placed: Sequence[Mark], width: float, height: float) -> str:
     )
 
 
-def _paint(face: str, edge: str, width: float) -> str:
-    return f'fill="{escape(face)}" stroke="{escape(edge)}" stroke-width="{width}"'
+def _shape(mark: Dots | Lines) -> str:
+    """The attributes of a path."""
+    if isinstance(mark, Dots):
+        shape, size, face, edge, width = mark.marker
+        path, dashes = _marker_path(shape, size), "none"
+    else:
+        face, edge = (mark.colour, "none") if mark.style == "filled" else ("none", mark.colour)
+        path, width = _path(mark.points.tobytes()), mark.width
+        dashes = "2.2 1" if mark.style == "dashed" else "none"
+    paint = f'fill="{escape(face)}" stroke="{escape(edge)}" stroke-width="{width}"'
+    return f'd="{path}" {paint} stroke-dasharray="{dashes}"'
 
 
 @lru_cache(maxsize=32)  # the brain's outlines are the same on every page

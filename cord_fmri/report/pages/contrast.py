@@ -5,10 +5,18 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from cord_fmri.errors import counted
-from cord_fmri.report.blocks import Block, Folded, Picture, Prose, Section, Table, file_links
+from cord_fmri.report.blocks import (
+    Block,
+    Folded,
+    Picture,
+    Prose,
+    Section,
+    Table,
+    file_links,
+)
 from cord_fmri.report.choice import is_map
-from cord_fmri.report.drawing.svg import WIDE
-from cord_fmri.report.pages.maps import effect_map
+from cord_fmri.report.drawing import maps
+from cord_fmri.report.drawing.svg import WIDE, as_svg
 from cord_fmri.report.pages.tables import columns_of
 from cord_fmri.report.plots import effects
 from cord_fmri.report.plots.charts import chart_svg
@@ -31,7 +39,7 @@ def contrast_section(contrast: ContrastResults) -> Section:
         Prose(findings.finding(contrast)),
         *_values(contrast),
         model,
-        *(effect_map(contrast) if is_map(contrast.group) else ()),
+        *(_vertices(contrast) if is_map(contrast.group) else ()),
         *_measures(contrast),
         *(_edges(contrast) if contrast.has("edges") else ()),
         Folded("Who was tested", list(_sample(contrast))),
@@ -54,6 +62,16 @@ def _values(contrast: ContrastResults) -> Iterator[Picture]:
         svg = chart_svg(effects.plot_values, contrast, test, height=2.3)
         named = {"contrast": contrast.label, "desc": str(place)}
         yield Picture(svg, sentence(findings.measure_name(test)), caption, "values", named)
+
+
+def _vertices(contrast: ContrastResults) -> Iterator[Block]:
+    if contrast.vertices["t"].notna().any():
+        svg = as_svg([maps.effect(contrast.group, contrast.label)])
+        caption = (
+            "The network with the strongest effect on which points belong to it. A line surrounds "
+            "any that survive correction. Grey was not tested: there nearly all belong, or none."
+        )
+        yield Picture(svg, "Point by point", caption, "map", {"contrast": contrast.label})
 
 
 def _measures(contrast: ContrastResults) -> Iterator[Block]:

@@ -14,13 +14,13 @@ from cord_fmri.report.text.words import networks_of, sentence
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results
 
-_MOST_SESSIONS = 4  # drawn on a page, whose time and length must not grow with a long study
+MOST_SESSIONS = 4  # drawn on a page, whose time and length must not grow with a long study
 
 
 def networks(results: AnyResults, method: str) -> Iterator[Picture]:
     """The first sessions' networks side by side, on a brain if the regions have places."""
     having = [session for session in results.sessions if method in session.methods]
-    sessions, kind = having[:_MOST_SESSIONS], results.settings["atlas_kind"]
+    sessions, kind = having[:MOST_SESSIONS], results.settings["atlas_kind"]
     surfaces = [cortex.region_networks(each, method) for each in sessions if kind == "labels"]
     if is_voxelwise(results):
         if not sessions[0].image(method):
@@ -62,7 +62,7 @@ def matrices(sessions: Sequence[SessionResults], method: str) -> Picture:
 
 def carpets(results: Results) -> Iterator[Picture]:
     """The first sessions' motion and series, one above the other."""
-    sessions, series = results.sessions[:_MOST_SESSIONS], has_series(results)
+    sessions, series = results.sessions[:MOST_SESSIONS], has_series(results)
     runs = [run for session in sessions for run in session.runs]
     moved = any(run.volumes["framewise_displacement"].count() for run in runs)
     parts = ["The trace is head motion (FD); volumes above a dashed line are left out."] * moved
@@ -75,4 +75,4 @@ def carpets(results: Results) -> Iterator[Picture]:
 
 
 def _left_off(total: int) -> str:
-    return f" Of {total:,} sessions, {_MOST_SESSIONS} are drawn." if total > _MOST_SESSIONS else ""
+    return f" Of {total:,} sessions, {MOST_SESSIONS} are drawn." if total > MOST_SESSIONS else ""

@@ -6,7 +6,7 @@ import pandas as pd
 
 from cord_fmri.analysis.group import mean_scores
 from cord_fmri.analysis.group.standing import Standing, group_standing
-from cord_fmri.analysis.methods import POOLED
+from cord_fmri.analysis.methods import POOLED, TEMPLATE
 from cord_fmri.errors import counted
 from cord_fmri.report.blocks import (
     Article,
@@ -16,20 +16,26 @@ from cord_fmri.report.blocks import (
     Section,
     Table,
     file_links,
-    link,
+    page_link,
 )
 from cord_fmri.report.choice import is_map, unit
+from cord_fmri.report.drawing import maps
 from cord_fmri.report.drawing.glass import centres, has_places
 from cord_fmri.report.drawing.svg import as_svg
-from cord_fmri.report.pages import figures, maps, tables
+from cord_fmri.report.pages import figures, tables
 from cord_fmri.report.pages.contrast import contrast_section
 from cord_fmri.report.plots.charts import chart_svg
 from cord_fmri.report.plots.cohort import probability
 from cord_fmri.report.plots.scores import plot_individuality, plot_quality
 from cord_fmri.report.text import terms, words
-from cord_fmri.report.text.group_opening import group_opening, networks_finding
 from cord_fmri.report.text.methods_text import methods_section
-from cord_fmri.report.text.words import SCORES, networks_of, people, rows_of, with_interval
+from cord_fmri.report.text.openings import group_opening, networks_finding
+from cord_fmri.report.text.words import (
+    networks_of,
+    people,
+    rows_of,
+    with_interval,
+)
 from cord_fmri.results.contrast import FEWEST_FOR_ICC
 from cord_fmri.results.group import GroupResults, common_method, left_out_by_reason
 from cord_fmri.results.subject import Results
@@ -37,6 +43,7 @@ from cord_fmri.results.subject import Results
 _MOST_TOLD = 2  # concerns in one row
 _LOWEST = ("minutes_kept", "n_effective", "usable_rois", "n_effective_denoised", "mean_coverage")
 _LISTED_SCORES = {"ari": terms.AGREEMENT, "retest_r": terms.RETEST_R, "agreement": terms.KEPT}
+_COHORT_FILES = {"probability": "probability maps", "variability": "where people vary"}
 _MEASURES = {
     "size": "Size",
     "area": "Area",
@@ -60,7 +67,7 @@ def group_article(group: GroupResults) -> Article:
     sections = [
         *map(contrast_section, contrasts),
         Section("People", list(_people(group, at_hand, standing))),
-        Section("Networks", list(maps.group_maps(group) if is_map(group) else _networks(group))),
+        Section("Networks", list(_maps(group) if is_map(group) else _networks(group))),
         Section("Retest", list(_retest(group))),
         methods_section(group.record, group.scores, at_hand, group.reliability),
     ]
@@ -88,14 +95,7 @@ def _people_table(group: GroupResults, at_hand: Sequence[Results], standing: Sta
     rows = mean_scores.own_scores(group.scores)
     by_person = rows.groupby("participant_id")
     worst = {f"sub-{results.subject}": _worst_figures(results) for results in at_hand}
-    columns: dict[str, list[str]] = {
-        "Person": [
-            link(name, f"{name}.html", group.name)
-            if (group.out_dir / f"{name}.html").exists()
-            else name
-            for name in names
-        ]
-    }
+    columns = {"Person": [page_link(name, group.out_dir, group.name) for name in names]}
     about = "Each figure is of the person's worst session. Click a heading to sort."
     if any(standing.flags.values()):
         told = (map(str, own[:_MOST_TOLD]) for own in standing.flags.values())
@@ -134,11 +134,25 @@ def _networks(group: GroupResults) -> Iterator[Block]:
         yield from figures.networks(group, first.recommended)
     files = {"everybody's network measures": group.path("networks")}
     if method:
-        files["probability maps"] = group.path("probability", seg=method)
-        files["where people vary"] = group.path("variability", seg=method)
+        files |= {text: group.path(output, seg=method) for output, text in _COHORT_FILES.items()}
     yield file_links("Files", group.out_dir, files | {"template": group.path("template")})
     if first.recommended:
         yield tables.result_links(first, first.recommended, "Networks of the group's mean matrix")
+
+
+def _maps(group: GroupResults) -> Iterator[Block]:
+    if group.maps is None:
+        return
+    svg, named = as_svg([maps.networks(group)]), {"seg": TEMPLATE}
+    caption = "The network that most people have at each point, in their first session."
+    yield Picture(svg, "Where each network lies", caption, "map", named)
+    if group.maps.variability["between"].notna().any():
+        svg = as_svg([maps.variability(group)])
+        caption = "Dark is where two people most often have different networks."
+        yield Picture(svg, "Where people vary", caption, "variability", named)
+    files = {"everybody's areas and connectivity": group.path("networks")}
+    files |= tables.map_files(group, _COHORT_FILES)
+    yield file_links("Files", group.out_dir, files)
 
 
 def _retest(group: GroupResults) -> Iterator[Block]:
@@ -165,18 +179,15 @@ def _method_tables(group: GroupResults, scores: pd.DataFrame) -> Iterator[Block]
             f"Means over {_averaged_over(by_subject)}. {terms.EXPLAINED} {terms.ERROR_RATIO} "
             f"{terms.MATRICES}"
         )
-        table = tables.score_table(
-            rows_of(mean_scores.every_method_means(by_subject)), list(SCORES), about
-        )
+        table = tables.score_table(rows_of(mean_scores.every_method_means(by_subject)), about)
         yield Folded(f"Every method and baseline, {scope}", [table])
     if (reliability := group.reliability) is not None:
         shown = reliability[reliability["measure"].isin(_RELIABILITY_TITLES)].dropna(subset="value")
+        values = map(with_interval, shown["value"], shown["ci_low"], shown["ci_high"])
         columns = {
             "Measure": [_RELIABILITY_TITLES[name] for name in shown["measure"]],
             "People": [words.number(count, 0) for count in shown["n_subjects"]],
-            "Value (95% CI)": list(
-                map(with_interval, shown["value"], shown["ci_low"], shown["ci_high"])
-            ),
+            "Value (95% CI)": list(values),
         }
         yield Folded("Reliability of the connections", [Table(columns, terms.ICC)][: len(shown)])
     files = {name: group.path(name) for name in ("scores", "quality", "comparisons", "identity")}

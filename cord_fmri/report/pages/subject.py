@@ -2,20 +2,36 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from cord_fmri.analysis.group.mean_scores import fixed_rival, recommended_rows, without_trivial_ari
-from cord_fmri.analysis.methods import METHODS
+from cord_fmri.analysis.methods import METHODS, TEMPLATE
 from cord_fmri.analysis.subject.concerns import Concern, concerns_of
 from cord_fmri.analysis.subject.verdict import session_name
 from cord_fmri.errors import counted, listing
-from cord_fmri.report.blocks import Article, Block, Folded, Section, Table, file_links
+from cord_fmri.report.blocks import (
+    Article,
+    Block,
+    Folded,
+    Picture,
+    Section,
+    Table,
+    file_links,
+)
 from cord_fmri.report.choice import has_series, is_map, is_voxelwise, retest_matches, unit
-from cord_fmri.report.pages import figures, maps, tables
+from cord_fmri.report.drawing import maps
+from cord_fmri.report.drawing.svg import as_svg
+from cord_fmri.report.pages import figures, tables
 from cord_fmri.report.text import terms
 from cord_fmri.report.text.methods_text import methods_section
-from cord_fmri.report.text.subject_opening import subject_opening
-from cord_fmri.report.text.words import SCORES, in_order, networks_of, rows_of, sentence
+from cord_fmri.report.text.openings import subject_opening
+from cord_fmri.report.text.words import (
+    in_order,
+    networks_of,
+    rows_of,
+    sentence,
+)
 from cord_fmri.results.subject import Results
 
 _MOST_UNUSABLE_NAMED = 30
@@ -25,7 +41,7 @@ _MAP_SCORES = ("agreement", "explained", "explained_fixed", "homogeneity", "homo
 def subject_article(results: Results) -> Article:
     if is_map(results):
         scores, concerns = results.scores, concerns_of(results.record)
-        networks = Section("Map", list(maps.own_map(results)))
+        networks = Section("Map", list(_map(results)))
     else:
         scores = without_trivial_ari(results.scores).assign(participant_id=results.subject)
         own = recommended_rows(scores)
@@ -79,16 +95,14 @@ def _networks(results: Results) -> Iterator[Block]:
     yield from figures.networks(results, method)
     for session in results.sessions:
         if method in session.methods:
-            yield tables.result_links(
-                session, method, f"Files of these networks in {session.label}"
-            )
+            lead = f"Files of these networks in {session.label}"
+            yield tables.result_links(session, method, lead)
     matched = retest_matches(results, first, method)
     if (table := tables.network_table(first, method, unit(results), matched)).rows:
         yield table
     if not is_voxelwise(results):
-        yield Folded(
-            "Every region, with its network", [tables.region_table(first, method, matched)]
-        )
+        regions = tables.region_table(first, method, matched)
+        yield Folded("Every region, with its network", [regions])
     others = [
         tables.result_links(first, name, f"{sentence(networks_of(name))}, for {METHODS[name].use}")
         for name in in_order(first.record["Methods"])
@@ -96,6 +110,27 @@ def _networks(results: Results) -> Iterator[Block]:
     ]
     yield Folded("The networks of other methods", others)
     yield matrix_links
+
+
+def _map(results: Results) -> Iterator[Block]:
+    if not (sessions := maps.mapped_sessions(results)):
+        return
+    caption = "Each hemisphere from outside and from the midline. Grey has no signal or no cortex."
+    yield Picture(as_svg([maps.networks(results)]), "Networks", caption, "map", {"seg": TEMPLATE})
+    for session in sessions:
+        files = tables.map_files(session, {"clusters": "map", "confidence": "confidence"})
+        files["areas"] = session.path("networks", seg=TEMPLATE)
+        files["connectivity"] = session.path("network_matrix", seg=TEMPLATE)
+        yield file_links(f"Files of {session.label}", results.out_dir, files)
+    first = sessions[0]
+    labels, fixed = first.labels(), first.template
+    gained = np.bincount(labels[(labels >= 0) & (labels != fixed.labels)], minlength=1)
+    svg = as_svg([maps.one_network(results, fixed.names[gained.argmax()], first.label)])
+    caption = f"Colour is the network in {first.label}, and the line is the template's outline."
+    yield Picture(svg, "The network that reaches furthest past the template", caption, "network")
+    caption = "Each point's estimated chance of keeping its network in another such scan."
+    yield Picture(as_svg([maps.confidence(first)]), "How sure the map is", caption, "confidence")
+    yield tables.area_table(sessions[: figures.MOST_SESSIONS])
 
 
 def _retest(results: Results, scores: pd.DataFrame) -> Iterator[Block]:
@@ -115,9 +150,8 @@ def _retest(results: Results, scores: pd.DataFrame) -> Iterator[Block]:
         rows, shown = rows_of(scores), (method, fixed_rival(scores, method))
         if method:
             main = [row for row in rows if row["method"] in shown]
-            yield tables.score_table(
-                main, ["ari", "explained"], f"{terms.AGREEMENT} {terms.EXPLAINED}"
-            )
+            about = f"{terms.AGREEMENT} {terms.EXPLAINED}"
+            yield tables.score_table(main, about, ["ari", "explained"])
         about = f"{terms.RETEST_R} {terms.ERROR_RATIO} {terms.MATRICES}"
-        yield Folded("Every method and baseline", [tables.score_table(rows, list(SCORES), about)])
+        yield Folded("Every method and baseline", [tables.score_table(rows, about)])
     yield file_links("File", results.out_dir, {"scores": results.path("reproducibility")})

@@ -1,8 +1,9 @@
 """The tables of the pages: of networks, regions, scores and quality."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from cord_fmri.analysis.group.mean_scores import SCORE_KINDS
-from cord_fmri.analysis.methods import METHODS
+from cord_fmri.analysis.methods import METHODS, TEMPLATE
 from cord_fmri.analysis.naming.lobes import LOBES, coordinates, in_mni, lobe_numbers
 from cord_fmri.clustering.arrays import Floats
 from cord_fmri.report.blocks import Table, file_links, with_swatch
@@ -18,8 +19,12 @@ from cord_fmri.report.choice import Matches
 from cord_fmri.report.drawing.marks import MOST_NAMED, networks_by_size
 from cord_fmri.report.text import terms, words
 from cord_fmri.report.text.words import NOT_KNOWN, SCORES, Row, number, p_cell, percent
+from cord_fmri.results.maps import MapSessionResults
+from cord_fmri.results.reading import ResultFiles
 from cord_fmri.results.session import SessionResults
 
+_ENDINGS = (".nii.gz", ".dlabel.nii", ".dscalar.nii", ".label.gii", ".shape.gii")
+_SIDES = {"": {}, " (left)": {"hemi": "L"}, " (right)": {"hemi": "R"}}
 _DOUBTFUL = 0.5  # a confidence under this
 _whole = partial(number, places=0)
 # The heading that a page gives to a column of the output's tables, and how it writes a cell.
@@ -117,6 +122,20 @@ def _confidence(nodes: pd.DataFrame) -> Floats:
     )
 
 
+def area_table(sessions: Sequence[MapSessionResults]) -> Table:
+    """A map's networks, with their areas and connectivity in each session."""
+    tables, first = {each.label: each.networks() for each in sessions}, sessions[0].networks()
+    columns: dict[str, Sequence[str]] = {
+        "Network": list(map(with_swatch, first["name"], first["color"]))
+    }
+    columns["Area in the template"] = [percent(share, 1) for share in first["template_area"]]
+    for label, own in tables.items():
+        columns[f"{label}: area"] = [percent(share, 1) for share in own["area"]]
+    for label, own in tables.items():
+        columns[f"{label}: mean r within"] = list(map(number, own["within"]))
+    return Table(columns, terms.AREA)
+
+
 def result_links(session: SessionResults, method: str, lead: str) -> Markup:
     files = {
         "table of regions": session.path("nodes", seg=method),
@@ -128,7 +147,18 @@ def result_links(session: SessionResults, method: str, lead: str) -> Markup:
     return file_links(lead, session.out_dir, files)
 
 
-def score_table(rows: Sequence[Row], measures: Sequence[str], about: str) -> Table:
+def map_files(source: ResultFiles, texts: Mapping[str, str]) -> dict[str, Path]:
+    """The files of a map's images, in whichever format, by the words of their links."""
+    paths = [
+        (text + side, source.path(output, ending, seg=TEMPLATE, **hemisphere))
+        for output, text in texts.items()
+        for ending in _ENDINGS
+        for side, hemisphere in _SIDES.items()
+    ]
+    return {text: path for text, path in paths if path.exists()}
+
+
+def score_table(rows: Sequence[Row], about: str, measures: Collection[str] = SCORES) -> Table:
     """Each of our methods, shaded, and then its baselines.
 
     A row is of a method and retest, or of a method with its number of `subjects`.

@@ -58,31 +58,27 @@ def plot_values(
     label = _measure_title(contrast, test["measure"])
     ax = charts.chart(ax, "", f"{label}, change" if contrast.change else label)
     title(ax, shortened(" and ".join(networks_in(test)), 48))
-    by_visit = table.index.has_duplicates and "value" not in table
     groups = contrast.groups if "group" in table else [""]
-    cells = contrast.visits if by_visit else groups
-    means = means_of(contrast, test)
+    by_visit = table.index.has_duplicates and "value" not in table
+    cells, means = contrast.visits if by_visit else groups, means_of(contrast, test)
     for place, group in enumerate(groups):
         rows = table[table["group"] == group] if group else table
-        name = plain(group)
         dots: charts.Style = {"ms": 3.4 if len(table) < 200 else 2, "mew": 0, "alpha": 0.7}
         dots["c"] = PALETTE[place % len(PALETTE)]
-        shift = 0.5 * (place + 0.5) / len(groups) - 0.25 if by_visit else 0
         if "value" in table:
-            ax.plot(rows["value"], rows["observed"], "o", label=name, **dots)
-        elif by_visit:
+            ax.plot(rows["value"], rows["observed"], "o", label=plain(group), **dots)
+            continue
+        shift = 0.5 * (place + 0.5) / len(groups) - 0.25 if by_visit else 0
+        if by_visit:
             tracks = rows.pivot(columns="session", values="observed").reindex(columns=cells)
-            lines = ax.plot(
-                np.arange(len(cells)) + shift, tracks.to_numpy(float).T, "o-", lw=0.4, **dots
-            )
-            lines[0].set_label(name)
+            lines = ax.plot(np.arange(len(cells)) + shift, tracks.T, "o-", lw=0.4, **dots)
+            lines[0].set_label(plain(group))
         else:
             ax.plot(place + charts.spread(len(rows)), rows["observed"], "o", **dots)
-        for mean in [] if "value" in table else means:
-            if not group or mean["group"] == group:
-                x = cells.index(mean["session"]) + shift if mean["session"] in cells else place
-                errors = [[mean["mean"] - mean["ci_low"]], [mean["ci_high"] - mean["mean"]]]
-                ax.errorbar(x, mean["mean"], errors, fmt="D", ms=3.5, c=INK, lw=1.2, zorder=4)
+        for mean in (mean for mean in means if not group or mean["group"] == group):
+            x = cells.index(mean["session"]) + shift if mean["session"] in cells else place
+            errors = [[mean["mean"] - mean["ci_low"]], [mean["ci_high"] - mean["mean"]]]
+            ax.errorbar(x, mean["mean"], errors, fmt="D", ms=3.5, c=INK, lw=1.2, zorder=4)
     if "value" in table:
         ax.set_xlabel(plain(contrast.term.partition(":")[0]))
     else:

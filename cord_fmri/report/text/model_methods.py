@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from cord_fmri.analysis.subject.measures import MOST_LACKING
 from cord_fmri.clustering.maps.measures import WINDOW_SECONDS
 from cord_fmri.errors import counted
-from cord_fmri.report.text.findings import adjustments as adjustments
+from cord_fmri.report.text.findings import adjustments
 from cord_fmri.report.text.references import cited_in
 from cord_fmri.report.text.words import joined, span, whose_networks
 from cord_fmri.results.contrast import FIXED, ContrastResults, meanings
