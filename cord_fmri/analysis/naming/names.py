@@ -175,9 +175,3 @@ def _wished_colours(clusters: list[int], named_after: dict[int, Namesake]) -> di
         cluster: named_after[cluster].colour if cluster in named_after else None
         for cluster in sorted(clusters, key=lambda cluster: cluster not in main_parts)
     }
-
-
-def name_clusters(
-    labels: Integers, regions: pd.DataFrame, *, in_mni: bool, like: NamedLabels | None = None
-) -> NamedLabels:
-    return named_for_anatomy(labels, regions, {} if in_mni else {"space": "T1w"}, like)

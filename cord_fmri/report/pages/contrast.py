@@ -5,15 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from cord_fmri.errors import counted
-from cord_fmri.report.blocks import (
-    Block,
-    Folded,
-    Picture,
-    Prose,
-    Section,
-    Table,
-    file_links,
-)
+from cord_fmri.report.blocks import Block, Folded, Picture, Prose, Section, Table, file_links
 from cord_fmri.report.choice import is_map
 from cord_fmri.report.drawing import maps
 from cord_fmri.report.drawing.svg import WIDE, as_svg

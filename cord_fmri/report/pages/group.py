@@ -30,12 +30,7 @@ from cord_fmri.report.plots.scores import plot_individuality, plot_quality
 from cord_fmri.report.text import terms, words
 from cord_fmri.report.text.methods_text import methods_section
 from cord_fmri.report.text.openings import group_opening, networks_finding
-from cord_fmri.report.text.words import (
-    networks_of,
-    people,
-    rows_of,
-    with_interval,
-)
+from cord_fmri.report.text.words import networks_of, people, rows_of, with_interval
 from cord_fmri.results.contrast import FEWEST_FOR_ICC
 from cord_fmri.results.group import GroupResults, common_method, left_out_by_reason
 from cord_fmri.results.subject import Results

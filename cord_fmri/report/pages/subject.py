@@ -10,15 +10,7 @@ from cord_fmri.analysis.methods import METHODS, TEMPLATE
 from cord_fmri.analysis.subject.concerns import Concern, concerns_of
 from cord_fmri.analysis.subject.verdict import session_name
 from cord_fmri.errors import counted, listing
-from cord_fmri.report.blocks import (
-    Article,
-    Block,
-    Folded,
-    Picture,
-    Section,
-    Table,
-    file_links,
-)
+from cord_fmri.report.blocks import Article, Block, Folded, Picture, Section, Table, file_links
 from cord_fmri.report.choice import has_series, is_map, is_voxelwise, retest_matches, unit
 from cord_fmri.report.drawing import maps
 from cord_fmri.report.drawing.svg import as_svg
@@ -26,12 +18,7 @@ from cord_fmri.report.pages import figures, tables
 from cord_fmri.report.text import terms
 from cord_fmri.report.text.methods_text import methods_section
 from cord_fmri.report.text.openings import subject_opening
-from cord_fmri.report.text.words import (
-    in_order,
-    networks_of,
-    rows_of,
-    sentence,
-)
+from cord_fmri.report.text.words import in_order, networks_of, rows_of, sentence
 from cord_fmri.results.subject import Results
 
 _MOST_UNUSABLE_NAMED = 30
