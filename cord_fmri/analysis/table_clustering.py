@@ -18,10 +18,9 @@ from cord_fmri.clustering.scoring import Baselines
 from cord_fmri.clustering.scoring.retest import block_estimate
 from cord_fmri.clustering.validation import require_memory
 from cord_fmri.errors import InputError
-from cord_fmri.inputs.cluster_settings import ClusterOptions
-from cord_fmri.inputs.settings import Fitting
+from cord_fmri.inputs.settings import ClusterOptions, Fitting
+from cord_fmri.inputs.tables import MatchedTable, read_tables
 from cord_fmri.signals.whitening import whiten
-from cord_fmri.tabular.samples import MatchedTable, read_matrices, read_samples
 
 _NOTABLE_AUTOCORRELATION = 0.3
 
@@ -43,20 +42,18 @@ class TableClusters:
 
 
 def cluster_table(options: ClusterOptions, threads: int) -> TableClusters:
-    return _from_samples(options, threads) if options.input == "data" else _from_matrices(options)
+    tables = read_tables(options)
+    if options.output or options.retest:
+        matrices = 10 if options.retest else 5
+        require_memory(8 * matrices * len(tables[0].names) ** 2, "-o or --retest")
+    if options.input == "data":
+        return _from_samples(tables, options, threads)
+    return _from_matrices(tables, options)
 
 
-def _from_samples(options: ClusterOptions, threads: int) -> TableClusters:
-    tables = read_samples(
-        options.paths,
-        header=options.header,
-        transpose=options.transpose,
-        keep=options.keep,
-        ignore=options.ignore,
-        drop_incomplete_rows=options.drop_incomplete_rows,
-        in_time=options.prewhiten,
-    )
-    _require_room(tables[0], options)
+def _from_samples(
+    tables: list[MatchedTable], options: ClusterOptions, threads: int
+) -> TableClusters:
     observed = [_observations(table, options, threads) for table in tables]
     first, data = tables[0], observed[0]
     sizes = len(data.whitened), data.n_effective
@@ -72,9 +69,7 @@ def _from_samples(options: ClusterOptions, threads: int) -> TableClusters:
     return TableClusters(first, fits[0].labels, alpha, *sizes, fits, matrix, scores)
 
 
-def _from_matrices(options: ClusterOptions) -> TableClusters:
-    tables = read_matrices(options.paths, options.header)
-    _require_room(tables[0], options)
+def _from_matrices(tables: list[MatchedTable], options: ClusterOptions) -> TableClusters:
     found = [_fit_matrix(table, options) for table in tables]
     labels = [
         spread_labels(fit.labels, table.kept) for fit, table in zip(found, tables, strict=True)
@@ -97,12 +92,6 @@ def _from_matrices(options: ClusterOptions) -> TableClusters:
         baselines = Baselines(*matrices, seed=options.random_seed)
         scores = _score_table(options.method, fits, baselines)
     return replace(clusters, fits=fits, matrix=matrices[0], scores=scores)
-
-
-def _require_room(table: MatchedTable, options: ClusterOptions) -> None:
-    if options.output or options.retest:
-        matrices = 10 if options.retest else 5
-        require_memory(8 * matrices * len(table.names) ** 2, "-o or --retest")
 
 
 def _observations(table: MatchedTable, options: ClusterOptions, threads: int) -> Observations:

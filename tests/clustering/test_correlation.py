@@ -35,8 +35,9 @@ def test_kendall_counts_past_32_bits(decimals):
 
 
 @pytest.mark.thorough
-def test_kendall_is_the_same_without_vector_instructions(tmp_path):
-    X = planted(150, 70, 3)[0]
+@pytest.mark.parametrize("n", [150, 1500])
+def test_kendall_is_the_same_without_vector_instructions(n, tmp_path):
+    X = planted(n, 70, 3)[0]
     X[:, 65:] = X[:, 65:].round(1)
     np.save(tmp_path / "X.npy", X)
     script = "import numpy as np, cord_fmri; np.save('R', cord_fmri.correlation(np.load('X.npy')))"
@@ -45,12 +46,25 @@ def test_kendall_is_the_same_without_vector_instructions(tmp_path):
     assert_array_equal(np.load(tmp_path / "R.npy"), correlation(X))
 
 
+@pytest.mark.parametrize("n", [113, 450, 1300, 2**15 - 1, 2**15])
+def test_kendall_is_scipys_whatever_the_ties(n):
+    rng = np.random.default_rng(n)
+    X = planted(n, 42, 2, seed=n)[0]
+    X[:, :40:3] = np.floor(X[:, :40:3] * 10.0 ** rng.uniform(-1, 3, 14))
+    X[:, 1], X[:, 2], X[:, 41] = np.arange(n), np.maximum(X[:, 2], 0), -np.arange(n)
+    R = correlation(X)
+    for a, b in [(1, 41), (2, 41), (0, 2), *rng.integers(42, size=(12, 2))]:
+        assert R[a, b] == pytest.approx(scipy_entry(X, a, b), abs=1e-14)
+
+
 def test_kendall_counts_past_16_bits_for_opposite_variables():
     x = np.random.default_rng(0).normal(size=400)
     assert correlation(np.column_stack([x, -x] * 3))[0].tolist() == [1, -1] * 3
 
 
-def test_kendall_is_right_in_every_tile():
+@pytest.mark.parametrize("long_series", [0, 1000])
+def test_kendall_is_right_in_every_tile(long_series, monkeypatch):
+    monkeypatch.setattr("cord_fmri.clustering._kernels.kendall._LONG_SERIES", long_series)
     X = planted(40, 1100, 5)[0]
     X[:, ::9] = X[:, ::9].round()
     signs = np.sign(X[:, None] - X).reshape(-1, 1100)

@@ -208,9 +208,9 @@ def test_folds_of_a_large_table_get_their_own_kendall_matrices(kept, monkeypatch
 
 
 def test_folds_of_a_long_table_get_their_own_kendall_matrices():
-    X = planted(501, 3, 2)[0].round(1)
+    X = planted(2601, 3, 2)[0].round(1)
     folds = Folds(X, "kendall")
-    for fold, test in enumerate(np.array_split(np.arange(501), 5)):
+    for fold, test in enumerate(np.array_split(np.arange(2601), 5)):
         assert_array_equal(assemble(folds.training(fold), 3, 1), correlation(np.delete(X, test, 0)))
 
 

@@ -10,9 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cord_fmri.clustering._kernels.compiling import helper, kernel
-from cord_fmri.clustering._kernels.distances import Bounds, pair_index
-from cord_fmri.clustering._kernels.lanes import LANES, aligned, widest_gap, write_widest_gaps
-from cord_fmri.clustering._kernels.rounded import UNIT, Rounded
+from cord_fmri.clustering._kernels.distances import (
+    UNIT,
+    Bounds,
+    Rounded,
+    gaps,
+    pair_index,
+    row_gaps,
+)
+from cord_fmri.clustering._kernels.lanes import (
+    LANES,
+    Lanes,
+    aligned,
+    as_bits,
+    larger,
+    largest,
+    load,
+    store,
+    zeros,
+)
 
 Keys = NDArray[np.int32]  # a strength above a column's number, so that a maximum finds both
 _COLUMN_BITS = 17
@@ -39,9 +55,9 @@ def telling_columns(rounded: Rounded) -> Telling:
 
 def fill_bounds(rounded: Rounded, telling: Telling, bounds: Bounds, part: int, parts: int) -> None:
     """Write one of several equal shares of `Distances.bounds`."""
-    strip, gaps = aligned((len(rounded), LANES), np.int16), aligned((LANES,), np.int16)
+    strip, found = aligned((len(rounded), LANES), np.int16), aligned((LANES,), np.int16)
     for left in range(part * LANES, len(rounded), parts * LANES):
-        _bound_strip(rounded, telling, left, strip, gaps, bounds)
+        _bound_strip(rounded, telling, left, strip, found, bounds)
 
 
 @kernel
@@ -58,7 +74,7 @@ def _find_telling(rounded: Rounded, telling: Telling, signed: Keys, lanes: Keys)
         if len(keys) > _STRONG:
             neighbour = rounded[_subtract_neighbours(rounded, a, lanes, signed)]
             for start in range(0, len(row), LANES):
-                telling.enough[a] = max(telling.enough[a], widest_gap(row, neighbour, start))
+                telling.enough[a] = max(telling.enough[a], largest(row_gaps(row, neighbour, start)))
             _strongest(signed, 3, keys[_STRONG:])
         for k in range(len(keys)):
             keys[k] = min(keys[k] & _COLUMN, p - 1)
@@ -98,7 +114,7 @@ def _subtract_neighbours(rounded: Rounded, a: int, candidates: Keys, signed: Key
 
 @kernel
 def _bound_strip(
-    rounded: Rounded, telling: Telling, left: int, strip: Rounded, gaps: Rounded, bounds: Bounds
+    rounded: Rounded, telling: Telling, left: int, strip: Rounded, found: Rounded, bounds: Bounds
 ) -> None:
     """Bound the pairs whose later variable is one of the 64 from `left` on.
 
@@ -106,19 +122,25 @@ def _bound_strip(
     """
     p = len(rounded)
     for c in range(p):
-        entries = rounded[c, left:]
-        for lane in range(LANES):
-            strip[c, lane] = entries[lane]
+        store(strip, c * LANES, load(rounded[c], left, LANES))
     right = min(left + LANES, p)
     for a in range(right - 1):
         columns, own = telling.columns[a], telling.entries[a]
-        write_widest_gaps(strip, columns[:_STRONG], own, gaps)
-        least = gaps[0]
-        for lane in range(LANES):
-            least = min(least, gaps[lane])
-        if least < telling.enough[a]:
-            write_widest_gaps(strip, columns, own, gaps)
+        widest = _widest_gaps(strip, columns[:_STRONG], own)
+        if as_bits(widest < telling.enough[a]):
+            widest = _widest_gaps(strip, columns, own)
+        store(found, 0, widest)
         later = max(left, a + 1)
-        known, found = bounds[pair_index(p, a, later) :], gaps[later - left :]
-        for k in range(right - later):
-            known[k] = 2 * found[k]
+        known = bounds[pair_index(p, a, later) :]
+        for k, gap in enumerate(found[later - left : right - left]):
+            known[k] = 2 * gap
+
+
+@helper
+def _widest_gaps(strip: Rounded, columns: Keys, entries: Rounded) -> Lanes:
+    """How far each variable of a strip is from some entries, at most, in their columns."""
+    widest = zeros(np.int16, LANES)
+    for k, column in enumerate(columns):
+        lanes = load(strip, column * LANES, LANES)
+        widest = larger(widest, gaps(lanes, entries[k]))
+    return widest

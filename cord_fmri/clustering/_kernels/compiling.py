@@ -39,7 +39,7 @@ def allocating_kernel(function: _Function) -> _Function:
 def helper(function: _Function) -> _Function:
     """Compile a function that only kernels call, and that is cached as a part of them."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(_Function, numba.njit(**options)(function))
+    return cast(_Function, numba.njit(forceinline=True, **options)(function))
 
 
 def _cached(function: _Function, **options: bool) -> _Function:

@@ -12,10 +12,22 @@ from numpy.typing import NDArray
 
 from cord_fmri.clustering._kernels.compiling import helper, kernel
 from cord_fmri.clustering._kernels.kendall import kendall_entry
-from cord_fmri.clustering._kernels.lanes import LANES, gaps_from, lowest_bit, read_only, widest_gap
-from cord_fmri.clustering._kernels.rounded import UNIT, Rounded
+from cord_fmri.clustering._kernels.lanes import (
+    LANES,
+    Lanes,
+    as_bits,
+    larger,
+    largest,
+    load,
+    lowest_bit,
+    smaller,
+)
 from cord_fmri.clustering.arrays import Floats, Integers
 
+Rounded = NDArray[np.int16]  # a matrix in 16 bits, its rows padded with zero correlations
+UNIT = 16383  # -1, 0 and 1 are stored as 0, UNIT and 2 UNIT
+# Its gap to any entry overflows to a negative number, so a maximum passes over it for free.
+DIAGONAL = -32768
 Bounds = NDArray[np.uint16]
 # A rounded gap is within 1 of the true one; the rest allows for a slightly asymmetric matrix.
 SLACK = 1.1
@@ -29,30 +41,41 @@ class Distances(NamedTuple):
     rounded: Rounded
     scale: float  # rounded units in a distance of 1
     # For each a < b in row order: twice the widest rounded gap seen, plus 1 if none is unseen.
+    # Padding follows the last, for lanes.
     bounds: Bounds
     values: Floats  # what exact distances come from; read-only
     kind: int
     # Exact distances already worked out, as (pair, distance) in the row that the pair hashes to.
     # A path of thresholds asks for the same few again and again.
     remembered: Floats
-    floors: Floats  # no later variable is nearer to each than this
+    floors: Floats  # no later variable is nearer to each than this; padded with infinity
     nearest: Integers  # a later variable that is just that near, or -1 if none is known
 
-    @property
-    def n_variables(self) -> int:
-        return len(self.rounded)
+
+@kernel
+def store_tile(tile: Floats, scale: float, top: int, left: int, rounded: Rounded) -> None:
+    """Round a tile on or above the diagonal, times `scale`, into its place and its mirror image."""
+    height, width = tile.shape
+    for i in range(height):
+        row = rounded[top + i, left:]
+        for j in range(width):
+            row[j] = np.int32(tile[i, j] * scale + (UNIT + 0.5))
+    for j in range(width):
+        row = rounded[left + j, top:]
+        for i in range(height if top != left else j):
+            row[i] = rounded[top + i, left + j]
+        if top == left:
+            row[j] = DIAGONAL
 
 
-def new_distances(
-    rounded: Rounded, scale: float, bounds: Bounds, values: Floats, kind: int
-) -> Distances:
-    """Distances of which only the bounds are known so far."""
-    p = len(rounded)
-    remembered = np.zeros((1 << (8 * p).bit_length(), 2))
-    floors, nearest = np.zeros(p), np.full(p, -1, np.int64)
-    return Distances(
-        rounded, float(scale), bounds, read_only(values), kind, remembered, floors, nearest
-    )
+@helper
+def gaps(x: Lanes, y: Lanes) -> Lanes:
+    return larger(x, y) - smaller(x, y)
+
+
+@helper
+def row_gaps(x: Rounded, y: Rounded, start: int) -> Lanes:
+    return gaps(load(x, start, LANES), load(y, start, LANES))
 
 
 @helper
@@ -79,7 +102,7 @@ def rounded_distance(distances: Distances, a: int, b: int, limit: int) -> int:
     x, y = distances.rounded[a], distances.rounded[b]
     start = a & -LANES  # in an image, variables differ most near themselves
     for _ in range(width // LANES):
-        gap = max(gap, widest_gap(x, y, start))
+        gap = max(gap, largest(row_gaps(x, y, start)))
         if gap > limit:
             break
         start = start + LANES if start + LANES < width else 0
@@ -110,7 +133,7 @@ def _from_contenders(distances: Distances, a: int, b: int, gap: int) -> float:
     x, y = distances.rounded[a], distances.rounded[b]
     distance = 0.0
     for start in range(0, width, LANES):
-        contenders = gaps_from(x, y, start, max(gap - 2, 0))
+        contenders = ~as_bits(row_gaps(x, y, start) < max(gap - 2, 0))
         while contenders:
             c = start + lowest_bit(contenders)
             contenders &= contenders - 1

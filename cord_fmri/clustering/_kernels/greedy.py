@@ -5,44 +5,53 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cord_fmri.clustering._kernels.compiling import helper, kernel
+from cord_fmri.clustering._kernels.compiling import allocating_kernel, helper
 from cord_fmri.clustering._kernels.distances import (
     SLACK,
     Distances,
     exact_distance,
     first_pair,
+    gaps,
     pair_index,
     rounded_distance,
 )
-from cord_fmri.clustering._kernels.lanes import LANES, below, lowest_bit, padded
+from cord_fmri.clustering._kernels.lanes import LANES, Lanes, as_bits, largest, load, lowest_bit
 from cord_fmri.clustering.arrays import Floats, Integers
 
 Taken = NDArray[np.uint16]
 _TAKEN = 0xFFFF  # OR-ed into a bound, it puts the pair past any limit
 _FARTHEST = 32766
+_HUGE = np.finfo(np.float64).max
 
 
 class _Search(NamedTuple):
     """The state of the search for the closest pair of free variables."""
 
     taken: Taken
-    floors: Floats  # no later free variable is nearer to each than this
+    floors: Floats  # no later free variable is nearer to each than this; infinite once it is taken
     nearest: Integers  # a later variable that is just that near, or -1 if none is known
     lowest: Floats  # at most the least floor of each 64 variables
 
 
-def greedy_partition(distances: Distances, alpha: float) -> tuple[Integers, float]:
-    """The labels at `alpha`, and a threshold short of which they cannot change."""
-    p = distances.n_variables
-    taken = np.zeros(padded(p), np.uint16)
-    taken[p:] = _TAKEN
-    floors, nearest = distances.floors.copy(), distances.nearest.copy()
-    search = _Search(taken, floors, nearest, np.zeros(len(taken) // LANES))
-    labels = np.empty(p, np.int64)
-    return labels, _grow_clusters(distances, float(alpha), search, labels)
+@allocating_kernel
+def greedy_partitions(distances: Distances, alphas: Floats) -> tuple[Integers, float]:
+    """The labels at increasing thresholds, and one short of which the last cannot change."""
+    p = len(distances.rounded)
+    labels, until = np.empty((len(alphas), p), np.int64), -np.inf
+    for step, alpha in enumerate(alphas):
+        if alpha < until:
+            for c in range(p):
+                labels[step, c] = labels[step - 1, c]
+            continue
+        taken = np.zeros(p + LANES, np.uint16)
+        taken[p:] = _TAKEN
+        lowest = np.zeros(-(-p // LANES))
+        search = _Search(taken, distances.floors.copy(), distances.nearest.copy(), lowest)
+        until = _grow_clusters(distances, alpha, search, labels[step])
+    return labels, until
 
 
-@kernel
+@helper
 def _grow_clusters(distances: Distances, alpha: float, search: _Search, labels: Integers) -> float:
     taken, floors, nearest, _ = search
     p = len(labels)
@@ -61,7 +70,8 @@ def _grow_clusters(distances: Distances, alpha: float, search: _Search, labels: 
         taken[a] = taken[b] = _TAKEN
         floors[a] = floors[b] = np.inf
         for start in range(0, p, LANES):
-            candidates = _plausible(distances, a, b, start, reach) & ~below(taken, start, 0)
+            free = ~as_bits(load(taken, start, LANES))
+            candidates = free & _plausible(distances, a, b, start, reach)
             candidates = _within_bounds(distances, a, b, start, reach, candidates)
             while candidates:
                 c = start + lowest_bit(candidates)
@@ -91,10 +101,10 @@ def _plausible(distances: Distances, a: int, b: int, start: int, reach: int) -> 
     if not distances.rounded.shape[1]:
         return -1
     of_a, of_b = distances.rounded[a], distances.rounded[b]
-    low, high = of_a[b] - reach, min(of_a[b] + reach + 1, 32767)
-    near_b = below(of_a, start, high) & ~below(of_a, start, low)
-    near_a = below(of_b, start, high) & ~below(of_b, start, low)
-    return int(near_a | near_b)
+    between = of_a[b]
+    near_b = gaps(load(of_a, start, LANES), between) < reach + 1
+    near_a = gaps(load(of_b, start, LANES), between) < reach + 1
+    return int(as_bits(near_a | near_b))
 
 
 @helper
@@ -120,53 +130,60 @@ def _within_bounds(
 def _closest_pair(distances: Distances, alpha: float, search: _Search) -> int:
     """The `a` of the closest free pair (a, nearest[a]), or -1 if none is within `alpha`."""
     taken, floors, nearest, lowest = search
-    p = len(floors)
-    floors[p - 1] = np.inf
     limit, best = alpha, -1
     for block in range(len(lowest)):
-        if lowest[block] <= limit:
-            for a in range(block * LANES, min(block * LANES + LANES, p)):
-                if floors[a] <= limit and nearest[a] >= 0 and not taken[nearest[a]]:
-                    limit = floors[a]
+        candidates = _floors_within(floors, block, limit) if lowest[block] <= limit else 0
+        while candidates:
+            a = block * LANES + lowest_bit(candidates)
+            candidates &= candidates - 1
+            known = (nearest[a] >= 0) & (taken[nearest[a]] == 0)
+            limit = min(limit, floors[a] if known else np.inf)
     for block in range(len(lowest)):
         if lowest[block] > limit:
             continue
-        least = np.inf
-        for a in range(block * LANES, min(block * LANES + LANES, p - 1)):
-            if floors[a] <= limit and not taken[a]:
-                if nearest[a] < 0 or taken[nearest[a]]:
-                    nearest[a], floors[a] = _nearest_later(distances, a, limit, taken)
-                if nearest[a] >= 0 and (best < 0 or floors[a] < limit):
-                    limit, best = floors[a], a
-                    if limit == 0:
-                        return best
-            least = min(least, floors[a])
-        lowest[block] = least
-    return best
+        candidates = _floors_within(floors, block, limit)
+        while candidates:
+            a = block * LANES + lowest_bit(candidates)
+            candidates &= candidates - 1
+            if floors[a] <= limit and (nearest[a] < 0 or taken[nearest[a]]):
+                nearest[a], floors[a] = _nearest_later(distances, a, limit, taken)
+            if nearest[a] >= 0 and (floors[a] < limit or (floors[a] == limit and best < 0)):
+                limit, best = floors[a], a
+                if limit == 0:
+                    return int(best)
+        negated = load(floors.view(np.int64), block * LANES, LANES) ^ -1
+        lowest[block] = np.int64(~largest(negated)).view(np.float64)
+    return int(best)
+
+
+@helper
+def _floors_within(floors: Floats, block: int, limit: float) -> int:
+    """Bits for a block's finite floors up to `limit`. Read as integers, they keep their order."""
+    beyond = np.float64(min(abs(limit), _HUGE)).view(np.int64) + 1
+    return int(as_bits(load(floors.view(np.int64), block * LANES, LANES) < beyond))
 
 
 @helper
 def _nearest_later(distances: Distances, a: int, limit: float, taken: Taken) -> tuple[int, float]:
     """The nearest free b > a and its distance, or -1 and a lower bound if it is past `limit`."""
     p = distances.rounded.shape[0]
-    bounds, gone = distances.bounds[first_pair(p, a) : first_pair(p, a + 1)], taken[a + 1 :]
-    reach = _reach(distances, limit)
-    least = _least(bounds, gone)
+    bounds, gone = distances.bounds[first_pair(p, a) :], taken[a + 1 :]
+    reach, least = _reach(distances, limit), _TAKEN
+    for start in range(0, p - a - 1, LANES):
+        least = min(least, _least(load(bounds, start, LANES) | load(gone, start, LANES)))
     if least >> 1 > reach:
         return -1, np.inf if least == _TAKEN else ((least >> 1) - SLACK) / distances.scale
     if least & 1:
         reach = min(reach, (least >> 1) + 2)
     best, nearest, beyond = np.inf, -1, _FARTHEST + 1
-    for start in range(0, len(bounds), LANES):
-        stop = min(start + LANES, len(bounds))
-        least = _least(bounds[start:stop], gone[start:stop])
-        if least >> 1 > reach:
-            beyond = min(beyond, least >> 1)
-            continue
-        for k in range(start, stop):
-            gap = (bounds[k] | gone[k]) >> 1
-            if gap <= reach:
-                gap = rounded_distance(distances, a, a + 1 + k, reach)
+    for start in range(0, p - a - 1, LANES):
+        free = load(bounds, start, LANES) | load(gone, start, LANES)
+        near = free < 2 * reach + 2
+        beyond, candidates = min(beyond, _least(free | near) >> 1), as_bits(near)
+        while candidates:
+            k = start + lowest_bit(candidates)
+            candidates &= candidates - 1
+            gap = rounded_distance(distances, a, a + 1 + k, reach)
             if gap > reach:
                 beyond = min(beyond, gap)
                 continue
@@ -181,11 +198,8 @@ def _nearest_later(distances: Distances, a: int, limit: float, taken: Taken) -> 
 
 
 @helper
-def _least(bounds: NDArray[np.uint16], gone: Taken) -> int:
-    least = np.uint16(_TAKEN)
-    for k in range(len(bounds)):
-        least = min(least, np.uint16(bounds[k] | gone[k]))
-    return int(np.int64(least))
+def _least(bounds: Lanes) -> int:
+    return int(_TAKEN - np.int64(largest(bounds ^ _TAKEN)))
 
 
 @helper

@@ -5,13 +5,12 @@ import math
 import numpy as np
 
 from cord_fmri.clustering._kernels.compiling import helper, kernel
-from cord_fmri.clustering._kernels.signs import LONGEST_SERIES, Ranks, sign_distances
-from cord_fmri.clustering._kernels.sorted_counts import agreements
+from cord_fmri.clustering._kernels.rank_buckets import Ranks, agreements
+from cord_fmri.clustering._kernels.sign_bits import sign_distances
 from cord_fmri.clustering.arrays import Flags, Floats, Integers
 
-# Timed: sorting is quicker past this many samples for each subset, or for each entry of a tile,
-# since bits cost the same up to 64 wide.
-_SAMPLES_A_SUBSET, _SAMPLES_AN_ENTRY = 7_000, 5
+# Timed: past this many samples for each subset, buckets are quicker than one plane of bits.
+_LONG_SERIES = 1_250
 # Taylor's series for sin(pi x / 2) / x in x squared, highest power first.
 _SINE = tuple(
     (-1) ** k * (math.pi / 2) ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(10, -1, -1)
@@ -24,43 +23,41 @@ class Kendall:
     def __init__(self, series: Floats) -> None:
         self._ranks = _ranks(series)
         self.series = self._ranks.astype(np.float64)
-        self._edges = np.array([0, series.shape[1]])
-        self._whole = np.ones((1, 1), np.bool_)
-        self._untied = _untied_pairs(self._ranks)[None]
-        self._has_ties = self._untied[0] < math.comb(series.shape[1], 2)
+        self._has_ties = _untied_pairs(self._ranks) < math.comb(series.shape[1], 2)
 
     def tile(self, rows: slice, columns: slice) -> Floats:
-        tile: Floats = self.subset_tiles(rows, columns, self._edges, self._whole, self._untied)[0]
-        return tile
+        edges, whole = np.array([0, self.series.shape[1]]), np.ones((1, 1), np.bool_)
+        return np.asarray(self.subset_tiles(rows, columns, edges, whole)[0])
 
-    def subset_tiles(
-        self, rows: slice, columns: slice, edges: Integers, subsets: Flags, untied: Floats
-    ) -> Floats:
-        """The tile for several subsets of the samples, in about the time of one.
+    def subset_tiles(self, rows: slice, columns: slice, edges: Integers, subsets: Flags) -> Floats:
+        """The tile for several subsets of the samples; for short series, in about the time of one.
 
         `edges` cuts the samples into stretches, and row s of `subsets` marks those in subset s.
-        Row s of `untied` is `untied_pairs` of that subset.
         """
-        x, y, symmetric = self._ranks[rows], self._ranks[columns], rows == columns
-        pays = len(subsets) * min(_SAMPLES_A_SUBSET, _SAMPLES_AN_ENTRY * len(x) * len(y))
-        if x.shape[1] > min(LONGEST_SERIES, pays):
-            tiles = np.empty((len(subsets), len(x), len(y)))
-            for tile, stretches, counts in zip(tiles, subsets, untied, strict=True):
-                marked = stretches.repeat(np.diff(edges))
-                agreeing = agreements(x.compress(marked, 1), y.compress(marked, 1), symmetric)
-                tile[:] = np.add.outer(counts[rows], counts[columns]) - 2 * agreeing
+        sides = [rows] if rows == columns else [rows, columns]
+        ranks = [self._ranks[side] for side in sides]
+        has_ties = [self._has_ties[side] for side in sides]
+        # With a tenth of the variables tied, most of their groups need all three planes.
+        planes = 3 if max(flags.mean() for flags in has_ties) > 0.1 else 1
+        by_bits = edges[-1] * planes <= _LONG_SERIES * len(subsets)
+        if by_bits:
+            tiles = sign_distances(ranks, has_ties, edges, subsets)
         else:
-            any_ties = bool(self._has_ties[rows].any() or self._has_ties[columns].any())
-            tiles = sign_distances(x, None if symmetric else y, any_ties, edges, subsets)
-        for tile, counts in zip(tiles, untied, strict=True):
-            _to_correlations(tile, counts[rows], counts[columns], symmetric)
+            tiles = np.empty((len(subsets), len(ranks[0]), len(ranks[-1])))
+        for tile, marked in zip(tiles, subsets.repeat(np.diff(edges), axis=1), strict=True):
+            untied = self._untied(rows, marked), self._untied(columns, marked)
+            if not by_bits:
+                own = [_ranks(self.series[side].compress(marked, 1)) for side in sides]
+                tile[:] = np.add.outer(*untied) - 2 * agreements(own[0], own[-1], rows == columns)
+            _to_correlations(tile, *untied, rows == columns)
         return tiles
 
-    def untied_pairs(self, samples: Flags) -> Floats:
+    def _untied(self, variables: slice, samples: Flags) -> Floats:
         """Count the pairs of marked samples on which each variable is not tied."""
-        untied = np.full(len(self.series), float(math.comb(samples.sum(), 2)))
-        tied_series = self.series[self._has_ties].compress(samples, axis=1)
-        untied[self._has_ties] = _untied_pairs(_ranks(tied_series))
+        tied = self._has_ties[variables]
+        untied = np.full(len(tied), float(math.comb(np.count_nonzero(samples), 2)))
+        if tied.any():
+            untied[tied] = _untied_pairs(_ranks(self.series[variables][tied].compress(samples, 1)))
         return untied
 
 

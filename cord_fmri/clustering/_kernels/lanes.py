@@ -1,10 +1,13 @@
-"""Operations on 64 array elements at once, for the compiled kernels.
+"""Lanes: some neighbouring integers of an array, on which a kernel works all at once.
 
-They are written in LLVM's generic vector instructions, which it translates for whatever CPU runs
-them. Each reads 64 elements from `start` unchecked, so rows are padded to a multiple of 64.
+Lanes take + - * & | ^ << and <, which sets all the bits of a lane where it holds. The right operand
+may be a number, or lanes of another type. Each operation is one of LLVM's generic vector
+instructions, which it translates for whatever CPU runs them. Nothing checks bounds, so rows are
+padded to whole lanes.
 """
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -12,12 +15,13 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
 from cord_fmri.clustering.arrays import Floats
 
-LANES = 64
+LANES = 64  # as many as a word has bits
+Lanes = Any
 
 
 def read_only(values: Floats) -> Floats:
@@ -27,23 +31,91 @@ def read_only(values: Floats) -> Floats:
     return view
 
 
-def padded(length: int) -> int:
-    return -(-length // LANES) * LANES
+def padded(length: int, width: int = LANES) -> int:
+    return -(-length // width) * width
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """An empty array that starts on a cache line: a vector that straddles two loads slowly."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+    memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % 64)
 
 
-def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"{width} lanes of {dtype}")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: _LanesType) -> None:
+        super().__init__(manager, kind, ir.VectorType(ir.IntType(kind.dtype.bitwidth), kind.width))
+
+
+def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
     """Let kernels call `define`, which returns a signature and a writer of LLVM code."""
-    return cast(Callable[..., Any], intrinsic(define))
+    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(define))
 
 
-@instruction
+@_instruction
+def load(_: Any, array: Any, start: Any, width: Any) -> Any:
+    """`width` elements of a contiguous array of any shape, from element `start` on."""
+    kind = _LanesType(array.dtype, width.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, arguments, kind), align=1)
+
+    return kind(array, types.intp, width), generate
+
+
+@_instruction
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """Write lanes where `load` would read them."""
+    kind = _LanesType(array.dtype, lanes.width)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = _convert(context, builder, arguments[2], lanes, kind)
+        builder.store(values, _pointer(context, builder, array, arguments, kind), align=1)
+
+    return types.void(array, types.intp, lanes), generate
+
+
+@_instruction
+def zeros(_: Any, dtype: Any, width: Any) -> Any:
+    kind = _LanesType(dtype.dtype, width.literal_value)
+    return kind(dtype, width), lambda context, *_: context.get_constant_null(kind)
+
+
+@_instruction
+def count_bits(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, "ctpop", arguments[0].type, arguments)
+
+    return lanes(lanes), generate
+
+
+@_instruction
+def largest(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name = f"vector.reduce.{_sign(lanes)}max"
+        return _call(builder, name, arguments[0].type.element, arguments)
+
+    return lanes.dtype(lanes), generate
+
+
+@_instruction
+def as_bits(_: Any, lanes: Any) -> Any:
+    """A word whose bit k says that lane k of 64 has its top bit, as a true comparison has."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        negative = builder.icmp_signed("<", arguments[0], arguments[0].type(None))
+        return builder.bitcast(negative, ir.IntType(LANES))
+
+    return types.int64(lanes), generate
+
+
+@_instruction
 def lowest_bit(_: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(0))
@@ -51,125 +123,66 @@ def lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@instruction
-def set_bits(_: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return types.int64(types.int64), generate
+def larger(x: Lanes, y: Lanes) -> Lanes:
+    """The greater of each two lanes; for kernels only."""
 
 
-@instruction
-def count_after(_: Any, totals: Any, place: Any) -> Any:
-    """Add 1 to the totals after `place`, up to the end of its 32 bytes."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values, index = arguments
-        element, width = context.get_data_type(totals.dtype), 256 // totals.dtype.bitwidth
-        steps = ir.ArrayType(element, 2 * width)([0] * width + [1] * width)
-        within = builder.and_(index, index.type(width - 1))
-        offset = [index.type(0), builder.sub(index.type(width - 1), within)]
-        step = builder.gep(cgutils.global_constant(builder, "steps", steps), offset)
-        first = address(context, builder, totals, values, builder.sub(index, within))
-        pointer = ir.VectorType(element, width).as_pointer()
-        step, first = builder.bitcast(step, pointer), builder.bitcast(first, pointer)
-        added = builder.add(builder.load(first, align=1), builder.load(step, align=1))
-        builder.store(added, first, align=1)
-
-    return types.void(totals, types.intp), generate
+def smaller(x: Lanes, y: Lanes) -> Lanes:
+    """The lesser of each two lanes; for kernels only."""
 
 
-@instruction
-def below(_: Any, row: Any, start: Any, value: Any) -> Any:
-    """A word whose bit k says that row[start + k] < value."""
+def _define(operation: Any, name: str) -> None:
+    """Teach numba an operation between lanes and a right operand, which takes their type."""
+
+    def result_type(x, y):  # type: ignore[no-untyped-def]  # numba reads the bare signature
+        return x if isinstance(x, _LanesType) else None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes = load_lanes(context, builder, row, arguments[0], arguments[1])
-        return _word(builder, builder.icmp_signed("<", lanes, repeat_lanes(builder, arguments[2])))
+        kind, given = signature.args
+        x, y = arguments[0], _convert(context, builder, arguments[1], given, kind)
+        if name == "<":
+            compare = builder.icmp_signed if kind.dtype.signed else builder.icmp_unsigned
+            return builder.sext(compare("<", x, y), x.type)
+        if name in ("max", "min"):
+            return _call(builder, _sign(kind) + name, x.type, [x, y])
+        return getattr(builder, name)(x, y)
 
-    return types.int64(row, types.intp, row.dtype), generate
-
-
-@instruction
-def widest_gap(_: Any, x: Any, y: Any, start: Any) -> Any:
-    """The largest |x - y| over 64 elements of two int16 rows; a gap past 32,767 is negative."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        gaps = _gaps(context, builder, x, *arguments)
-        kind = ir.FunctionType(gaps.type.element, [gaps.type])
-        largest = cgutils.get_or_insert_function(
-            builder.module, kind, "llvm.vector.reduce.smax.v64i16"
-        )
-        return builder.call(largest, [gaps])
-
-    return types.int16(x, y, types.intp), generate
+    type_callable(operation)(lambda _: result_type)
+    lower_builtin(operation, _LanesType, types.Any)(generate)
 
 
-@instruction
-def gaps_from(_: Any, x: Any, y: Any, start: Any, least: Any) -> Any:
-    """A word whose bit k says that the gap at start + k is `least` or more."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        gaps = _gaps(context, builder, x, *arguments[:3])
-        return _word(builder, builder.icmp_signed(">=", gaps, repeat_lanes(builder, arguments[3])))
-
-    return types.int64(x, y, types.intp, types.int16), generate
+for _name in "add", "sub", "mul", "and_", "or_", "xor":
+    _define(getattr(operator, _name), _name)
+_define(operator.lshift, "shl")
+_define(operator.lt, "<")
+_define(larger, "max")
+_define(smaller, "min")
 
 
-@instruction
-def write_widest_gaps(_: Any, table: Any, rows: Any, entries: Any, out: Any) -> Any:
-    """Set out[v] to the largest |table[rows[k], v] - entries[k]| over k, of those up to 32,767."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values, listed, own, result = arguments
-        count = context.make_array(rows)(context, builder, listed).nitems
-        widest = cgutils.alloca_once_value(builder, ir.VectorType(ir.IntType(16), LANES)(None))
-        with cgutils.for_range(builder, count) as loop:
-            row = builder.load(address(context, builder, rows, listed, loop.index))
-            entry = builder.load(address(context, builder, entries, own, loop.index))
-            lanes = load_lanes(context, builder, table, values, builder.mul(row, row.type(LANES)))
-            gaps = _differences(builder, lanes, repeat_lanes(builder, entry))
-            so_far = builder.load(widest)
-            builder.store(
-                builder.select(builder.icmp_signed(">", gaps, so_far), gaps, so_far), widest
-            )
-        store_lanes(context, builder, out, result, count.type(0), builder.load(widest))
-
-    return types.void(table, rows, entries, out), generate
+def _sign(kind: _LanesType) -> str:
+    return "s" if kind.dtype.signed else "u"
 
 
-def address(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
-    """A pointer to element `start` of a contiguous array, whatever its shape."""
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [start])
+def _convert(context: Any, builder: Any, value: Any, given: Any, wanted: _LanesType) -> Any:
+    """Lanes of the wanted type, from other lanes or from one number for all."""
+    vector = context.get_value_type(wanted)
+    if not isinstance(given, _LanesType):
+        number, index = context.cast(builder, value, given, wanted.dtype), ir.IntType(32)
+        first = builder.insert_element(vector(None), number, index(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(index, wanted.width)(None))
+    if given.dtype.bitwidth > wanted.dtype.bitwidth:
+        return builder.trunc(value, vector)
+    return (builder.sext if given.dtype.signed else builder.zext)(value, vector)
 
 
-def load_lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
-    first = address(context, builder, kind, array, start)
-    vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
-    return builder.load(builder.bitcast(first, vector.as_pointer()), align=1)
+def _pointer(context: Any, builder: Any, kind: Any, arguments: Any, lanes: Any) -> Any:
+    array, start = arguments[:2]
+    first = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
+    return builder.bitcast(first, context.get_value_type(lanes).as_pointer())
 
 
-def store_lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any, lanes: Any) -> None:
-    first = address(context, builder, kind, array, start)
-    builder.store(lanes, builder.bitcast(first, lanes.type.as_pointer()), align=1)
-
-
-def repeat_lanes(builder: Any, value: Any) -> Any:
-    index = ir.IntType(32)
-    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, index(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(index, LANES)(None))
-
-
-def _word(builder: Any, flags: Any) -> Any:
-    return builder.bitcast(flags, ir.IntType(LANES))
-
-
-def _gaps(context: Any, builder: Any, kind: Any, x: Any, y: Any, start: Any) -> Any:
-    return _differences(
-        builder, *(load_lanes(context, builder, kind, row, start) for row in (x, y))
-    )
-
-
-def _differences(builder: Any, x: Any, y: Any) -> Any:
-    larger = builder.icmp_signed(">", x, y)
-    return builder.sub(builder.select(larger, x, y), builder.select(larger, y, x))
+def _call(builder: Any, name: str, result: Any, arguments: Any) -> Any:
+    vector = arguments[0].type
+    kind = ir.FunctionType(result, [vector] * len(arguments))
+    full_name = f"llvm.{name}.v{vector.count}{vector.element}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), arguments)

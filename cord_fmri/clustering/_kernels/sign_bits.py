@@ -1,198 +1,182 @@
-"""The two innermost steps of Kendall's tau: orders into bits, and counting the bits that differ.
+"""Kendall's counts for short series: a bit for each pair of samples, in time that grows as n^2.
 
-Both work on 64 variables at once, a byte each. A CPU that counts the bits of a byte (ARM, AVX-512
-BITALG) does an XOR and a count. AVX2 cannot, but it looks up 32 half-bytes in a table at once.
-There a byte holds four bits, and one look-up gives the counts against two other variables. That is
-over twice as fast as the count that LLVM would emulate.
+A variable gives each pair of samples a sign: 1, -1, or 0 for a tie. Tau follows from the sum, over
+pairs, of the squared difference of two variables' signs. Signs are held as three planes of bits:
+less, greater and untied. A squared difference is twice the differing bits of the first two planes,
+minus that of the third. Without ties, it is four times that of the first.
 """
 
-from functools import partial, reduce
-from itertools import product
-from typing import Any
+from itertools import combinations_with_replacement, pairwise
 
-from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
+import numpy as np
+from numpy.typing import NDArray
 
+from cord_fmri.clustering._kernels.compiling import helper, kernel
 from cord_fmri.clustering._kernels.lanes import (
-    LANES,
-    address,
-    instruction,
-    load_lanes,
-    repeat_lanes,
-    store_lanes,
+    Lanes,
+    aligned,
+    count_bits,
+    load,
+    padded,
+    store,
+    zeros,
 )
+from cord_fmri.clustering._kernels.rank_buckets import STRIP, Ranks, Strips, in_strips
+from cord_fmri.clustering.arrays import Flags, Floats, Integers
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-_BY_TABLE = "+avx2" in _FEATURES and "+avx512bitalg" not in _FEATURES
-BITS = 4 if _BY_TABLE else 8  # used in each byte
-STEP_GROUP = 3  # bytes in turn whose counts by table can be summed in half a byte
-MOST_STEPS = 240 // BITS  # whose counts can be summed in a byte
-_ROWS = 4  # counted together, so that the other 64 variables' bytes are loaded once for all
-
-_BYTE, _SHORT, _INDEX = ir.IntType(8), ir.IntType(16), ir.IntType(32)
-_BYTES = ir.VectorType(_BYTE, LANES)
+Words = NDArray[np.int64]  # planes x groups of variables x words, those of a group side by side
+Piece = tuple[int, int]  # some successive samples, from and to
+_GROUP = 8
+_STEP = 8  # words counted at a time
+_LONGEST_PIECE = 112  # the words of two pieces' pairs stay in the cache
 
 
-@instruction
-def write_below(_: Any, ranks: Any, lower: Any, upper: Any, mask: Any, out: Any) -> Any:
-    """Set bit k of out[v] if ranks[lower[0] + k lower[1], v] < ranks[upper[0] + k upper[1], v].
+def sign_distances(
+    sides: list[Ranks], has_ties: list[Flags], edges: Integers, subsets: Flags
+) -> Floats:
+    """Sums of squared differences of signs: subsets x rows x columns.
 
-    Bits outside `mask` are cleared. `ranks` and `out` are 64 wide.
+    `sides` are the rows' ranks and the columns'. If there is one, the rows meet each other, and
+    only the lower triangle is meaningful. `edges` cuts the samples into stretches, and row s of
+    `subsets` marks those in subset s. A pair of samples is compared once for all its subsets.
     """
+    strips = [in_strips(ranks, np.int16) for ranks in sides]
+    tied = [np.logical_or.reduceat(flags, range(0, len(flags), _GROUP)) for flags in has_ties]
+    height, width, any_ties = len(sides[0]), len(sides[-1]), bool(tied[0].any() or tied[-1].any())
+    sums = aligned((padded(width, _GROUP) // _GROUP, height, len(subsets), _GROUP), np.int32)
+    sums.fill(0)
+    pieces = [
+        (stretch, (first, min(first + _LONGEST_PIECE, stop)))
+        for stretch, (start, stop) in enumerate(pairwise(edges.tolist()))
+        for first in range(start, stop, _LONGEST_PIECE)
+    ]
+    for (one, early), (other, late) in combinations_with_replacement(pieces, 2):
+        holding = np.flatnonzero(subsets[:, one] & subsets[:, other])
+        if holding.size:
+            words = [_signs(side, early, late, any_ties) for side in strips]
+            _add_distances(words[0], words[-1], tied[0], tied[-1], len(sides) == 1, holding, sums)
+    distances = np.empty((len(subsets), height, width))
+    _write_tiles(sums, len(sides) == 1, distances)
+    return distances
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values, first, second, wanted, codes = arguments
 
-        def row(run: Any, k: int) -> Any:
-            start, stride = cgutils.unpack_tuple(builder, run)
-            index = builder.add(start, builder.mul(stride, start.type(k)))
-            place = builder.mul(index, start.type(LANES))
-            return load_lanes(context, builder, ranks, values, place)
-
-        bits = _all(0)
-        for k in range(BITS):
-            below = builder.icmp_signed("<", row(first, k), row(second, k))
-            bits = builder.or_(bits, builder.select(below, _all(1 << k), _all(0)))
-        bits = builder.and_(bits, repeat_lanes(builder, wanted))
-        store_lanes(context, builder, out, codes, _INDEX(0), bits)
-
-    run = types.UniTuple(types.intp, 2)
-    return types.void(ranks, run, run, types.uint8, out), generate
+@kernel
+def _write_tiles(sums: NDArray[np.int32], lower_only: bool, tiles: Floats) -> None:
+    for subset, tile in enumerate(tiles):
+        for a, row in enumerate(tile):
+            for b in range(a + 1 if lower_only else len(row)):
+                row[b] = sums[b // _GROUP, a, subset, b % _GROUP]
 
 
-@instruction
-def add_differing_bits(
-    _: Any, x: Any, y: Any, steps: Any, rows: Any, weight: Any, sums: Any
-) -> Any:
-    """Add `weight` times the bits in which x[:steps, a] and y[:steps, b] differ to sums[a, b].
+def _signs(strips: Strips, early: Piece, late: Piece, any_ties: bool) -> Words:
+    """The planes of bits for the pairs of an early sample and a later one."""
+    size = late[1] - late[0]
+    pairs = size * (size - 1) // 2 if early == late else size * (early[1] - early[0])
+    n_words = padded(pairs, 64 * _STEP) // 64
+    shape = 3 if any_ties else 1, len(strips) * STRIP // _GROUP, n_words * _GROUP
+    words, quarters = aligned(shape, np.int64), np.zeros((4 * n_words + 1, STRIP), np.uint16)
+    _write_less(strips, early, late, quarters, words[0])
+    if any_ties:
+        _write_less(-strips, early, late, quarters, words[1])
+        words[2] = words[0] ^ words[1]
+    return words
 
-    It does so for every b, and for a up to `rows` rounded up to four. All three arrays are 64 wide,
-    and `steps` is a multiple of `STEP_GROUP`.
+
+@kernel
+def _write_less(
+    strips: Strips, early: Piece, late: Piece, quarters: NDArray[np.uint16], words: Words
+) -> None:
+    """Write whether each pair's early sample is less. Ranks have 16 bits: a quarter of a word.
+
+    Each word is stored as its XOR with all before it, which does a part of the counting once for
+    each variable, and not for each pair of variables.
     """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        x_codes, y_codes, n_steps, height, factor, totals = arguments
-        number = n_steps.type
-        end = builder.mul(n_steps, number(LANES))
-        x_bytes = address(context, builder, x, x_codes, number(0))
-        counter = _TableCounter(builder, x_bytes, end) if _BY_TABLE else _Counter(builder, x_bytes)
-        with cgutils.for_range_slice(builder, number(0), height, number(_ROWS)) as (first_row, _):
-            for kind, codes in (x, x_codes), (y, y_codes):
-                _fetch_ahead(builder, address(context, builder, kind, codes, number(0)), first_row)
-            running = [cgutils.alloca_once_value(builder, _all(0)) for _ in range(_ROWS)]
-            stride = number(STEP_GROUP * LANES)
-            with cgutils.for_range_slice(builder, number(0), end, stride) as (group, _):
-                starts = [builder.add(group, number(k * LANES)) for k in range(STEP_GROUP)]
-                found = counter.count(
-                    [builder.add(start, first_row) for start in starts],
-                    [load_lanes(context, builder, y, y_codes, start) for start in starts],
-                )
-                for total, count in zip(running, found, strict=True):
-                    builder.store(builder.add(builder.load(total), count), total)
-            for k, count in enumerate(counter.finish([builder.load(total) for total in running])):
-                start = builder.mul(builder.add(first_row, number(k)), number(LANES))
-                so_far = load_lanes(context, builder, sums, totals, start)
-                added = builder.mul(builder.zext(count, so_far.type), repeat_lanes(builder, factor))
-                store_lanes(context, builder, sums, totals, start, builder.add(so_far, added))
-
-    return types.void(x, y, types.intp, types.intp, sums.dtype, sums), generate
+    for s, strip in enumerate(strips):
+        pair, bits = 0, zeros(np.int16, STRIP)
+        for i in range(late[0], late[1]):
+            later = load(strip, i * STRIP, STRIP)
+            for j in range(early[0], min(early[1], i)):
+                bits = bits + bits - (load(strip, j * STRIP, STRIP) < later)
+                pair += 1
+                if not pair & 15:
+                    store(quarters, (pair // 16 - 1) * STRIP, bits)
+        store(quarters, pair // 16 * STRIP, bits & ((1 << pair % 16) - 1))
+        for first in range(0, STRIP, _GROUP):
+            group, so_far = words[(s * STRIP + first) // _GROUP], zeros(np.int64, _GROUP)
+            for k in range(len(group) // _GROUP):
+                word = zeros(np.int64, _GROUP)
+                for quarter in range(4 * k, 4 * k + 4):
+                    word = (word << 16) | load(quarters, quarter * STRIP + first, _GROUP)
+                so_far = so_far ^ word
+                store(group, k * _GROUP, so_far)
 
 
-class _Counter:
-    """Writes the code that counts by XOR."""
-
-    def __init__(self, builder: Any, x_bytes: Any) -> None:
-        self._builder, self._x = builder, x_bytes
-
-    def count(self, places: list[Any], columns: list[Any]) -> list[Any]:
-        """Four rows' counts over some steps, given where in x their bytes are and y's bytes."""
-        builder, kind = self._builder, ir.FunctionType(_BYTES, [_BYTES])
-        count_bits = cgutils.get_or_insert_function(builder.module, kind, "llvm.ctpop.v64i8")
-
-        def differing(row: int, place: Any, others: Any) -> Any:
-            own = builder.load(builder.gep(self._x, [builder.add(place, place.type(row))]))
-            return builder.call(count_bits, [builder.xor(others, repeat_lanes(builder, own))])
-
-        return [
-            reduce(builder.add, map(partial(differing, row), places, columns))
-            for row in range(_ROWS)
-        ]
-
-    def finish(self, totals: list[Any]) -> list[Any]:
-        return totals
+@kernel
+def _add_distances(
+    rows: Words,
+    columns: Words,
+    tied_rows: Flags,
+    tied_columns: Flags,
+    lower_only: bool,
+    subsets: Integers,
+    sums: NDArray[np.int32],
+) -> None:
+    """Add each two variables' squared differences to some subsets' sums. Ties are by group."""
+    for g in range(len(sums)):
+        for a in range(g * _GROUP if lower_only else 0, sums.shape[1]):
+            tied, count = tied_rows[a // _GROUP] | tied_columns[g], zeros(np.int32, _GROUP)
+            for plane in range(3 if tied else 1):
+                differing = _differing(rows[plane, a // _GROUP, a % _GROUP :], columns[plane, g])
+                count = count + differing * ((2, 2, -1)[plane] if tied else 4)
+            for subset in subsets:
+                place = subset * _GROUP
+                store(sums[g, a], place, load(sums[g, a], place, _GROUP) + count)
 
 
-class _TableCounter:
-    """Writes the code that counts by table: two rows a look-up, one in each half of the byte."""
+@helper
+def _differing(own: Words, group: Words) -> Lanes:
+    """Count the bits in which a variable differs from each of a group.
 
-    def __init__(self, builder: Any, x_bytes: Any, end: Any) -> None:
-        self._builder = builder
-        entries = bytearray(
-            (first ^ other).bit_count() + 16 * (second ^ other).bit_count()
-            for second, first, other in product(range(16), repeat=3)
-        )
-        self._tables = cgutils.global_constant(builder, "counts", cgutils.make_bytearray(entries))
-        self._tables.align = 16
-        # Where each two rows' table starts: times 17 puts their half-bytes side by side.
-        self._starts = cgutils.alloca_once(builder, _BYTE, MOST_STEPS * LANES)
-        pairs = ir.VectorType(_SHORT, LANES // 2)
-        with cgutils.for_range_slice(builder, end.type(0), end, end.type(LANES)) as (place, _):
-            both = builder.load(_pointer(builder, x_bytes, place, pairs), align=1)
-            joined = builder.and_(builder.mul(both, pairs(17)), pairs(0xFF0))
-            builder.store(joined, _pointer(builder, self._starts, place, pairs), align=1)
-
-    def count(self, places: list[Any], columns: list[Any]) -> list[Any]:
-        """Four rows' counts over some steps. An even row's hold 16 times the next row's too."""
-        counts = []
-        for row in range(0, _ROWS, 2):
-            both = reduce(self._builder.add, map(partial(self._look_up, row), places, columns))
-            counts += [both, self._builder.lshr(both, _all(4))]
-        return counts
-
-    def finish(self, totals: list[Any]) -> list[Any]:
-        for row in range(0, _ROWS, 2):
-            totals[row] = self._builder.sub(
-                totals[row], self._builder.shl(totals[row + 1], _all(4))
-            )
-        return totals
-
-    def _look_up(self, row: int, place: Any, others: Any) -> Any:
-        builder, half = self._builder, ir.VectorType(_BYTE, 32)
-        kind = ir.FunctionType(half, [half, half])
-        shuffle = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.pshuf.b")
-        own = _pointer(builder, self._starts, builder.add(place, place.type(row)), _SHORT)
-        start = builder.zext(builder.load(own, align=1), place.type)
-        table = builder.load(_pointer(builder, self._tables, start, ir.VectorType(_BYTE, 16)))
-        pick = partial(_pick, builder)
-        low, high = (
-            builder.call(shuffle, [pick(table, table, range(32)), pick(others, others, lanes)])
-            for lanes in (range(32), range(32, LANES))
-        )
-        return pick(low, high, range(LANES))
+    Counting the bits of a word is slow, so each of the 64 places has a counter of three bits, and
+    only their overflow is counted: the method of Harley and Seal.
+    """
+    ones = twos = fours = total = zeros(np.int64, _GROUP)
+    for k in range(0, len(group) // _GROUP, _STEP):
+        ones, twos, first = _add_four_words(own, group, k, ones, twos)
+        ones, twos, second = _add_four_words(own, group, k + 4, ones, twos)
+        fours, eights = _add(fours, first, second)
+        total = total + count_bits(eights)
+    for digit in (fours, twos, ones):
+        total = total + total + count_bits(digit)
+    return total
 
 
-def _fetch_ahead(builder: Any, codes: Any, first_row: Any) -> None:
-    """Ask the cache for these rows' share of the bytes after `codes`, which are counted next."""
-    kind = ir.FunctionType(ir.VoidType(), [codes.type, _INDEX, _INDEX, _INDEX])
-    prefetch = builder.module.declare_intrinsic("llvm.prefetch", [codes.type], kind)
-    number = first_row.type
-    share = builder.mul(builder.add(first_row, number(LANES)), number(MOST_STEPS))
-    for line in range(0, _ROWS * MOST_STEPS, 64):
-        start = builder.gep(codes, [builder.add(share, number(line))])
-        builder.call(prefetch, [start, _INDEX(0), _INDEX(3), _INDEX(1)])  # read, nearest, data
+@helper
+def _add_four_words(
+    own: Words, group: Words, k: int, ones: Lanes, twos: Lanes
+) -> tuple[Lanes, Lanes, Lanes]:
+    """The counters' ones and twos after four more words, and their carry.
+
+    The stored words give the ones after each word directly. A one that falls to 0 has carried.
+    """
+    a, b = _ones(own, group, k), _ones(own, group, k + 1)
+    c, d = _ones(own, group, k + 2), _ones(own, group, k + 3)
+    twos, carry = _add(twos, _falls(ones, a) | _falls(a, b), _falls(b, c) | _falls(c, d))
+    return d, twos, carry
 
 
-def _pointer(builder: Any, memory: Any, n_bytes: Any, kind: Any) -> Any:
-    first = builder.gep(builder.bitcast(memory, _BYTE.as_pointer()), [n_bytes])
-    return builder.bitcast(first, kind.as_pointer())
+@helper
+def _ones(own: Words, group: Words, k: int) -> Lanes:
+    """Where an odd number of the words up to k differ. An unsigned index is not checked."""
+    return load(group, k * _GROUP, _GROUP) ^ own[np.uint64(k * _GROUP)]
 
 
-def _all(byte: int) -> Any:
-    return _BYTES([byte] * LANES)
+@helper
+def _falls(before: Lanes, after: Lanes) -> Lanes:
+    return before & (after ^ -1)
 
 
-def _pick(builder: Any, first: Any, second: Any, lanes: range) -> Any:
-    """Some lanes of two vectors laid end to end."""
-    return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, len(lanes))(list(lanes)))
+@helper
+def _add(x: Lanes, y: Lanes, z: Lanes) -> tuple[Lanes, Lanes]:
+    """The sum and the carry at each bit."""
+    return x ^ y ^ z, (x & y) | ((x ^ y) & z)

@@ -6,13 +6,13 @@ its right cluster is an accident of each sample, so the full sample's path makes
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from cord_fmri.clustering._kernels.distances import Distances
-from cord_fmri.clustering._kernels.heldout import first_members, partition_terms
-from cord_fmri.clustering._kernels.rounded import Rounded
-from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering._kernels.block_sums import loss_less_norm
+from cord_fmri.clustering._kernels.distances import Distances, Rounded
+from cord_fmri.clustering.arrays import Flags, Floats, Integers
 from cord_fmri.clustering.cord.distance import from_tiles, round_matrix
 from cord_fmri.clustering.cord.folds import Folds
 from cord_fmri.clustering.cord.threshold import ThresholdPath, follow, theory_alpha
@@ -68,7 +68,7 @@ def cross_validate(folds: Folds, alphas: Floats, threads: int) -> CrossValidatio
     )
 
 
-def _fold_losses(folds: Folds, fold: int, alphas: Floats, threads: int) -> list[float]:
+def _fold_losses(folds: Folds, fold: int, alphas: Floats, threads: int) -> Floats:
     """The losses of the raw matrix, of each threshold, and of a single cluster."""
     p = folds.n_variables
     distances = from_tiles(folds.training(fold), p, threads)
@@ -79,25 +79,26 @@ def _fold_losses(folds: Folds, fold: int, alphas: Floats, threads: int) -> list[
     return _losses(fit, partitions, held_out, threads)
 
 
-def _losses(fit: Rounded, partitions: Integers, test: Rounded, threads: int) -> list[float]:
+def _losses(fit: Rounded, partitions: Integers, test: Rounded, threads: int) -> Floats:
     """The squared error with which each partition's block means of `fit` predict `test`."""
-    keys = [first_members(labels).tobytes() for labels in partitions]
-    distinct = list(dict.fromkeys(keys))
-    found = in_threads(
-        lambda key: partition_terms(fit, test, np.frombuffer(key, np.int64)),
-        distinct,
-        useful_threads(threads, len(fit)),
-    )
-    terms = dict(zip(distinct, found, strict=True))
-    test_norm = -partition_terms(test, test, np.arange(len(test)))
-    return [terms[key] + test_norm for key in keys]
+    is_new = _is_new(partitions)
+    terms = partial(loss_less_norm, fit, test)
+    found = list(in_threads(terms, list(partitions[is_new]), useful_threads(threads, len(fit))))
+    test_norm = -loss_less_norm(test, test, np.arange(len(test)))
+    return np.asarray(np.array(found)[np.cumsum(is_new) - 1] + test_norm)
+
+
+def _is_new(partitions: Integers) -> Flags:
+    """Which differ from the one before. CORD gives equal partitions equal labels."""
+    return np.append(True, (partitions[1:] != partitions[:-1]).any(axis=1))
 
 
 def misfits(distances: Distances, path: ThresholdPath, threads: int) -> Floats:
     """The full sample's own loss, to choose among partitions with as many clusters; else 0."""
-    shared = np.bincount(path.n_clusters)[path.n_clusters] > 1
+    shared = np.bincount(path.n_clusters[_is_new(path.labels)])[path.n_clusters] > 1
     losses = np.zeros(len(shared))
-    losses[shared] = _losses(distances.rounded, path.labels[shared], distances.rounded, threads)
+    if shared.any():
+        losses[shared] = _losses(distances.rounded, path.labels[shared], distances.rounded, threads)
     return losses
 
 

@@ -7,10 +7,17 @@ from numpy.typing import ArrayLike
 
 from cord_fmri.clustering._kernels import distances as compiled
 from cord_fmri.clustering._kernels.bounds import fill_bounds, telling_columns
-from cord_fmri.clustering._kernels.distances import Distances, fill_matrix, fill_row, new_distances
+from cord_fmri.clustering._kernels.distances import (
+    UNIT,
+    Bounds,
+    Distances,
+    Rounded,
+    fill_matrix,
+    fill_row,
+    store_tile,
+)
 from cord_fmri.clustering._kernels.kendall import Kendall
-from cord_fmri.clustering._kernels.lanes import read_only
-from cord_fmri.clustering._kernels.rounded import UNIT, Rounded, empty_rounded, store_tile
+from cord_fmri.clustering._kernels.lanes import LANES, aligned, padded, read_only
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.matrices.correlation import Correlator
 from cord_fmri.clustering.matrices.tiling import (
@@ -67,10 +74,12 @@ def from_matrix(R: Floats, threads: int = 1) -> Distances:
 
 def from_tiles(source: TileSource, p: int, threads: int) -> Distances:
     """Distances from a correlation matrix in tiles. Past `DENSE_LIMIT` they are left rounded."""
-    if p <= DENSE_LIMIT:
-        return from_matrix(assemble(source, p, threads), threads)
-    rounded = round_matrix(source, p, threads)
-    return _with_bounds(rounded, UNIT, np.empty((0, 0)), compiled.NOTHING, threads)
+    if p > DENSE_LIMIT:
+        rounded = round_matrix(source, p, threads)
+        return _with_bounds(rounded, UNIT, np.empty((0, 0)), compiled.NOTHING, threads)
+    R = assemble(source, p, threads)
+    rounded = round_matrix(lambda rows, columns: R[rows, columns], p, threads)
+    return _with_bounds(rounded, UNIT, R, compiled.MATRIX, threads)
 
 
 def from_series(source: Correlator, threads: int) -> Distances:
@@ -86,8 +95,9 @@ def from_distances(D: Floats) -> Distances:
     """Wrap a checked matrix of distances that are already known."""
     scale = 2 * UNIT / _largest_entry(D)
     rows = [np.rint(row[a + 1 :] * scale).astype(np.uint16) * 2 + 1 for a, row in enumerate(D)]
+    bounds = np.concatenate([*rows, np.zeros(LANES, np.uint16)])
     no_columns = np.empty((len(D), 0), np.int16)
-    return new_distances(no_columns, scale, np.concatenate(rows), D, compiled.DISTANCES)
+    return _unexplored(no_columns, scale, bounds, D, compiled.DISTANCES)
 
 
 def distances_from(distances: Distances, a: int, others: Integers) -> Floats:
@@ -99,7 +109,8 @@ def distances_from(distances: Distances, a: int, others: Integers) -> Floats:
 
 def round_matrix(source: TileSource, p: int, threads: int, scale: float = UNIT) -> Rounded:
     """A symmetric matrix times `scale`, in 16 bits."""
-    rounded = empty_rounded(p)
+    rounded = aligned((p, padded(p)), np.int16)
+    rounded[:, p:] = UNIT
 
     def store(rows: slice, columns: slice) -> None:
         tile = read_only(source(rows, columns))
@@ -117,7 +128,20 @@ def _with_bounds(
     rounded: Rounded, scale: float, values: Floats, kind: int, threads: int
 ) -> Distances:
     p = len(rounded)
-    bounds, parts = np.empty(p * (p - 1) // 2, np.uint16), useful_threads(threads, p)
+    bounds, parts = np.empty(p * (p - 1) // 2 + LANES, np.uint16), useful_threads(threads, p)
     fill = partial(fill_bounds, rounded, telling_columns(rounded), bounds, parts=parts)
     list(in_threads(fill, range(parts), parts))
-    return new_distances(rounded, scale, bounds, values, kind)
+    return _unexplored(rounded, scale, bounds, values, kind)
+
+
+def _unexplored(
+    rounded: Rounded, scale: float, bounds: Bounds, values: Floats, kind: int
+) -> Distances:
+    """Distances of which only the bounds are known so far."""
+    p = len(rounded)
+    remembered = np.zeros((1 << (8 * p).bit_length(), 2))
+    floors = np.where(np.arange(padded(p)) < p - 1, 0, np.inf)
+    nearest = np.full(padded(p), -1, np.int64)
+    return Distances(
+        rounded, float(scale), bounds, read_only(values), kind, remembered, floors, nearest
+    )

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cord_fmri.clustering._kernels.distances import UNIT
 from cord_fmri.clustering._kernels.kendall import Kendall
-from cord_fmri.clustering._kernels.rounded import UNIT
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.cord.distance import DENSE_LIMIT
 from cord_fmri.clustering.matrices.correlation import Correlator, correlator
@@ -76,8 +76,6 @@ class _SharedKendall(Kendall):
         super().__init__(np.array(samples.T, order="C"))
         self._stretches = edges
         self._subsets = ~np.eye(len(edges), len(edges) - 1, k=-1, dtype=np.bool_)
-        in_subsets = self._subsets.repeat(np.diff(edges), axis=1)
-        self._untied_in_subsets = np.array([self.untied_pairs(marked) for marked in in_subsets])
         self._kept: dict[tuple[int, int, int], NDArray[Any]] = {}
 
     def tile(self, rows: slice, columns: slice) -> Floats:
@@ -88,10 +86,8 @@ class _SharedKendall(Kendall):
         kept = self._kept.pop((subset, rows.start, columns.start), None)
         if kept is not None:
             return kept if p <= DENSE_LIMIT else kept * (1 / UNIT)
-        wanted = slice(subset, subset + 1 + _matrices_kept(p))
-        tile, *following = self.subset_tiles(
-            rows, columns, self._stretches, self._subsets[wanted], self._untied_in_subsets[wanted]
-        )
+        wanted = self._subsets[subset : subset + 1 + _matrices_kept(p)]
+        tile, *following = self.subset_tiles(rows, columns, self._stretches, wanted)
         for later, kept in enumerate(following, subset + 1):
             # A fold rounds a large matrix anyway.
             small = kept.copy() if p <= DENSE_LIMIT else np.rint(kept * UNIT).astype(np.int16)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cord_fmri.clustering._kernels.distances import NOTHING, SLACK, Distances
-from cord_fmri.clustering._kernels.greedy import greedy_partition
+from cord_fmri.clustering._kernels.greedy import greedy_partitions
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.cord.distance import distances_from, from_matrix
 from cord_fmri.clustering.validation import as_symmetric
@@ -58,15 +58,15 @@ def partition(distances: Distances, alpha: float) -> Integers:
 
 def lasting_partition(distances: Distances, alpha: float) -> tuple[Integers, float]:
     """The labels at `alpha`, and a larger threshold short of which they cannot change."""
-    labels, until = greedy_partition(distances, alpha)
-    return labels, max(until, math.nextafter(alpha, math.inf))
+    labels, until = greedy_partitions(distances, np.array([alpha], np.float64))
+    return labels[0], max(until, math.nextafter(alpha, math.inf))
 
 
 def threshold_range(distances: Distances) -> tuple[float, float]:
     """The least thresholds that join any two variables, and that join them all."""
-    if distances.n_variables < 2:
+    if len(distances.rounded) < 2:
         return 0.0, 0.0
-    greedy_partition(distances, math.inf)  # it leaves the closest pair known
+    partition(distances, math.inf)  # it leaves the closest pair known
     a = int(np.where(distances.nearest < 0, np.inf, distances.floors).argmin())
     b = int(distances.nearest[a])
 
@@ -74,6 +74,6 @@ def threshold_range(distances: Distances) -> tuple[float, float]:
         return np.minimum(distances_from(known, a, others), distances_from(known, b, others))
 
     closest = distances.floors[a]
-    rough = from_pair(distances._replace(kind=NOTHING), np.arange(distances.n_variables))
+    rough = from_pair(distances._replace(kind=NOTHING), np.arange(len(distances.rounded)))
     farthest = np.flatnonzero(rough >= rough.max() - 2 * SLACK / distances.scale)
     return float(closest), float(max(closest, from_pair(distances, farthest).max()))

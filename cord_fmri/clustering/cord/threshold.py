@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cord_fmri.clustering._kernels.distances import Distances
+from cord_fmri.clustering._kernels.greedy import greedy_partitions
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.cord.partition import lasting_partition, partition, threshold_range
 
@@ -36,12 +37,7 @@ def theory_alpha(p: int, n: float) -> float:
 
 def follow(distances: Distances, alphas: Floats) -> ThresholdPath:
     """The partitions at increasing thresholds."""
-    labels = np.empty((len(alphas), distances.n_variables), np.int64)
-    until = -math.inf
-    for step, alpha in enumerate(alphas):
-        if alpha >= until:
-            current, until = lasting_partition(distances, alpha)
-        labels[step] = current
+    labels, _ = greedy_partitions(distances, np.array(alphas, np.float64))
     return ThresholdPath(alphas, labels.max(axis=1) + 1, labels)
 
 
@@ -58,7 +54,7 @@ def grid(distances: Distances) -> Floats:
 
 def alpha_for(distances: Distances, n_clusters: int) -> float:
     """A threshold that gives `n_clusters`, or the nearest count that any does (then the fewer)."""
-    if distances.n_variables > SWEEP_LIMIT:
+    if len(distances.rounded) > SWEEP_LIMIT:
         return _bisect(distances, n_clusters)
     # The count can rise with the threshold, and several partitions can share it: take the one
     # that lasts over the widest stretch of thresholds.

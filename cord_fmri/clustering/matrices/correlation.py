@@ -87,7 +87,7 @@ def working_memory(n_samples: int, n_variables: int, method: str, threads: int) 
     # For each variable of a tile: its entries in every fold, and its ranks.
     per_thread = side * (96 * side + 12 * n_samples)
     if method == "kendall":
-        per_thread += 48_000 * (side + 128)  # the signs of a batch of pairs, as bits
+        per_thread += (side + 32) * (10_000 + 40 * n_samples)  # signs as bits, or ranks in buckets
     return 24 * n_samples * n_variables + busy * per_thread
 
 
