@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -82,15 +81,22 @@ def _readings(lines: list[str], path: Path) -> Iterator[LabelNames]:
         pattern = re.compile(first + spaced + "?" * layout.fields.endswith("?"))
         # An entry mistaken for a title does no harm: the image's label then lacks its name.
         for title in range(min(_MOST_TITLE_LINES, len(rows) // 2) + 1):
-            starts = range(title, len(rows), layout.lines)
-            texts = ("\t".join(rows[start : start + layout.lines]) for start in starts)
-            entries = list(filter(None, takewhile(bool, map(pattern.fullmatch, texts))))
-            names = [entry["name"].strip('" ') for entry in entries]
+            labels = _entries(rows[title:], pattern, layout.lines)
+            names = [name for _, name in labels]
             repeats = layout.distinct and len(set(names)) < len(names)
-            are_names = layout.any_names or not all(map(is_number, names))
-            if len(entries) == len(starts) > 0 and are_names and not repeats:
-                yield list(zip((int(entry["index"]) for entry in entries), names, strict=True))
+            if labels and not repeats and (layout.any_names or not all(map(is_number, names))):
+                yield labels
                 break
+
+
+def _entries(rows: list[str], pattern: re.Pattern[str], lines_each: int) -> LabelNames:
+    """Give the labels if every entry fits the pattern, and else none."""
+    labels = []
+    for start in range(0, len(rows), lines_each):
+        if not (entry := pattern.fullmatch("\t".join(rows[start : start + lines_each]))):
+            return []
+        labels.append((int(entry["index"]), entry["name"].strip('" ')))
+    return labels
 
 
 def _with_tabs(lines: list[str], path: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """Names of files: their BIDS entities, their labels, and the kind of scan that they state."""
 
 import re
+import time
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -86,11 +87,15 @@ def files_in(folder: Path) -> list[BidsFile]:
 
 def files_like(folder: Path, pattern: str) -> list[BidsFile]:
     """Find files by a pattern. Every subject asks this of the top folder, so it is listed once."""
-    return _files_like(folder, pattern, folder.stat().st_mtime_ns) if folder.is_dir() else []
+    if not folder.is_dir():
+        return []
+    # A folder that has just changed could change again without its time showing it.
+    is_settled = abs(time.time() - (modified := folder.stat().st_mtime)) > 2
+    return _files_like(folder, pattern, modified if is_settled else time.time())
 
 
 @lru_cache(maxsize=16)
-def _files_like(folder: Path, pattern: str, modified: int) -> list[BidsFile]:
+def _files_like(folder: Path, pattern: str, version: float) -> list[BidsFile]:
     return [file for path in sorted(folder.glob(pattern)) if (file := parse(path))]
 
 

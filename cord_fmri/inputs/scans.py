@@ -110,7 +110,7 @@ def bids_scan(
                     return stamp(path)
         return None
 
-    masks = [f"brain_mask{end}" for end in VOLUME_EXTENSIONS if file.extension in VOLUME_EXTENSIONS]
+    masks = ("brain_mask.nii", "brain_mask.nii.gz") if file.extension in VOLUME_EXTENSIONS else ()
     source = source_of(file.path, beside(*masks, shared=without(file.entities, "desc")))
     if not source.extracted:
         # Older versions of fMRIPrep write regressors.

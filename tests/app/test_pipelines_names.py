@@ -4,6 +4,7 @@ fMRIPrep's are in its docs/outputs.rst, and giga_connectome's in its utils.py, o
 """
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -213,6 +214,7 @@ def test_the_top_folder_is_listed_once_for_all_subjects_and_again_when_it_change
 ):
     for subject in range(1, 6):
         add_empty(study, f"sub-0{subject}_task-rest_{IMAGE}")
+    os.utime(study.data, (1e9, 1e9))
     listed, glob = [], Path.glob
     monkeypatch.setattr(Path, "glob", lambda *given: listed.append(given) or glob(*given))
     assert len(used(study, capsys)) == 5
