@@ -18,6 +18,7 @@ from cord_fmri.analysis.group.mean_scores import (
 from cord_fmri.analysis.group.reliability import mean_interval, own_and_strangers
 from cord_fmri.analysis.methods import METHODS, TEMPLATE
 from cord_fmri.clustering.agreement import is_trivial
+from cord_fmri.clustering.arrays import Floats
 from cord_fmri.results.writing import Writer
 
 _COMPARISON = [
@@ -34,16 +35,20 @@ def comparisons(scores: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for scope in scopes(scores):
         by_subject = subject_means(scores, scope)
-        means, wide = (
-            method_means(by_subject),
-            by_subject.pivot(index="participant_id", columns="method"),
-        )
+        means = method_means(by_subject)
         ours = [name for name in METHODS if name in set(means["method"])]
+        wide = {
+            column: by_subject.pivot(index="participant_id", columns="method", values=column)
+            for column in ("n_clusters", *SCORE_KINDS)
+        }
         for (measure, kind), method in product(SCORE_KINDS.items(), ours):
             for rival in comparable_with(means, method, measure):
-                if len(pairs := wide[[(measure, method), (measure, rival)]].dropna()):
-                    sizes = wide.loc[pairs.index, [("n_clusters", method), ("n_clusters", rival)]]
-                    figures = *_paired(pairs, kind.better), *sizes.to_numpy(float).mean(axis=0)
+                pairs, sizes = (
+                    np.array([table[method], table[rival]], float)
+                    for table in (wide[measure], wide["n_clusters"])
+                )
+                if (both := np.isfinite(pairs).all(axis=0)).any():
+                    figures = *_paired(pairs[:, both], kind.better), *sizes[:, both].mean(axis=1)
                     rows.append((scope, measure, method, rival, *figures))
     return pd.DataFrame(rows, columns=[*_COMPARISON, "n_clusters", "against_n_clusters"])
 
@@ -54,7 +59,8 @@ def map_comparisons(scores: pd.DataFrame) -> pd.DataFrame:
     for (scope, table), measure in product(scores.groupby("scope"), ("homogeneity", "explained")):
         pairs = table.groupby("participant_id")[[measure, f"{measure}_fixed"]].mean().dropna()
         if len(pairs):
-            rows.append((scope, measure, TEMPLATE, f"fixed-{TEMPLATE}", *_paired(pairs, 1)))
+            figures = _paired(pairs.to_numpy(float).T, 1)
+            rows.append((scope, measure, TEMPLATE, f"fixed-{TEMPLATE}", *figures))
     return pd.DataFrame(rows, columns=_COMPARISON)
 
 
@@ -90,9 +96,9 @@ def add_individuality(
         )
 
 
-def _paired(pairs: pd.DataFrame, better: int) -> tuple[float, ...]:
-    """Compare two columns: the count, both means, the difference and its interval, the wins."""
-    own, rival = pairs.to_numpy(float).T
+def _paired(pairs: Floats, better: int) -> tuple[float, ...]:
+    """Compare two rows: the count, both means, the difference and its interval, the wins."""
+    own, rival = pairs
     # Equal partitions score alike only to the tables' precision; that is a tie.
     gaps = np.where(np.isclose(own, rival, rtol=1e-7, atol=1e-9), 0, own - rival)
     return len(gaps), own.mean(), rival.mean(), *mean_interval(gaps), int(np.sum(better * gaps > 0))

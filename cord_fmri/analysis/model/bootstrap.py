@@ -23,7 +23,7 @@ _FIRST_BAND, _SMALLEST_BAND = 0.004, 1000  # as a share of all statistics, and a
 _NEAR = 0.85  # of a large statistic: a band that comes this near is not the last
 # Measured: screening all statistics costs as much as a band of this share for each column fitted.
 _BAND_A_COLUMN = 0.02
-_CELLS_AT_ONCE = 2**15
+_CELLS_AT_ONCE = 2**17
 _TIE = 1e-4  # resamples are in single precision; this near the observed value counts as equal
 
 
