@@ -5,8 +5,8 @@ from itertools import pairwise
 from pydra.compose import python, workflow
 
 from cord_fmri.analysis.group.cohort import Study
+from cord_fmri.analysis.group.contribution import contribution
 from cord_fmri.analysis.group.files import group_files
-from cord_fmri.analysis.group.pooled import contribution
 from cord_fmri.analysis.group.sums import CohortSums, cohort_sums
 from cord_fmri.pipeline.stored import Stored, store
 

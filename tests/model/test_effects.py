@@ -129,6 +129,19 @@ def test_stopping_early_finds_the_large_statistics_of_an_exhaustive_search(kind,
     assert len(found) >= 0.99 * np.sum(every > least)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_screening_misses_no_large_statistic_among_few_people(kind):
+    model, values = study(kind, 100)
+    rows = model.people < 12
+    model, values = model.among(rows), values[rows]
+    tested, data = sandwich.tested_sandwich(model, [2]), model.stacked(model.centred(values**3))
+    signs = Resampling(999).signs(len(data))
+    every = large_statistics(tested, data, signs, 0)[2]
+    least = np.quantile(every, 0.999) * 1.001
+    found = large_statistics(tested, data, signs, least)[2]
+    np.testing.assert_allclose(np.sort(found), np.sort(every[every > least]), rtol=1e-4)
+
+
 def test_threads_units_and_untestable_outcomes_change_nothing():
     model, values = study("families", 435)
     values[:, :30] += 2.5 * model.matrix[:, [1]]

@@ -25,6 +25,7 @@ from cord_fmri.errors import counted, listing
 from cord_fmri.files.atomic import Files
 from cord_fmri.inputs.names import session_title
 from cord_fmri.results import provenance
+from cord_fmri.results.network_tables import from_one
 from cord_fmri.results.pooled import pooled_archive
 from cord_fmri.results.schema import COHORT, STATISTICS
 from cord_fmri.results.template_file import NamedTemplate, template_bytes
@@ -141,20 +142,18 @@ def _add_pooled(writer: Writer, sums: CohortSums, people: Sequence[Contribution]
     if not fits:
         return []
     writer.file("arrays", pooled_archive(sums.first.cohort, sums.networks, fits))
-    if whole := [
-        (person.participant_id, visit or None, fit["labels"], fit["confidence"])
+    regions = {column: sums.first.regions[column].tolist() for column in ("index", "name")}
+    names, size = np.array([*sums.networks.names, None], object), len(regions["name"])
+    if tables := [
+        {"participant_id": [person.participant_id] * size, "session": [visit or None] * size}
+        | regions
+        | {"cluster": from_one(fit["labels"]), "cluster_name": names[fit["labels"]]}
+        | {"confidence": fit["confidence"]}
         for person in people
         for label, visit in person.visits.items()
         if (fit := fits.get((person.subject, label)))
     ]:
-        scans = pd.DataFrame([scan[:2] for scan in whole], columns=["participant_id", "session"])
-        labels, confidence = (np.concatenate([scan[place] for scan in whole]) for place in (2, 3))
-        table = scans.merge(sums.first.regions[["index", "name"]], "cross").assign(
-            cluster=np.where(labels >= 0, labels + 1, np.nan),
-            cluster_name=np.array([*sums.networks.names, None], object)[labels],
-            confidence=confidence,
-        )
-        writer.named(seg=POOLED).table("nodes", table)
+        writer.named(seg=POOLED).table("nodes", *tables)
     return [POOLED]
 
 

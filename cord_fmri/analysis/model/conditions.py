@@ -28,6 +28,13 @@ _KEYS: dict[str, Callable[[str], str]] = {
 }
 
 
+def lacking(table: pd.DataFrame) -> pd.Series:
+    """Say what each row lacks, as in "no age, site"; "" if nothing."""
+    gaps = table.isna().to_numpy()
+    words = [f"no {listing(table.columns[row])}" if row.any() else "" for row in gaps]
+    return pd.Series(words, table.index)
+
+
 class Condition:
     """A condition on the rows of a table of text, such as "age < 30 and site != 'UM_1'"."""
 
@@ -46,10 +53,7 @@ class Condition:
         ):
             truth, names = self._truth(part), self._names(part)
             shown = re.sub(r"\b_(\d+)\b", lambda name: self._name(name[0]), ast.unparse(part))
-            unknown = [
-                f"no {listing(gaps.index[gaps])}" for _, gaps in table[names].isna().iterrows()
-            ]
-            reasons = pd.Series(unknown, table.index).where(truth.isna(), f"fails {shown}")
+            reasons = lacking(table[names]).where(truth.isna(), f"fails {shown}")
             self.reasons = self.reasons.mask((self.reasons == "") & ~truth.fillna(False), reasons)
         for name in self.columns:
             passed = table[name][self.reasons == ""].dropna()

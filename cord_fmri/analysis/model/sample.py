@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cord_fmri.analysis.model.conditions import Condition
+from cord_fmri.analysis.model.conditions import Condition, lacking
 from cord_fmri.analysis.model.variables import find_column, level_key, levels, names_one_of
 from cord_fmri.clustering.arrays import Integers
 from cord_fmri.errors import InputError, counted, listing, suggestion
@@ -68,10 +68,8 @@ def choose_sample(
         visits = [label for label in visit_order(scans) if firsts.get(label) == firsts.max()][:1]
         slots = [session.isin([*visits, ""])]
 
-    gaps = table[list(needed)].isna()
-    lacks = [f"no {listing(gaps.columns[row])}" if row.any() else "" for row in gaps.to_numpy()]
     # A change takes its covariates from the earlier visit.
-    reasons = fails.mask((fails == "") & slots[0], pd.Series(lacks, table.index))
+    reasons = fails.mask((fails == "") & slots[0], lacking(table[list(needed)]))
     left_out: dict[str, str] = {}
     for visit, slot in zip(visits or [""], slots, strict=False):
         kept = set(scans.index[slot & (reasons == "")])
