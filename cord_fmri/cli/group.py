@@ -8,7 +8,7 @@ from cord_fmri.analysis.model.covariates import apply_covariates, read_covariate
 from cord_fmri.errors import counted, listing
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.report.text.findings import adjustments
-from cord_fmri.report.text.group_opening import console_lines
+from cord_fmri.report.text.openings import console_lines
 from cord_fmri.results import output_folder
 from cord_fmri.results.contrast import meanings
 from cord_fmri.results.group_publishing import publish_group
