@@ -126,12 +126,11 @@ def _variances(sandwich: Sandwich, residuals: Floats, signs: Singles) -> Singles
     unit = np.sqrt(np.sum(shares**2, axis=0) + 1e-12)
     fits = sandwich.span.mT @ residuals / unit
     losses = 2 * sandwich.loadings.mT * shares / unit - sandwich.overlap[0, :, 0] @ fits
-    variances = np.ones((residuals.shape[2], len(signs)), np.float32)
-    for fit, loss in zip(
-        *(_singles(each.transpose(1, 2, 0)) for each in (fits, losses)), strict=True
-    ):
-        variances -= (fit @ signs.T) * (loss @ signs.T)
-    return variances.ravel()
+    forms, lost = _singles(np.stack([fits, losses], axis=1).reshape(len(fits), -1).T), []
+    for some in np.array_split(signs, 1 + len(forms) * len(signs) // _CELLS_AT_ONCE):
+        sums = (forms @ some.T).reshape(2, *fits.shape[1:], len(some))
+        lost.append(np.einsum("kor,kor->or", *sums))
+    return 1 - np.hstack(lost).ravel()
 
 
 def _null_residuals(sandwich: Sandwich, values: Floats) -> Floats:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -36,6 +35,7 @@ LEAST_DF = 3  # below this the rate of false findings is not held: benchmarks/nu
 # has no hope of surviving correction. Its p_fwe is given as 1, which spares most of the work.
 _HOPELESS, _LEAST_CUTOFF = 20, 0.001
 _CELLS_AT_ONCE = 2**20
+_NO_HITS = np.zeros((2, 0), np.int32)
 
 
 def estimate_effects(
@@ -57,26 +57,20 @@ def estimate_effects(
     testable = sum(len(outcomes) for _, outcomes in patterns)
     cutoff = min(max(edge_p, _LEAST_CUTOFF, _HOPELESS / max(testable, 1)), 1)
     size = max(1, _CELLS_AT_ONCE // max(resampling.count, 4 * len(values)))
+    chunks = [
+        (rows, outcomes[start : start + size])
+        for rows, outcomes in patterns
+        for start in range(0, len(outcomes), size)
+    ]
     tables, null_evidence, null_sizes = [], np.zeros(resampling.count), np.zeros(resampling.count)
     for columns in tests:
-        statistics = np.full((values.shape[1], 6), np.nan)
-        passed = [np.zeros((2, 0), np.int32)]
+        test = _Test(model, columns, values, signs, cutoff, edge_p)
         with one_blas_thread(), ThreadPoolExecutor(resampling.threads) as pool:
-            for rows, outcomes in patterns:
-                among = model.among(rows)
-                sandwich = tested_sandwich(among, columns)
-                statistics[outcomes, -1] = np.sum(np.bincount(among.people) > model.within)
-                if sandwich is None or sandwich.df < LEAST_DF:
-                    continue
-                own_signs = signs.take(np.unique(among.clusters), axis=1)
-                test = _Test(among, columns, sandwich, own_signs, cutoff, edge_p)
-                chunks = [outcomes[start : start + size] for start in range(0, len(outcomes), size)]
-                run = partial(test.run, values, rows)
-                for done, figures, largest, hits in (pool.map if chunks[1:] else map)(run, chunks):
-                    statistics[done, :-1] = figures
-                    null_evidence = np.maximum(null_evidence, largest)
-                    passed.append(hits)
-        tables.append(_table(statistics, len(columns)))
+            passed = [_NO_HITS]
+            for largest, hits in pool.map(test.run, chunks):
+                null_evidence = np.maximum(null_evidence, largest)
+                passed.append(hits)
+        tables.append(test.table())
         if graph:
             resamples, edges = np.hstack(passed)
             null_sizes = np.maximum(null_sizes, graph.largest(resamples, edges, resampling.count))
@@ -137,28 +131,40 @@ def _patterns(values: Measurements) -> Iterator[tuple[Flags, Integers]]:
             yield known[:, alike[0]].copy(), np.array(alike)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Test:
-    """One test, among the rows that have certain outcomes."""
+    """One test of some columns, which `run` carries out for a few outcomes at a time."""
 
     model: Model
     columns: Sequence[int]
-    sandwich: Sandwich
+    values: Measurements
     signs: Singles
     cutoff: float  # the p below which a resample's statistic is needed
     edge_p: float
 
-    def run(
-        self, values: Measurements, rows: Flags, outcomes: Integers
-    ) -> tuple[Integers, Floats, Floats, NDArray[np.int32]]:
-        """The outcomes that vary, their statistics, each resample's greatest evidence, and the
-        pairs of resample and outcome that have p < `edge_p`."""
-        model, sandwich, df, count = self.model, self.sandwich, self.sandwich.df, len(self.columns)
-        raw = values[np.ix_(rows, outcomes)].astype(float)
+    def __post_init__(self) -> None:
+        self._figures = np.full((5, self.values.shape[1]), np.nan)
+        self._people = np.zeros(self.values.shape[1], int)
+
+    def run(self, chunk: tuple[Flags, Integers]) -> tuple[Floats | float, NDArray[np.int32]]:
+        """Test outcomes among the rows that have them.
+
+        Returns each resample's greatest evidence, and the pairs of a resample and an outcome that
+        have p < `edge_p`.
+        """
+        (rows, outcomes), count = chunk, len(self.columns)
+        model = self.model.among(rows)
+        self._people[outcomes] = np.sum(np.bincount(model.people) > model.within)
+        sandwich = tested_sandwich(model, self.columns)
+        if sandwich is None or (df := sandwich.df) < LEAST_DF:
+            return 0, _NO_HITS
+        raw = self.values[np.ix_(rows, outcomes)].astype(float)
         data = model.stacked(model.centred(raw))
         residuals = without(sandwich.span, data)
         covariance = sandwich.covariance(residuals)
         varies = np.linalg.eigvalsh(covariance)[:, 0] > 1e-14 * np.mean(raw**2, axis=0)
+        if not varies.any():
+            return 0, _NO_HITS
         outcomes, data, covariance = outcomes[varies], data[:, :, varies], covariance[varies]
         sums = np.tensordot(data, sandwich.weights, ((0, 1), (0, 1)))
         unit = np.sum(sandwich.weights * model.stacked(model.regressors[:, self.columns[:1]]))
@@ -166,28 +172,31 @@ class _Test:
         # Within people this is the SD of a change between two visits.
         sd = np.sqrt(np.sum(residuals**2, axis=(0, 1))[varies] / spare * (1 + model.within))
         estimate, se = sums[:, 0] / unit, np.sqrt(covariance[:, 0, 0]) / abs(unit)
-        figures = np.column_stack([estimate, se, sd, wald(sums, covariance), np.full(len(sd), df)])
-        least, joining = fdtri(count, df, [1 - self.cutoff, 1 - self.edge_p])
-        largest = np.full(len(self.signs), least / _f_per_wald(df, count))
-        if not varies.any():
-            return outcomes, figures, 0 * largest, np.zeros((2, 0), np.int32)
-        outcome, resample, null = large_statistics(sandwich, data, self.signs, largest[0])
+        self._figures[:, outcomes] = estimate, se, sd, wald(sums, covariance), np.full(len(sd), df)
+
+        least, joining = fdtri(count, df, [1 - self.cutoff, 1 - self.edge_p]) / _f_per_wald(
+            df, count
+        )
+        clusters, signs = np.unique(model.clusters), self.signs
+        if len(clusters) < signs.shape[1]:
+            signs = signs.take(clusters, axis=1)
+        outcome, resample, null = large_statistics(sandwich, data, signs, least)
+        largest = np.full(len(signs), least)
         np.maximum.at(largest, resample, null)
-        hits = np.array([resample, outcomes[outcome]], np.int32)
-        joins = null * _f_per_wald(df, count) > joining
-        return outcomes, figures, _evidence(largest, df, count), hits[:, joins]
+        hits = np.array([resample, outcomes[outcome]], np.int32)[:, null > joining]
+        return _evidence(largest, df, count), hits
 
-
-def _table(statistics: Floats, count: int) -> pd.DataFrame:
-    estimate, se, sd, statistic, df, n = statistics.T
-    if count > 1:
-        estimate = se = np.full(len(n), np.nan)
-    margin, ratio = stdtrit(df, 0.975) * se, statistic * _f_per_wald(df, count)
-    columns = {"estimate": estimate, "se": se, "t": estimate / se, "df": df, "d": estimate / sd}
-    columns |= {"F": ratio if count > 1 else np.nan, "p": fdtrc(count, df, ratio)}
-    columns |= {"ci_low": estimate - margin, "ci_high": estimate + margin}
-    columns |= {"n": np.nan_to_num(n).astype(int), "evidence": _evidence(statistic, df, count)}
-    return pd.DataFrame(columns)
+    def table(self) -> pd.DataFrame:
+        (estimate, se, sd, statistic, df), count = self._figures, len(self.columns)
+        if count > 1:
+            estimate = se = np.full(len(df), np.nan)
+        margin, ratio = stdtrit(df, 0.975) * se, statistic * _f_per_wald(df, count)
+        columns = {"estimate": estimate, "se": se, "t": estimate / se, "df": df, "d": estimate / sd}
+        columns |= {"F": ratio if count > 1 else np.nan, "p": fdtrc(count, df, ratio)}
+        columns |= {"ci_low": estimate - margin, "ci_high": estimate + margin}
+        return pd.DataFrame(
+            columns | {"n": self._people, "evidence": _evidence(statistic, df, count)}
+        )
 
 
 def _f_per_wald(df: Floats | float, count: int) -> Floats | float:
