@@ -47,7 +47,7 @@ def rehearse(folder: Path) -> None:
         sys.exit("The installed package fails its own demo.")
     X = np.random.default_rng(0).standard_normal((40, MANY_VARIABLES))
     np.save(table := folder / "table.npy", X[:, :12])
-    cord_fmri.correlation(X.T[:500, :3])  # few long series take a kernel of their own
+    cord_fmri.correlation(X.T[:, :3])  # long series take kernels of their own
     for method in ("kendall", "pearson"):
         if cluster.main([str(table), "--correlation", method, "-o", str(folder / method)]):
             sys.exit("The installed package cannot cluster a table.")

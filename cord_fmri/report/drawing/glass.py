@@ -203,7 +203,7 @@ def _grade(least: float, colour: str) -> Marker:
 
 
 def nilearn_file(name: str) -> Path:
-    """Find a file that nilearn ships, without its import, which takes as long as 50 pages."""
+    """Find a file that nilearn ships, without its import, which takes seconds."""
     package = find_spec("nilearn")
     assert package and package.origin
     return Path(package.origin).parent / name

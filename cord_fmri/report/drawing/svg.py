@@ -1,6 +1,6 @@
 """Drawings as an SVG file with editable text.
 
-Every subject pays for a page's figures, and Matplotlib's axes take ten times as long to make them.
+Every subject pays for a page's figures, and Matplotlib's axes take several times as long to make them.
 """
 
 import base64
@@ -151,7 +151,7 @@ def _image(raster: Raster) -> str:
     codes[np.isnan(codes)] = colours.N
     palette = np.vstack([colours(np.arange(colours.N)), colours.get_bad()])[:, :3]
     palette = np.rint(255 * palette).astype(np.uint8)
-    if len(palette) <= 256:  # a third of the bytes, in a third of the time
+    if len(palette) <= 256:  # a byte a pixel is smaller, and quicker to compress
         picture = Image.fromarray(codes.astype(np.uint8))
         picture.putpalette(palette.tobytes())
     else:

@@ -236,7 +236,9 @@ def plot_balance(
         ax.plot(table["value"], table[figure], "o", ms=3.6, mew=0, color=BLUE, alpha=0.7)
         return ax
     groups = list(table[figure].groupby(table.get("group", pd.Series("everybody", table.index))))
-    ax = charts.row_chart(ax, label, [f"{plain(name)} ({own.count()})" for name, own in groups])
+    scans = " scans" * table.index.has_duplicates  # with several visits, a dot is not a person
+    names = [f"{plain(name)} ({own.count()}{scans})" for name, own in groups]
+    ax = charts.row_chart(ax, label, names)
     for row, (_, own) in enumerate(groups):
         charts.dots_in_row(ax, row, own.to_numpy(), own.mean(), color=BLUE, alpha=0.6)
     return ax

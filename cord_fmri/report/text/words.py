@@ -39,7 +39,7 @@ BASELINES = {
 
 
 def rows_of(table: pd.DataFrame) -> list[Row]:
-    """The rows as dicts, in a tenth of the time of pandas' `to_dict`."""
+    """The rows as dicts, far sooner than pandas' `to_dict` gives those of a wide table."""
     return [dict(zip(table.columns.tolist(), row, strict=True)) for row in table.to_numpy(object)]
 
 
