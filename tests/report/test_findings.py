@@ -136,6 +136,8 @@ def test_each_persons_visits_are_joined_and_the_dropout_has_one(tested):
     written = table.pivot(index="participant_id", columns="session", values="within")
     np.testing.assert_allclose(drawn, sorted(map(tuple, written[["pre", "post"]].to_numpy())), 1e-5)
     assert [label.get_text() for label in ax.get_xticklabels()] == ["pre", "post"]
+    ax = plotting.plot_balance(contrast, "minutes", ax=Figure().subplots())
+    assert "placebo (15 scans)" in [label.get_text() for label in ax.get_yticklabels()]
 
 
 def test_edges_are_drawn_between_their_regions_in_the_colour_of_their_sign(tested):

@@ -137,11 +137,11 @@ class ClusterPlaces:
 
 def touching(labels: Integers, points: Floats) -> list[set[int]]:
     """The clusters that each cluster's regions lie nearest to. Any space will do."""
-    from scipy.spatial import KDTree  # late: only many clusters need it
-
     placed = (labels >= 0) & np.isfinite(points).all(axis=1)
     found: list[set[int]] = [set() for _ in range(labels.max(initial=-1) + 1)]
     if placed.sum() > _NEAREST_REGIONS:
+        from scipy.spatial import KDTree  # late: it is slow to import
+
         nearest = KDTree(points[placed]).query(points[placed], _NEAREST_REGIONS + 1)[1]
         clusters = labels[placed]
         pairs = np.column_stack([clusters.repeat(nearest.shape[1]), clusters[nearest].ravel()])

@@ -1,1 +1,0 @@
-from cord_fmri.report.text.openings import console_lines as console_lines
