@@ -1,6 +1,6 @@
 """Drawings as an SVG file with editable text.
 
-Every subject pays for a page's figures, and Matplotlib's axes take several times as long to make them.
+Every subject pays for a page's figures, and Matplotlib's axes take several times as long.
 """
 
 import base64
