@@ -17,7 +17,7 @@ from scipy.spatial.distance import pdist
 
 from cord_fmri import CORD, cord_distance, cord_partition, correlation
 from cord_fmri.clustering.arrays import Floats
-from cord_fmri.clustering.cord.threshold import theory_alpha
+from cord_fmri.clustering.cord.partition import theory_alpha
 
 FK = "pcaPP::cor.fk"
 PDIST = "Chebyshev pdist, 2,000 x 2,000"

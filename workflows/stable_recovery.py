@@ -8,8 +8,7 @@ import numpy as np
 from cord_fmri.clustering.agreement import adjusted_rand
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.baselines import ward
-from cord_fmri.clustering.cord.partition import cord_partition
-from cord_fmri.clustering.cord.threshold import theory_alpha
+from cord_fmri.clustering.cord.partition import cord_partition, theory_alpha
 from cord_fmri.clustering.gmodels import KINDS, sample, talk_model
 from cord_fmri.clustering.matrices.correlation import correlation
 from cord_fmri.clustering.stable import fit_stable

@@ -52,12 +52,6 @@ def block_average(R: ArrayLike, labels: ArrayLike) -> Floats:
     return average
 
 
-def block_means(R: ArrayLike, labels: ArrayLike) -> Floats:
-    """K x K means of the off-diagonal entries, in sorted label order; NaN within a singleton."""
-    R = as_symmetric(R, "correlation matrix")
-    return _means(*block_sums(R, as_codes(labels, len(R))))
-
-
 def block_sums(R: Floats, codes: Integers) -> tuple[Floats, Floats]:
     """The sum and the number of the off-diagonal entries in each block. Nothing is checked."""
     whole = slice(0, len(R))

@@ -4,11 +4,7 @@ from naive_cord import naive_block_average, planted
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cord_fmri import block_average, correlation
-from cord_fmri.clustering.blocks import (
-    block_loss,
-    block_means,
-    streamed_block_means,
-)
+from cord_fmri.clustering.blocks import block_loss, streamed_block_means
 
 
 @pytest.mark.parametrize("k", [1, 4, 25, 1000])
@@ -24,8 +20,12 @@ def test_average_and_loss_follow_their_definitions(k):
 
 
 def test_means_are_in_label_order_and_missing_within_a_singleton():
-    R = [[1, 0.5, 0.2], [0.5, 1, 0.4], [0.2, 0.4, 1]]
-    assert_allclose(block_means(R, ["z", "z", "a"]), [[np.nan, 0.3], [0.3, 0.5]])
+    X = planted(30, 3, 2)[0]
+    R = correlation(X)
+    between = R[2, :2].mean()
+    assert_allclose(
+        streamed_block_means(X, ["z", "z", "a"]), [[np.nan, between], [between, R[0, 1]]]
+    )
 
 
 @pytest.mark.parametrize("method", ["kendall", "pearson"])
@@ -33,7 +33,9 @@ def test_streaming_gives_the_dense_results_on_any_threads(method):
     X = planted(30, 1100, 3)[0]
     labels = np.random.default_rng(0).integers(500, size=1100)
     means = streamed_block_means(X, labels, method)
-    assert_allclose(means, block_means(correlation(X, method), labels), atol=1e-14)
+    codes, apart = np.unique(labels, return_inverse=True)[1], ~np.eye(1100, dtype=bool)
+    average = block_average(correlation(X, method), labels)
+    assert_allclose(means[np.ix_(codes, codes)][apart], average[apart], atol=1e-14)
     np.testing.assert_array_equal(streamed_block_means(X, labels, method, threads=3), means)
 
 

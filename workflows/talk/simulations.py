@@ -12,7 +12,7 @@ from cord_fmri.clustering.baselines import average_linkage, kmeans, ward
 from cord_fmri.clustering.blocks import block_loss
 from cord_fmri.clustering.cord import fit_cord
 from cord_fmri.clustering.cord.distance import cord_distance, from_matrix
-from cord_fmri.clustering.cord.threshold import follow
+from cord_fmri.clustering.cord.partition import follow
 from cord_fmri.clustering.gmodels import Kind, sample, talk_model
 from cord_fmri.clustering.matrices.correlation import correlation
 from cord_fmri.clustering.stable import fit_stable

@@ -164,10 +164,16 @@ def _entry(distances: Distances, a: int, c: int) -> float:
 
 
 @kernel
-def fill_row(distances: Distances, a: int, others: Integers, out: Floats) -> None:
-    """Write the distances from `a` to the listed variables."""
-    for k, b in enumerate(others):
-        out[k] = _distance(distances, min(a, b), max(a, b)) if a != b else 0
+def farthest_from(distances: Distances, a: int, b: int) -> float:
+    """The greatest distance of any variable from the nearer of a and b."""
+    farthest = 0.0
+    for c in range(len(distances.rounded)):
+        if c in (a, b):
+            continue
+        gap = min(_whole_gap(distances, a, c), _whole_gap(distances, b, c))
+        if gap + SLACK > farthest * distances.scale:
+            farthest = max(farthest, min(_distance(distances, a, c), _distance(distances, b, c)))
+    return farthest
 
 
 @kernel
@@ -181,5 +187,10 @@ def fill_matrix(distances: Distances, D: Floats) -> None:
 
 @helper
 def _distance(distances: Distances, a: int, b: int) -> float:
-    farthest = int(np.int64(2 * UNIT))  # a literal would compile the helper again
-    return exact_distance(distances, a, b, rounded_distance(distances, a, b, farthest))
+    return exact_distance(distances, min(a, b), max(a, b), _whole_gap(distances, a, b))
+
+
+@helper
+def _whole_gap(distances: Distances, a: int, b: int) -> int:
+    no_limit = int(np.int64(2 * UNIT))  # a literal would compile the helper again
+    return rounded_distance(distances, min(a, b), max(a, b), no_limit)

@@ -12,7 +12,6 @@ from cord_fmri.clustering._kernels.distances import (
     exact_distance,
     first_pair,
     gaps,
-    pair_index,
     rounded_distance,
 )
 from cord_fmri.clustering._kernels.lanes import LANES, Lanes, as_bits, largest, load, lowest_bit
@@ -72,7 +71,6 @@ def _grow_clusters(distances: Distances, alpha: float, search: _Search, labels: 
         for start in range(0, p, LANES):
             free = ~as_bits(load(taken, start, LANES))
             candidates = free & _plausible(distances, a, b, start, reach)
-            candidates = _within_bounds(distances, a, b, start, reach, candidates)
             while candidates:
                 c = start + lowest_bit(candidates)
                 candidates &= candidates - 1
@@ -101,29 +99,9 @@ def _plausible(distances: Distances, a: int, b: int, start: int, reach: int) -> 
     if not distances.rounded.shape[1]:
         return -1
     of_a, of_b = distances.rounded[a], distances.rounded[b]
-    between = of_a[b]
-    near_b = gaps(load(of_a, start, LANES), between) < reach + 1
-    near_a = gaps(load(of_b, start, LANES), between) < reach + 1
+    near_b = gaps(load(of_a, start, LANES), of_a[b]) < reach + 1
+    near_a = gaps(load(of_b, start, LANES), of_a[b]) < reach + 1
     return int(as_bits(near_a | near_b))
-
-
-@helper
-def _within_bounds(
-    distances: Distances, a: int, b: int, start: int, reach: int, candidates: int
-) -> int:
-    """The bits of `candidates` whose bound from a or from b is within reach.
-
-    The bounds lie far apart in memory. With no branch on their values, many are fetched at once.
-    """
-    p, kept = len(distances.rounded), 0
-    while candidates:
-        bit = lowest_bit(candidates)
-        candidates &= candidates - 1
-        c = start + bit
-        from_a = distances.bounds[pair_index(p, min(a, c), max(a, c))]
-        from_b = distances.bounds[pair_index(p, min(b, c), max(b, c))]
-        kept |= int(min(from_a, from_b) >> 1 <= reach) << bit
-    return kept
 
 
 @helper
@@ -131,7 +109,7 @@ def _closest_pair(distances: Distances, alpha: float, search: _Search) -> int:
     """The `a` of the closest free pair (a, nearest[a]), or -1 if none is within `alpha`."""
     taken, floors, nearest, lowest = search
     limit, best = alpha, -1
-    for block in range(len(lowest)):
+    for block in range(len(lowest)):  # the pairs already known limit the search for others
         candidates = _floors_within(floors, block, limit) if lowest[block] <= limit else 0
         while candidates:
             a = block * LANES + lowest_bit(candidates)
@@ -151,8 +129,8 @@ def _closest_pair(distances: Distances, alpha: float, search: _Search) -> int:
                 limit, best = floors[a], a
                 if limit == 0:
                     return int(best)
-        negated = load(floors.view(np.int64), block * LANES, LANES) ^ -1
-        lowest[block] = np.int64(~largest(negated)).view(np.float64)
+        inverted = load(floors.view(np.int64), block * LANES, LANES) ^ -1
+        lowest[block] = np.int64(~largest(inverted)).view(np.float64)
     return int(best)
 
 

@@ -11,7 +11,6 @@ from cord_fmri.clustering.arrays import Integers
 from cord_fmri.clustering.cord.crossvalidation import (
     MIN_CV_SAMPLES,
     LossCurve,
-    choose,
     cross_validate,
     misfits,
 )
@@ -22,13 +21,14 @@ from cord_fmri.clustering.cord.distance import (
     from_series,
 )
 from cord_fmri.clustering.cord.folds import Folds, kept_memory
-from cord_fmri.clustering.cord.partition import check_threshold, partition
-from cord_fmri.clustering.cord.threshold import (
+from cord_fmri.clustering.cord.partition import (
     LONGEST_GRID,
     ThresholdPath,
     alpha_for,
+    check_threshold,
     follow,
-    grid,
+    grid_path,
+    partition,
     theory_alpha,
 )
 from cord_fmri.clustering.matrices.correlation import check_method, correlator, working_memory
@@ -152,17 +152,15 @@ def fit_cord(
     if folds is None:
         return _fit_directly(distances, alpha, n_clusters, theory, path)
 
-    candidates = follow(distances, grid(distances))
+    candidates = grid_path(distances)
     misfit = misfits(distances, candidates, threads)
     direct = None if by_cv else _fit_directly(distances, alpha, n_clusters, theory, path=False)
     shown = _shown_path(distances, candidates, [theory, direct.alpha if direct else theory])
     del distances  # the folds need the room
-    every_other = candidates.alphas[::-2][::-1]  # counted from the largest
-    validation = cross_validate(folds, every_other, threads)
-    place = choose(candidates, misfit, validation)
+    place, curve = cross_validate(folds, candidates, misfit, threads)
     cv_alpha = float(candidates.alphas[place])
     fit = direct or CordFit(candidates.labels[place].copy(), cv_alpha, theory)
-    return replace(fit, cv_alpha=cv_alpha, path=shown, curve=validation.curve)
+    return replace(fit, cv_alpha=cv_alpha, path=shown, curve=curve)
 
 
 def fit_matrix(
@@ -245,9 +243,7 @@ def _fit_directly(
     if n_clusters is not None:
         alpha = alpha_for(distances, n_clusters)
     used = theory if alpha == "theory" else float(alpha)
-    shown = None
-    if path:
-        shown = _shown_path(distances, follow(distances, grid(distances)), [theory, used])
+    shown = _shown_path(distances, grid_path(distances), [theory, used]) if path else None
     return CordFit(partition(distances, used), used, theory, path=shown)
 
 

@@ -15,7 +15,7 @@ from cord_fmri.clustering._kernels.distances import Distances, Rounded
 from cord_fmri.clustering.arrays import Flags, Floats, Integers
 from cord_fmri.clustering.cord.distance import from_tiles, round_matrix
 from cord_fmri.clustering.cord.folds import Folds
-from cord_fmri.clustering.cord.threshold import ThresholdPath, follow, theory_alpha
+from cord_fmri.clustering.cord.partition import ThresholdPath, follow, theory_alpha
 from cord_fmri.clustering.matrices.tiling import in_threads, useful_threads
 from cord_fmri.clustering.validation import MIN_SAMPLES
 
@@ -38,34 +38,27 @@ class LossCurve:
     error: Floats  # standard error of its excess over the least loss, fold by fold
 
 
-@dataclass(frozen=True, eq=False)
-class CrossValidation:
-    """The held-out losses, and what they show of the noise in the data."""
-
-    curve: LossCurve
-    inflation: float  # how much noisier a fold's training rows are than the full sample
-    structureless: bool  # whether one cluster predicts as well as any partition
-    noise_alpha: float  # the theoretical threshold, for the noise seen between folds
-
-
-def cross_validate(folds: Folds, alphas: Floats, threads: int) -> CrossValidation:
-    """Score each threshold on stretches of rows that its partition has not seen."""
-    p = folds.n_variables
-    inflation = math.sqrt(len(folds) / (len(folds) - 1))
+def cross_validate(
+    folds: Folds, path: ThresholdPath, misfit: Floats, threads: int
+) -> tuple[int, LossCurve]:
+    """The best threshold's index on the path, and the losses. docs/cord.md explains the steps."""
+    p, alphas = folds.n_variables, path.alphas[::-2][::-1]  # every other, from the largest
+    inflation = math.sqrt(len(folds) / (len(folds) - 1))  # of the noise, by training on fewer rows
     losses = np.array(
         [_fold_losses(folds, fold, alphas * inflation, threads) for fold in range(len(folds))]
     )
     loss = losses.mean(axis=0)
     best = loss[1:-1].argmin() + 1
     error = np.std(losses - losses[:, [best]], axis=0, ddof=1) / math.sqrt(len(folds))
-    raw, whole = loss[0], loss[-1]
+    raw, curve, whole = loss[0], LossCurve(alphas, loss[1:-1], error[1:-1]), loss[-1]
     structureless = whole <= min(raw, loss[best] + NO_STRUCTURE * error[-1])
     # The raw loss is the variance of the training entries plus that of the held-out entries.
     variance = raw / max(p * (p - 1), 1) / (inflation**2 + len(folds))
     noise_alpha = theory_alpha(p, 1) * math.sqrt(max(variance, 0))
-    return CrossValidation(
-        LossCurve(alphas, loss[1:-1], error[1:-1]), inflation, structureless, noise_alpha
-    )
+    if structureless and path.alphas[-1] <= NOISE_REACH * noise_alpha:
+        return len(path.alphas) - 1, curve
+    low, high = _good_range(curve, inflation, noise_alpha)
+    return _choose(path, misfit, low, high, noise_alpha), curve
 
 
 def _fold_losses(folds: Folds, fold: int, alphas: Floats, threads: int) -> Floats:
@@ -102,11 +95,10 @@ def misfits(distances: Distances, path: ThresholdPath, threads: int) -> Floats:
     return losses
 
 
-def choose(path: ThresholdPath, misfit: Floats, validation: CrossValidation) -> int:
-    """The index on the path of the cross-validated threshold. docs/cord.md explains the steps."""
-    if validation.structureless and path.alphas[-1] <= NOISE_REACH * validation.noise_alpha:
-        return len(path.alphas) - 1
-    low, high = _good_range(validation)
+def _choose(
+    path: ThresholdPath, misfit: Floats, low: float, high: float, noise_alpha: float
+) -> int:
+    """The index of the best partition from `low` to `high`, or a later one with fewer singletons."""
     candidates = np.flatnonzero((path.alphas >= low) & (path.alphas <= high))[::-1]
     # A real number of clusters lasts over many thresholds; a stray variable soon joins.
     counts = path.n_clusters[candidates]
@@ -116,19 +108,18 @@ def choose(path: ThresholdPath, misfit: Floats, validation: CrossValidation) -> 
     # Without sharp blocks the loss favours the raw matrix, which clusters nothing.
     while (
         np.count_nonzero(np.bincount(path.labels[place]) == 1) > MOST_ALONE * path.labels.shape[1]
-        and path.alphas[place + 1 :].min(initial=math.inf) <= validation.noise_alpha
+        and path.alphas[place + 1 :].min(initial=math.inf) <= noise_alpha
     ):
         place += 1
     return place
 
 
-def _good_range(validation: CrossValidation) -> tuple[float, float]:
+def _good_range(curve: LossCurve, inflation: float, noise_alpha: float) -> tuple[float, float]:
     """The thresholds from that of the least loss to the last tied with it, on the folds' scale."""
-    curve = validation.curve
     best = last = int(curve.loss.argmin())
     tied = curve.loss <= curve.loss[best] + TIED * curve.error
     while last + 1 < len(tied) and tied[last + 1]:
         last += 1
-    at_best, at_last = curve.alphas[[best, last]] * validation.inflation
-    high = np.clip(CLUSTER_REACH * validation.noise_alpha, at_best, at_last)
+    at_best, at_last = curve.alphas[[best, last]] * inflation
+    high = np.clip(CLUSTER_REACH * noise_alpha, at_best, at_last)
     return curve.alphas[best], high * (1 + 1e-9)  # it can fall on the grid

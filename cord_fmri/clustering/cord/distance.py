@@ -13,12 +13,11 @@ from cord_fmri.clustering._kernels.distances import (
     Distances,
     Rounded,
     fill_matrix,
-    fill_row,
     store_tile,
 )
 from cord_fmri.clustering._kernels.kendall import Kendall
 from cord_fmri.clustering._kernels.lanes import LANES, aligned, padded, read_only
-from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.arrays import Floats
 from cord_fmri.clustering.matrices.correlation import Correlator
 from cord_fmri.clustering.matrices.tiling import (
     TileSource,
@@ -98,13 +97,6 @@ def from_distances(D: Floats) -> Distances:
     bounds = np.concatenate([*rows, np.zeros(LANES, np.uint16)])
     no_columns = np.empty((len(D), 0), np.int16)
     return _unexplored(no_columns, scale, bounds, D, compiled.DISTANCES)
-
-
-def distances_from(distances: Distances, a: int, others: Integers) -> Floats:
-    """The distances from one variable to some others."""
-    row = np.empty(len(others))
-    fill_row(distances, a, others, row)
-    return row
 
 
 def round_matrix(source: TileSource, p: int, threads: int, scale: float = UNIT) -> Rounded:
