@@ -130,7 +130,7 @@ def _variances(sandwich: Sandwich, residuals: Floats, signs: Singles) -> Singles
     for some in np.array_split(signs, 1 + len(forms) * len(signs) // _CELLS_AT_ONCE):
         sums = (forms @ some.T).reshape(2, *fits.shape[1:], len(some))
         lost.append(np.einsum("kor,kor->or", *sums))
-    return 1 - np.hstack(lost).ravel()
+    return _singles(1 - np.hstack(lost)).ravel()
 
 
 def _null_residuals(sandwich: Sandwich, values: Floats) -> Floats:
