@@ -122,5 +122,5 @@ def _complete_docstring(plot: Callable[..., object]) -> None:
     plot.__doc__ = f"{summary}Parameters\n----------\n{entries}\n\n{returns}{rest}\n"
 
 
-for _name in __all__:
+for _name in __all__ if __doc__ else ():  # python -OO keeps no docstrings
     _complete_docstring(globals()[_name])

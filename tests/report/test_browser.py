@@ -129,7 +129,7 @@ def test_the_page_of_a_thousand_people_is_small_and_filters(
 
     monkeypatch.setattr(ResultFiles, "table", multiplied)
     monkeypatch.setattr(type(members[0]), "subject", property(lambda own: own.record["Label"]))
-    monkeypatch.setattr(type(group), "members", lambda _: iter(members))
+    monkeypatch.setattr(type(group), "members", lambda *_: iter(members))
     group = replace(group, record=group.record | {"Subjects": [own.subject for own in members]})
     (path := tmp_path / "group.html").write_bytes(group_page([group])["group.html"])
     page = opened(path)

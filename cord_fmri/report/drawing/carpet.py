@@ -1,6 +1,7 @@
 """A session volume by volume: head motion and dropped volumes above the denoised series."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from matplotlib import colormaps
@@ -14,6 +15,7 @@ from cord_fmri.report.drawing.matrix import cluster_order
 from cord_fmri.results.session import SessionResults
 
 _PIXELS = (300, 800)
+_BESIDE = 0.06  # from the frame to the labels on its left, as a share of its width
 _GREYS = colormaps["gray"].resampled(12).with_extremes(bad="white")
 # Each reason for dropping a volume: its name, its colour, and its share of the trace's height.
 _DROPPED = {
@@ -31,7 +33,7 @@ def carpet(session: SessionResults) -> Drawing:
     tables = [run.volumes for run in session.runs]
     motion = np.concatenate([table["framewise_displacement"].to_numpy(float) for table in tables])
     status = np.concatenate([table["status"].to_numpy() for table in tables])
-    start, end, beside = -0.5, len(status) - 0.5, -0.06 * len(status)
+    start, end = -0.5, len(status) - 0.5
     floor, height = (1.06, 0.45) if has_series(session) else (0.0, 1.0)
     height = height if (moved := np.isfinite(motion).any()) else 0.06
     drawn, key, counts = list[Mark](), {}, []
@@ -42,27 +44,29 @@ def carpet(session: SessionResults) -> Drawing:
             key[name] = Marker("s", 5.5, colour, edge_width=0)
             counts.append(f"{name.lower()}: {np.sum(status == kind)}")
     if moved:
-        threshold = session.settings["fd_thresh"]
-        top = max(np.ceil(10 * min(np.nanmax(motion), 3 * (threshold or 1))) / 10, threshold or 0.1)
-        trace = floor + height * np.minimum(motion / top, 1)
-        drawn.append(Lines(np.column_stack([np.arange(len(trace)), trace]), INK))
-        drawn.append(Lines(np.array([(start, floor), (start, floor + height)]), INK))
-        if threshold:
-            level = floor + height * threshold / top
-            drawn.append(
-                Lines(np.array([(start, level), (end, level)]), marks.ORANGE, 0.6, "dashed")
-            )
-        for y, text in ((floor, "0"), (floor + height, f"{top:g}")):
-            drawn.append(Label(start + beside / 6, y, text, align="right"))
-        drawn.append(Label(beside, floor + height / 2, "FD (mm)", INK, "center", "upright"))
+        drawn += _trace(motion, session.settings["fd_thresh"], floor, height)
     if has_series(session):
         drawn.append(Raster(_standardised(session), _GREYS, (-2.5, 2.5), (start, end, 0, 1)))
-        drawn.append(Label(beside, 0.5, "Regions", INK, "center", "upright"))
+        drawn.append(Label(-_BESIDE * end, 0.5, "Regions", INK, "center", "upright"))
     joins = np.cumsum([len(table) for table in tables])[:-1] - 0.5
     drawn.append(Lines(marks.strokes([(x, 0), (x, floor + height)] for x in joins), marks.BLUE, 1))
     title = marks.shortened(session.label) + (f" ({'; '.join(counts)})" if counts else "")
     aspect = 0.07 * moved + 0.108 * has_series(session)
     return Drawing((start, end, 0, floor + height), drawn, title, key, "Volume", aspect or 0.01)
+
+
+def _trace(motion: Floats, threshold: float, floor: float, height: float) -> Iterator[Mark]:
+    """Head motion on a scale of its own, which cuts off the highest peaks."""
+    top = max(np.ceil(10 * min(np.nanmax(motion), 3 * (threshold or 1))) / 10, threshold or 0.1)
+    count, levels = len(motion), floor + height * np.minimum(motion / top, 1)
+    yield Lines(np.column_stack([np.arange(count), levels]), INK)
+    yield Lines(np.array([(-0.5, floor), (-0.5, floor + height)]), INK)
+    if threshold:
+        level = floor + height * threshold / top
+        yield Lines(np.array([(-0.5, level), (count - 0.5, level)]), marks.ORANGE, style="dashed")
+    for y, text in ((floor, "0"), (floor + height, f"{top:g}")):
+        yield Label(-0.5 - 0.01 * count, y, text, align="right")
+    yield Label(-_BESIDE * count, floor + height / 2, "FD (mm)", INK, "center", "upright")
 
 
 def _standardised(session: SessionResults) -> Floats:

@@ -70,9 +70,7 @@ def _region_lines(results: Results, scores: pd.DataFrame, verdict: Verdict) -> l
         worst = min(values, key=values.__getitem__)
         rows = scores[scores["retest"] == worst]
         lines.append(_against_fixed(rows, method, f"the connections of {session_name(worst)}"))
-    elif not method and len(
-        measured := scores[scores["method"] == "pearson"].dropna(subset="retest_r")
-    ):
+    elif not method and len(measured := scores.query("method == 'pearson' and retest_r.notna()")):
         value, retest = measured[["retest_r", "retest"]].iloc[0]
         lines[0] += f" The connections correlate at {number(value)} with {session_name(retest)}'s."
     return lines
