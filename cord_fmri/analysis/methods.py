@@ -7,13 +7,15 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from cord_fmri.results import schema
+
 if TYPE_CHECKING:
     from cord_fmri.analysis.subject.observations import Observations
     from cord_fmri.clustering.cord import CordFit
     from cord_fmri.clustering.result import Clustering
 
 MatrixKind = Literal["whitened", "denoised"]
-CORD, STABLE, TEMPLATE, POOLED = "CORD", "stable", "template", "pooled"
+CORD, STABLE, POOLED, TEMPLATE = schema.CORD, schema.STABLE, schema.POOLED, "template"
 
 
 @dataclass(frozen=True)

@@ -39,12 +39,6 @@ def read_lines(path: Path) -> list[str]:
     return lines
 
 
-def read_columns(path: Path) -> dict[str, list[str | None]]:
-    """Read a table that we wrote: each column's text by its name, with None for what is missing."""
-    rows = own_rows(path.read_bytes())
-    return {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
-
-
 def own_rows(content: bytes) -> list[dict[str, str | None]]:
     """Read a table that we wrote as text, with None for what is missing."""
     names, *rows = csv.reader(io.StringIO(content.decode()), delimiter="\t")

@@ -131,7 +131,9 @@ class Results(ResultFiles):
         if not is_legacy(self.record):
             return rows
         own = [row for row in rows if row["method"] in self.record["ScoredMethods"]]
-        return [NEWER_SCORES | row for row in own]
+        return [
+            row | {key: row.get(key, value) for key, value in NEWER_SCORES.items()} for row in own
+        ]
 
     def _with_pooled(self, output: str) -> pd.DataFrame:
         """The table's own rows, then the group level's. Formats 1 and 2 have both in the file."""

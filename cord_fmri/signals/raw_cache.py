@@ -2,12 +2,16 @@
 
 import json
 import logging
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
-from cord_fmri.files.array_cache import Arrays, keep_arrays, read_arrays
+from cord_fmri.files.atomic import atomic_path
 from cord_fmri.files.stamps import code_stamp, digest
 from cord_fmri.inputs.atlas import load_atlas
 from cord_fmri.inputs.atlas_files import AtlasFiles
@@ -19,6 +23,7 @@ from cord_fmri.signals.extraction import RawSeries, region_means
 from cord_fmri.signals.regions import Membership
 
 _log = logging.getLogger(__name__)
+_DAMAGE = (OSError, ValueError, EOFError, BadZipFile)
 
 
 def raw_series(
@@ -31,17 +36,21 @@ def raw_series(
     # A run has one file for each atlas, which is replaced when its key is outdated.
     kept = cache and cache / f"{digest(path, atlas.name, atlas.kind)}.npz"
     key = digest(source, atlas, code_stamp())
-    if kept and (arrays := read_arrays(kept)) and arrays["key"] == key:
-        return _from_arrays(arrays)
+    # A cache that is missing, cut short or unwritable only costs time. Nothing in it can run.
+    if kept:
+        with suppress(*_DAMAGE), kept.open("rb") as file, np.load(file) as arrays:
+            if arrays["key"] == key:
+                return _from_arrays(arrays)
     mask = source.mask.path if source.mask else None
     raw = region_means(run or open_stream(path), load_atlas(atlas), mask)
     _log.info(f"read {path.name}")
     if kept:
-        keep_arrays(kept, _as_arrays(raw) | {"key": np.array(key)})
+        with suppress(OSError), atomic_path(kept) as draft:
+            np.savez(draft, key=key, **_as_arrays(raw))
     return raw
 
 
-def _as_arrays(raw: RawSeries) -> Arrays:
+def _as_arrays(raw: RawSeries) -> dict[str, Any]:
     assert raw.members is not None
     members = raw.members
     table = {name: (str(column.dtype), column.tolist()) for name, column in raw.rois.items()}
@@ -56,7 +65,7 @@ def _as_arrays(raw: RawSeries) -> Arrays:
     }
 
 
-def _from_arrays(arrays: Arrays) -> RawSeries:
+def _from_arrays(arrays: Mapping[str, Any]) -> RawSeries:
     table = json.loads(arrays["table"].tobytes())
     columns = {name: pd.Series(values, dtype=kind) for name, (kind, values) in table.items()}
     regions, voxels = (arrays[name].astype(np.int64) for name in ("regions", "voxels"))

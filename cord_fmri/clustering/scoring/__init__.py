@@ -12,7 +12,7 @@ import numpy as np
 
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.clustering.baselines import Partitioner, PartitionMethod, ledoit_wolf, scaled
-from cord_fmri.clustering.cord.threshold import ThresholdPath
+from cord_fmri.clustering.cord.partition import ThresholdPath
 from cord_fmri.clustering.matrices.missing import spread_labels, spread_matrix, submatrix, usable
 from cord_fmri.clustering.scoring.retest import RetestScorer, Score, block_estimate
 from cord_fmri.clustering.validation import MIN_SAMPLES

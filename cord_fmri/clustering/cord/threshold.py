@@ -1,3 +1,0 @@
-"""Moved to partition.py."""
-
-from cord_fmri.clustering.cord.partition import ThresholdPath as ThresholdPath
