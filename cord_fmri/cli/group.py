@@ -24,7 +24,7 @@ def group_level(settings: Settings, dry_run: bool, reports_only: bool) -> int:
     output_folder.check_has_results(out_dir)
     output_folder.check_work_folder(settings, settings.bids_dir)
     check_hypothesis(settings.hypothesis)
-    studies = [] if reports_only else find_studies(settings, budget(settings)[0])
+    studies = [] if reports_only else find_studies(settings)
     for study in studies:
         _introduce(study, dry_run)
     if dry_run:

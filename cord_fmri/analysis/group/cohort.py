@@ -3,7 +3,6 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -94,7 +93,7 @@ class Study:
         )
 
 
-def find_studies(settings: Settings, threads: int) -> list[Study]:
+def find_studies(settings: Settings) -> list[Study]:
     """A study for each analysis that was asked for. It accounts for every subject that is known."""
     out_dir, root = settings.out_dir, _input_at_hand(settings)
     in_input = subjects_in(root) if root else []
@@ -113,7 +112,7 @@ def find_studies(settings: Settings, threads: int) -> list[Study]:
         )
     subjects = sorted(known, key=natural_order)
     return [
-        _study(settings, root, results, subjects, excluded, threads)
+        _study(settings, root, results, subjects, excluded)
         for results in _selected_results(settings, subjects).values()
     ]
 
@@ -162,20 +161,15 @@ def _study(
     candidates: list[Results],
     subjects: list[str],
     excluded: dict[str, str],
-    threads: int,
 ) -> Study:
     out_dir, name = settings.out_dir, candidates[0].name
-
-    def why_unused(results: Results) -> str | None:
-        reason = excluded.get(results.subject)
-        return (
-            reason or (root and changed_input(results.record, settings, root)) or _edited(results)
-        )
-
-    with ThreadPoolExecutor(threads) as pool:  # most of the time goes to hashing files
-        found = pool.map(why_unused, candidates)
-        reasons = excluded | {own.subject: why for own, why in zip(candidates, found, strict=True)}
-    used = [results for results in candidates if not reasons[results.subject]]
+    reasons, used = dict(excluded), []
+    for results in (results for results in candidates if results.subject not in excluded):
+        stale = changed_input(results.record, settings, root) if root else None
+        if reason := stale or _edited_file(results):
+            reasons[results.subject] = reason
+        else:
+            used.append(results)
     present = {results.subject for results in used}
     left_out = {
         subject: reasons.get(subject) or _why_absent(out_dir, subject, name)
@@ -213,7 +207,7 @@ def _study(
     )
 
 
-def _edited(results: Results) -> str | None:
+def _edited_file(results: Results) -> str | None:
     listed, is_read = results.record["Files"], _READ.search
     if legacy.is_legacy(results.record):
         known = legacy.subject_files(results.out_dir, results.record)
