@@ -47,17 +47,23 @@ class Kendall:
         for tile, marked in zip(tiles, subsets.repeat(np.diff(edges), axis=1), strict=True):
             untied = self._untied(rows, marked), self._untied(columns, marked)
             if not by_bits:
-                own = [_ranks(self.series[side].compress(marked, 1)) for side in sides]
+                own = [self._ranks_among(side, marked) for side in sides]
                 tile[:] = np.add.outer(*untied) - 2 * agreements(own[0], own[-1], rows == columns)
             _to_correlations(tile, *untied, rows == columns)
         return tiles
+
+    def _ranks_among(self, variables: slice | Integers, samples: Flags) -> Ranks:
+        if samples.all():
+            return self._ranks[variables]
+        return _ranks(self.series[variables].compress(samples, axis=1))
 
     def _untied(self, variables: slice, samples: Flags) -> Floats:
         """Count the pairs of marked samples on which each variable is not tied."""
         tied = self._has_ties[variables]
         untied = np.full(len(tied), float(math.comb(np.count_nonzero(samples), 2)))
         if tied.any():
-            untied[tied] = _untied_pairs(_ranks(self.series[variables][tied].compress(samples, 1)))
+            ranks = self._ranks_among(variables.start + np.flatnonzero(tied), samples)
+            untied[tied] = _untied_pairs(ranks)
         return untied
 
 

@@ -35,7 +35,7 @@ def agreements(rows: Ranks, columns: Ranks, lower_only: bool) -> Integers:
     size = round((24 * n) ** (1 / 3))  # timed: it balances the histograms and the comparisons
     counts = np.zeros((padded(len(rows), STRIP), padded(len(columns), STRIP)), np.int64)
     dtype, compare = (np.int16, _compare_short) if n < 2**15 else (np.int32, _compare_long)
-    ranks, orders = np.sort(rows), np.argsort(rows)
+    ranks, orders = _sort(rows)
     sides = zip(in_strips(columns, dtype), in_strips(columns // size, np.int16), strict=True)
     for s, (column_ranks, column_buckets) in enumerate(sides):
         strip = slice(s * STRIP, (s + 1) * STRIP)
@@ -43,7 +43,7 @@ def agreements(rows: Ranks, columns: Ranks, lower_only: bool) -> Integers:
         counts[part, strip] += _across_buckets(ranks[part], orders[part], size, column_buckets)
         counts[part, strip] += compare(ranks[part], orders[part], size, column_ranks)
     if not lower_only:
-        ranks, orders = np.sort(columns), np.argsort(columns)
+        ranks, orders = _sort(columns)
     for s, row_buckets in enumerate(in_strips(rows // size, np.int16)):
         strip = slice(s * STRIP, (s + 1) * STRIP)
         part = slice(min(strip.stop, len(columns)) if lower_only else len(columns))
@@ -52,7 +52,20 @@ def agreements(rows: Ranks, columns: Ranks, lower_only: bool) -> Integers:
 
 
 @allocating_kernel
-def _across_buckets(ranks: Ranks, orders: Integers, size: int, buckets: Strips) -> Integers:
+def _sort(ranks: Ranks) -> tuple[Ranks, Ranks]:
+    """Each variable's ranks in rising order, and their samples. A rank tells its place."""
+    rising, orders = np.empty_like(ranks), np.empty_like(ranks)
+    for a in range(len(ranks)):
+        ties_met = np.zeros_like(ranks[a])
+        for sample, rank in enumerate(ranks[a]):
+            place = rank + ties_met[rank]
+            rising[a, place], orders[a, place] = rank, sample
+            ties_met[rank] += 1
+    return rising, orders
+
+
+@allocating_kernel
+def _across_buckets(ranks: Ranks, orders: Ranks, size: int, buckets: Strips) -> Integers:
     """The count over pairs in different buckets, of each sorted variable with a strip."""
     n = ranks.shape[1]
     counts = np.empty((len(ranks), STRIP), np.int64)
@@ -89,14 +102,14 @@ def _bucket_end(ranks: Ranks, start: int, size: int) -> int:
 
 # A kernel may be called with one set of types only, so each width of ranks has its own.
 @allocating_kernel
-def _compare_short(ranks: Ranks, orders: Integers, size: int, strip: Strips) -> Ranks:
+def _compare_short(ranks: Ranks, orders: Ranks, size: int, strip: Strips) -> Ranks:
     counts = np.empty((len(ranks), STRIP), np.int32)
     _within_buckets(ranks, orders, size, strip, np.empty_like(strip), counts)
     return counts
 
 
 @allocating_kernel
-def _compare_long(ranks: Ranks, orders: Integers, size: int, strip: Strips) -> Ranks:
+def _compare_long(ranks: Ranks, orders: Ranks, size: int, strip: Strips) -> Ranks:
     counts = np.empty((len(ranks), STRIP), np.int32)
     _within_buckets(ranks, orders, size, strip, np.empty_like(strip), counts)
     return counts
@@ -104,7 +117,7 @@ def _compare_long(ranks: Ranks, orders: Integers, size: int, strip: Strips) -> R
 
 @helper
 def _within_buckets(
-    ranks: Ranks, orders: Integers, size: int, strip: Strips, bucket: Strips, out: Ranks
+    ranks: Ranks, orders: Ranks, size: int, strip: Strips, bucket: Strips, out: Ranks
 ) -> None:
     """The count over pairs in one bucket, of each sorted variable with a strip."""
     for a, order in enumerate(orders):

@@ -98,7 +98,7 @@ def misfits(distances: Distances, path: ThresholdPath, threads: int) -> Floats:
 def _choose(
     path: ThresholdPath, misfit: Floats, low: float, high: float, noise_alpha: float
 ) -> int:
-    """The index of the best partition from `low` to `high`, or a later one with fewer singletons."""
+    """The best partition from `low` to `high`, or a later one with fewer singletons."""
     candidates = np.flatnonzero((path.alphas >= low) & (path.alphas <= high))[::-1]
     # A real number of clusters lasts over many thresholds; a stray variable soon joins.
     counts = path.n_clusters[candidates]
