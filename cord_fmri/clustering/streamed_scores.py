@@ -44,30 +44,27 @@ def squared_losses(X1: Floats, labels: Integers, X2: Floats, method: str) -> dic
     first = correlator(X1[:, order], method)
     second = correlator(np.nan_to_num(X2[:, order]), method)  # a constant correlates with nothing
     sizes, shared_sizes = np.bincount(labels), np.bincount(labels, shared)
-    ends, p = np.cumsum(sizes), len(labels)
+    starts, p = np.cumsum(sizes) - sizes, len(labels)
     step = max(1, _STRIP_VALUES // p)
-    raw = identity = blocks = 0.0
+    raw = identity = blocks = 0.0  # over the entries above the diagonal
     carried = np.zeros((2, len(sizes)))  # the sums so far of a cluster that spans strips
     for top in range(0, p, step):
-        rows = slice(top, min(top + step, p))
-        strips = np.array([source.tile(rows, slice(0, p)) for source in (first, second)])
-        strips[:, np.arange(strips.shape[1]), np.arange(top, rows.stop)] = 0
-        raw += shared[rows] @ (strips[0] - strips[1]) ** 2 @ shared
+        rows, later = slice(top, min(top + step, p)), slice(labels[top], None)
+        strips = np.array([source.tile(rows, slice(top, p)) for source in (first, second)])
+        strips[:, :, :step] = np.triu(strips[:, :, :step], 1)
+        raw += shared[rows] @ (strips[0] - strips[1]) ** 2 @ shared[top:]
         identity += np.vdot(strips[1], strips[1])
-        clusters, starts = np.unique(labels[rows], return_index=True)
-        sums = np.add.reduceat(np.add.reduceat(strips, starts, axis=1), ends - sizes, axis=2)
-        sums[:, 0] += carried
-        whole = ends[clusters] <= rows.stop
-        carried = sums[:, -1] * ~whole[-1]
-        means = sums[0, whole] / np.maximum(_entries(sizes, clusters[whole]), 1)
-        counted = _entries(shared_sizes, clusters[whole])
+        cuts = np.maximum(starts[later] - top, 0)
+        sums = np.add.reduceat(np.add.reduceat(strips, cuts[cuts < step], axis=1), cuts, axis=2)
+        sums[:, 0] += carried[:, later]
+        n_whole = int(np.sum(starts[later] + sizes[later] <= rows.stop))
+        carried[:, later] = sums[:, n_whole:].sum(axis=1)
+        means = sums[0, :n_whole] / np.maximum(_entries(sizes[later], n_whole), 1)
         # |means - R2|^2 = |means|^2 - 2 <means, R2> + |R2|^2
-        blocks += np.sum(means * (counted * means - 2 * sums[1, whole]))
-    return {
-        "CORD": max(float(blocks + identity), 0),
-        "raw": float(raw),
-        "identity": float(identity),
-    }
+        counted = _entries(shared_sizes[later], n_whole)
+        blocks += np.sum(means * (counted * means - 2 * sums[1, :n_whole]))
+    halves = {"CORD": max(blocks + identity, 0), "raw": raw, "identity": identity}
+    return {name: 2 * float(half) for name, half in halves.items()}
 
 
 def _checked(X1: Floats, labels: Integers, X2: Floats) -> tuple[Floats, Integers, Floats]:
@@ -88,8 +85,8 @@ def _checked(X1: Floats, labels: Integers, X2: Floats) -> tuple[Floats, Integers
     return X1, codes, X2
 
 
-def _entries(sizes: Integers | Floats, clusters: Integers) -> Floats:
-    """The off-diagonal entries in each block of these clusters' rows."""
-    entries = np.outer(sizes[clusters], sizes).astype(float)
-    entries[np.arange(len(clusters)), clusters] -= sizes[clusters]
+def _entries(sizes: Integers | Floats, n_rows: int) -> Floats:
+    """The entries in each block of the first clusters' rows; within a cluster, of one triangle."""
+    entries = np.outer(sizes[:n_rows], sizes).astype(float)
+    np.fill_diagonal(entries, sizes[:n_rows] * (sizes[:n_rows] - 1) / 2)
     return entries

@@ -37,9 +37,9 @@ class Kendall:
         sides = [rows] if rows == columns else [rows, columns]
         ranks = [self._ranks[side] for side in sides]
         has_ties = [self._has_ties[side] for side in sides]
-        # With a tenth of the variables tied, most of their groups need all three planes.
-        planes = 3 if max(flags.mean() for flags in has_ties) > 0.1 else 1
-        by_bits = edges[-1] * planes <= _LONG_SERIES * len(subsets)
+        # With a tenth of the variables tied, most groups need three planes, which fill the cache.
+        cost = 4 if max(flags.mean() for flags in has_ties) > 0.1 else 1
+        by_bits = edges[-1] * cost <= _LONG_SERIES * len(subsets)
         if by_bits:
             tiles = sign_distances(ranks, has_ties, edges, subsets)
         else:
