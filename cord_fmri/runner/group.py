@@ -1,7 +1,8 @@
 """Running the group workflow for one analysis, within the CPUs and memory, and its page."""
 
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from math import ceil
+from typing import Any
 
 from cord_fmri.analysis.group.cohort import Study
 from cord_fmri.errors import InputError
@@ -21,6 +22,18 @@ SMALLEST_BATCH = 4  # subjects; fewer do not repay the start of a process
 SCAN_BYTES, FIT_BYTES, VISIT_BYTES = 200_000, 480, 96
 
 
+class _BatchPool(ProcessPoolExecutor):
+    """Processes for the jobs of a split task. The steps before and after it run in this process,
+    which spares copying the cohort to a worker and loading the compiled kernels in each."""
+
+    def submit(self, work: Any, /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        (job,) = arguments
+        if job.state_index is not None:
+            return super().submit(work, job)
+        (done := Future[Any]()).set_result(work(job))
+        return done
+
+
 def run_group(study: Study, cpus: int, megabytes: int) -> GroupResults:
     """Give the results that are in place, if they are these very ones; else unpublished ones."""
     earlier = published_group(study.out_dir, study.entities)
@@ -35,7 +48,7 @@ def run_group(study: Study, cpus: int, megabytes: int) -> GroupResults:
     nprocs = max(1, min(cpus, processes, ceil(len(study.members) / SMALLEST_BATCH)))
     pool = None
     if nprocs > 1:
-        pool = ProcessPoolExecutor(nprocs, CONTEXT, become_worker, (destination(),))
+        pool = _BatchPool(nprocs, CONTEXT, become_worker, (destination(),))
     made = run_in_memory(Group(study=held(study), n_batches=nprocs), study.out_dir / CACHE, pool)
     return unpublished_group(study.out_dir, study.entities, made.out.load(dict))
 
