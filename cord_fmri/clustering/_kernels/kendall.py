@@ -18,12 +18,11 @@ _SINE = tuple(
 
 
 class Kendall:
-    """Gives any tile of the matrix for `series`, variables x samples."""
+    """Gives any tile of the matrix for `series`, variables x samples, which it keeps as ranks."""
 
     def __init__(self, series: Floats) -> None:
-        self._ranks = _ranks(series)
-        self.series = self._ranks.astype(np.float64)
-        self._has_ties = _untied_pairs(self._ranks) < math.comb(series.shape[1], 2)
+        self.series = _ranks(series)
+        self._has_ties = _untied_pairs(self.series) < math.comb(series.shape[1], 2)
 
     def tile(self, rows: slice, columns: slice) -> Floats:
         edges, whole = np.array([0, self.series.shape[1]]), np.ones((1, 1), np.bool_)
@@ -35,7 +34,7 @@ class Kendall:
         `edges` cuts the samples into stretches, and row s of `subsets` marks those in subset s.
         """
         sides = [rows] if rows == columns else [rows, columns]
-        ranks = [self._ranks[side] for side in sides]
+        ranks = [self.series[side] for side in sides]
         has_ties = [self._has_ties[side] for side in sides]
         # With a tenth of the variables tied, most groups need three planes, which fill the cache.
         cost = 4 if max(flags.mean() for flags in has_ties) > 0.1 else 1
@@ -54,8 +53,8 @@ class Kendall:
 
     def _ranks_among(self, variables: slice | Integers, samples: Flags) -> Ranks:
         if samples.all():
-            return self._ranks[variables]
-        return _ranks(self.series[variables].compress(samples, axis=1))
+            return self.series[variables]
+        return _ranks(self.series[variables].compress(samples, axis=1).astype(np.float64))
 
     def _untied(self, variables: slice, samples: Flags) -> Floats:
         """Count the pairs of marked samples on which each variable is not tied."""

@@ -87,7 +87,7 @@ def from_series(source: Correlator, threads: int) -> Distances:
     if distances.kind != compiled.NOTHING:
         return distances
     kind = compiled.KENDALL_SERIES if isinstance(source, Kendall) else compiled.PEARSON_SERIES
-    return distances._replace(values=read_only(source.series), kind=kind)
+    return distances._replace(values=read_only(np.asarray(source.series, np.float64)), kind=kind)
 
 
 def from_distances(D: Floats) -> Distances:

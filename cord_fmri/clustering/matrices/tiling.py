@@ -33,11 +33,14 @@ def tiles(
 
 def assemble(source: TileSource, p: int, threads: int) -> Floats:
     """A whole correlation matrix from its tiles."""
-    R = np.empty((p, p))
-    for rows, columns, tile in tiles(source, p, threads):
-        R[rows, columns] = tile
-        if rows != columns:
-            R[columns, rows] = tile.T
+    if p <= TILE:
+        ((_, _, R),) = tiles(source, p, threads)
+    else:
+        R = np.empty((p, p))
+        for rows, columns, tile in tiles(source, p, threads):
+            R[rows, columns] = tile
+            if rows != columns:
+                R[columns, rows] = tile.T
     np.fill_diagonal(R, 1)
     return R
 
