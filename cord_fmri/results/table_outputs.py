@@ -13,7 +13,7 @@ from cord_fmri.files.atomic import write_bytes
 from cord_fmri.files.json_files import json_bytes, read_json
 from cord_fmri.files.stamps import checksum, content_checksum
 from cord_fmri.files.writing import Table, matrix_bytes, table_bytes
-from cord_fmri.inputs.cluster_settings import ClusterOptions
+from cord_fmri.inputs.settings import ClusterOptions
 from cord_fmri.results.network_tables import from_one
 from cord_fmri.results.replacing import Listing, make_way
 
