@@ -1,5 +1,6 @@
 """A run's nuisance: which volumes to keep, and which confounds to remove."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -57,12 +58,13 @@ class Nuisance:
     def part(self, rows: slice) -> "Nuisance":
         """Take some consecutive volumes, among which outliers are still to be found."""
         confounds = self.confounds.iloc[rows]
-        steps = confounds.filter(regex=r"^run\d+$")
+        steps = [name for name in confounds if re.fullmatch(r"run\d+", str(name))]
+        level = [name for name in steps if confounds[name].nunique() < 2]
         return replace(
             self,
             status=np.where(self.status == OUTLIER, KEPT, self.status)[rows],
             displacement=self.displacement[rows],
-            confounds=confounds.drop(columns=steps.columns[steps.nunique() < 2]),
+            confounds=confounds.drop(columns=level) if level else confounds,
             prior=self.prior and replace(self.prior, start=rows.start or 0),
         )
 

@@ -12,7 +12,7 @@ from cord_fmri.clustering.template import Template
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.settings import Fitting
-from cord_fmri.results.palette import NamedLabels, atlas_networks
+from cord_fmri.results.palette import NamedLabels, known_groups
 from cord_fmri.results.provenance import template_stamp
 from cord_fmri.results.template_file import NamedTemplate, read_template
 from cord_fmri.signals.sessions import Session
@@ -65,5 +65,6 @@ def chosen_template(
 
 def fixed_networks(regions: pd.DataFrame) -> NamedLabels | None:
     """The atlas's networks, without those regions that it calls uncertain."""
-    uncertain = regions["network"].map(lambda name: bool(NO_NETWORK.fullmatch(str(name))))
-    return atlas_networks(regions.assign(network=regions["network"].where(~uncertain)))
+    given = regions["network"].tolist()
+    names = [None if NO_NETWORK.fullmatch(str(name)) else name for name in given]
+    return known_groups(names, regions["color"].tolist())

@@ -12,7 +12,7 @@ from cord_fmri.analysis.subject.observations import Observations
 from cord_fmri.clustering.arrays import Integers
 from cord_fmri.clustering.matrices.missing import spread_labels
 from cord_fmri.clustering.result import Clustering
-from cord_fmri.clustering.scoring import Baselines
+from cord_fmri.clustering.scoring import Baselines, CurvePoint
 from cord_fmri.clustering.scoring.retest import Score
 from cord_fmri.errors import InputError
 from cord_fmri.results.palette import atlas_networks
@@ -22,6 +22,7 @@ from cord_fmri.signals.sessions import Session, scope
 
 TableRow = dict[str, Any]
 RAW_ROWS = {"denoised": "pearson", "whitened": "raw"}  # the names of the matrices' own scores
+_CURVE_COLUMNS = [*CurvePoint._fields, "threshold", "retest"]
 
 
 def score_regions(
@@ -34,11 +35,11 @@ def score_regions(
     def compare(data: Observations, later: Observations) -> list[TableRow]:
         baselines = _baselines(data, later)
         if CORD in data.found:
-            curves.append(_loss_curve(data, baselines["whitened"]).assign(retest=labels[later]))
+            curves.extend(_loss_curve(data, baselines["whitened"], labels[later]))
         return _region_rows(clustered.regions, data, later, baselines)
 
     tables = {"reproducibility": retest_table(sessions, observed, compare)}
-    return tables | ({"loss": pd.concat(curves, ignore_index=True)} if curves else {})
+    return tables | ({"loss": pd.DataFrame(curves, columns=_CURVE_COLUMNS)} if curves else {})
 
 
 def retest_table(
@@ -136,18 +137,18 @@ def _region_rows(
     ]
 
 
-def _loss_curve(data: Observations, baselines: Baselines) -> pd.DataFrame:
+def _loss_curve(data: Observations, baselines: Baselines, retest: str) -> list[tuple[Any, ...]]:
+    """Rows of `_CURVE_COLUMNS`, by method and count. A `threshold` marks the rules' choices."""
     details = data.found[CORD].details
     path = details["path"]
-    curve = pd.DataFrame(baselines.loss_against_k(path)).assign(threshold=None)
-    marks = []
+    points = []
     for rule, alpha in (("theory", details["AlphaTheory"]), ("cv", details["AlphaCrossValidated"])):
         if alpha is not None:
             labels = spread_labels(path.labels[np.abs(path.alphas - alpha).argmin()], data.usable)
             score = baselines.scorer.score_blocks(labels)
-            marks.append((CORD, score.n_clusters, alpha, score.loss, score.error_ratio, rule))
-    curve = pd.DataFrame([*marks, *curve.itertuples(index=False)], columns=curve.columns)
-    return curve.sort_values(["method", "n_clusters"], kind="stable")
+            points.append((CORD, score.n_clusters, alpha, score.loss, score.error_ratio, rule))
+    points += [(*point, None) for point in baselines.loss_against_k(path)]
+    return [(*point, retest) for point in sorted(points, key=lambda point: point[:2])]
 
 
 def _context(scope: str, first: Session, retest: Session | None) -> TableRow:

@@ -31,9 +31,9 @@ class Spectrum:
 
 def spectrum(matrix: Floats, *, rough: bool = False) -> Spectrum:
     """The eigendecomposition. `rough` allows a large matrix single precision, for half the time."""
-    single = rough and len(matrix) > MANY_VARIABLES
-    copy: Floats = np.array(matrix, np.float32 if single else np.float64)
-    return Spectrum(*eigh(copy.T, driver="evd", overwrite_a=True))
+    if rough and len(matrix) > MANY_VARIABLES:  # NumPy would work in double precision all the same
+        return Spectrum(*eigh(matrix.astype(np.float32).T, driver="evd", overwrite_a=True))
+    return Spectrum(*np.linalg.eigh(matrix.astype(np.float64, copy=False)))
 
 
 def low_rank_spectrum(R: Floats) -> Spectrum | None:
@@ -46,7 +46,7 @@ def low_rank_spectrum(R: Floats) -> Spectrum | None:
     probe = np.cos(np.arange(len(R)))
     if np.abs(R @ probe - factor @ (probe @ factor)).max() > ZERO_EIGENVALUE * len(R):
         return None
-    values, mixtures = eigh(factor.T @ factor, driver="evd")
+    values, mixtures = np.linalg.eigh(factor.T @ factor)
     return Spectrum(values, factor @ (mixtures / np.sqrt(np.maximum(values, ZERO_EIGENVALUE))))
 
 
