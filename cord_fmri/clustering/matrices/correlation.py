@@ -18,7 +18,7 @@ class Pearson:
     def __init__(self, series: Floats) -> None:
         # Scaling by a power of two loses nothing, and keeps squares of any size in range.
         exponents = np.frexp(np.abs(series).max(axis=1, keepdims=True))[1]
-        self.series = np.ldexp(series, -exponents)
+        self.series = series * np.ldexp(1.0, -exponents.clip(-1000, 1000))
         self.series -= self.series[:, :1].copy()  # so that a constant becomes exactly 0
         self.series -= self.series.mean(axis=1, keepdims=True)
         norms = np.sqrt(np.einsum("ij,ij->i", self.series, self.series))
