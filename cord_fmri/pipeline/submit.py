@@ -11,9 +11,8 @@ from unittest.mock import patch
 
 from pydra.engine.submitter import Submitter
 from pydra.engine.workflow import Workflow
-from pydra.workers import cf
 
-from cord_fmri.pipeline.workers import InPool, InTurn
+from cord_fmri.pipeline.workers import InMemory, InMemoryPool, Pool
 
 # Pydra changes the process's working directory, so a process runs one workflow at a time.
 one_workflow = threading.RLock()
@@ -29,8 +28,7 @@ def submit(task: Any, work_dir: Path | None = None, pool: Executor | None = None
     work_dir : pathlib.Path, optional
         Where to make the cache. By default the system's temporary folder.
     pool : concurrent.futures.Executor, optional
-        Processes to run tasks in. By default they run in this one, in turn. From a pool, a task's
-        exception comes back as a RuntimeError with its text.
+        Processes to run tasks in. By default they run in this one, in turn.
 
     Returns
     -------
@@ -46,21 +44,15 @@ def submit(task: Any, work_dir: Path | None = None, pool: Executor | None = None
     >>> submit(Add(a=1, b=2)).total
     3
     """
-    return _outputs(task, _with_pool(cf.Worker, pool) if pool else "debug", work_dir)
+    return _outputs(task, _with_pool(Pool, pool) if pool else "debug", work_dir)
 
 
 def run_in_memory(workflow: Any, work_dir: Path | None = None, pool: Executor | None = None) -> Any:
     """Run a workflow of our own tasks, which hand each other their values with no file or copy."""
-    if not pool:
-        return _outputs(workflow, InTurn(), work_dir)
-    worker = _with_pool(InPool, pool)
-    try:
-        return _outputs(workflow, worker, work_dir)
-    except RuntimeError as summary:
-        raise worker.error or summary from None
+    return _outputs(workflow, _with_pool(InMemoryPool, pool) if pool else InMemory(), work_dir)
 
 
-def _with_pool(kind: Any, pool: Executor) -> Any:
+def _with_pool(kind: type[Pool], pool: Executor) -> Pool:
     worker = kind(n_procs=1)
     worker.pool = pool
     return worker
@@ -81,5 +73,9 @@ def _outputs(task: Any, worker: Any, work_dir: Path | None) -> Any:
                 chdir(cache),  # a failed task leaves Pydra in the task's folder
             ):
                 return submitter(task, raise_errors=True).outputs
+        except Exception:
+            if isinstance(worker, Pool) and worker.error:
+                raise worker.error from None
+            raise
         finally:
             Workflow.clear_cache()

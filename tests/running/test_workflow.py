@@ -2,7 +2,7 @@
 
 import os
 import re
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import nibabel as nib
@@ -15,7 +15,8 @@ from pydra.engine.workflow import Workflow
 from running.launching import ROOT
 from studies import AFFINE, SPACE, confounds_table, network_series, tables, write_tsv
 
-from cord_fmri import analyse, load_results, tasks
+from cord_fmri import InputError, analyse, load_results, tasks
+from cord_fmri.runner.jobs import CONTEXT
 
 
 def add_power_subject(study):
@@ -111,6 +112,15 @@ def test_the_documented_tasks_give_the_commands_scores(study):
     (analysis,) = tasks.find_analyses(study.data, "01", str(study.atlas))
     losses = tasks.submit(FromParts(analysis=analysis)).out
     assert losses == pytest.approx(study.scores()["loss"].tolist(), rel=1e-5)
+
+
+@pytest.mark.thorough
+def test_a_users_pool_passes_on_the_error_of_a_bad_scan(study):
+    bolds = study.add_subject(volumes=20)
+    (analysis,) = tasks.find_analyses(study.data, "01", str(study.atlas))
+    bolds[1].write_bytes(bolds[1].read_bytes()[:-200])
+    with pytest.raises(InputError, match="is truncated"), ProcessPoolExecutor(1, CONTEXT) as pool:
+        tasks.submit(Extended(analysis=analysis, out_dir=study.out), pool=pool)
 
 
 @pytest.mark.parametrize("methods", ["template", "stable CORD", "none"])

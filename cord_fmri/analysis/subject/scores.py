@@ -141,7 +141,7 @@ def _loss_curve(data: Observations, baselines: Baselines, retest: str) -> list[t
     """Rows of `_CURVE_COLUMNS`, by method and count. A `threshold` marks the rules' choices."""
     details = data.found[CORD].details
     path = details["path"]
-    points = []
+    points: list[tuple[Any, ...]] = []
     for rule, alpha in (("theory", details["AlphaTheory"]), ("cv", details["AlphaCrossValidated"])):
         if alpha is not None:
             labels = spread_labels(path.labels[np.abs(path.alphas - alpha).argmin()], data.usable)

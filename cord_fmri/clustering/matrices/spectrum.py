@@ -32,7 +32,8 @@ class Spectrum:
 def spectrum(matrix: Floats, *, rough: bool = False) -> Spectrum:
     """The eigendecomposition. `rough` allows a large matrix single precision, for half the time."""
     if rough and len(matrix) > MANY_VARIABLES:  # NumPy would work in double precision all the same
-        return Spectrum(*eigh(matrix.astype(np.float32).T, driver="evd", overwrite_a=True))
+        single: Floats = np.array(matrix, np.float32)
+        return Spectrum(*eigh(single.T, driver="evd", overwrite_a=True))
     return Spectrum(*np.linalg.eigh(matrix.astype(np.float64, copy=False)))
 
 
