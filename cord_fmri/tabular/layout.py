@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from cord_fmri.errors import InputError, counted, listing
@@ -57,9 +57,12 @@ def known_layout(lines: Sequence[str], is_header: HeaderTest, path: Path) -> Lay
 
 
 def split_table(
-    lines: Sequence[str], layout: Layout, path: Path, row_names: bool = False
+    lines: Sequence[str], layout: Layout, path: Path, row_names: bool = False, blanks: bool = False
 ) -> Columns:
-    """Split the lines into columns. `row_names` allows R's, which have no cell in the header."""
+    """Split the lines into columns. `row_names` allows R's, which have no cell in the header.
+
+    `blanks` keeps the empty columns of a table without a header, so that the rest keep their place.
+    """
     body = list(records(lines, layout.separator, path, layout.start))
     rows = [row for _, row in body]
     names = layout.names
@@ -87,6 +90,9 @@ def split_table(
             for place in kept
         ]
         refuse_repeated_columns(names, path)
+    elif blanks and any(right == left + 1 for left, right in pairwise(kept)):  # else only spacers
+        is_indented = layout.separator == "\t" and kept[0] > 0  # as by 3dROIstats -quiet
+        kept = list(range(is_indented, width))
     return dict(zip(names or numbered(len(kept)), (columns[place] for place in kept), strict=True))
 
 

@@ -35,21 +35,28 @@ def read_table(path: Path | str, header: bool | None = None, gaps: bool = False)
     """Read delimited text: float64 where a column holds only numbers and gaps, else text.
 
     `header` says whether the first row holds names; None tells it from the row. Without names
-    the columns are "1", "2", ... and `attrs["header"]` is False. A first column with no name is
-    called `ROW_NAMES`. Blank rows are dropped; a row of `n/a` is kept. With `gaps`, for time
-    series, so is a row of empty cells among the values, which is how pandas writes one of NaN.
+    the columns are "1", "2", ..., `attrs["header"]` is False, and `attrs["blank"]` names the empty
+    columns, which keep their place. A first column with no name is called `ROW_NAMES`. Blank rows
+    are dropped; a row of `n/a` is kept. With `gaps`, for time series, so is a row of empty cells
+    among the values, which is how pandas writes one of NaN.
     """
     path = Path(path)
     lines = _roistats_means(read_lines(path), path)
     layout = find_layout(lines, header, path)
-    frame = _plain_numbers(lines, layout)
+    frame, blank = _plain_numbers(lines, layout), []
     if frame is None:
-        cells = split_table(lines, layout, path, row_names=not header)
+        cells = split_table(lines, layout, path, row_names=not header, blanks=True)
         frame = pd.DataFrame(dict(zip(cells, typed_columns([*cells.values()], path), strict=True)))
+        blank = [name for name in cells if not (layout.names or any(map(str.strip, cells[name])))]
+    if blank:
+        _log.warning(
+            f"{path} has no header, and nothing in column {listing(blank)}. Each such column is "
+            "read as missing values; delete any that is only a spacer."
+        )
     refuse_repeated_columns(frame.columns.tolist(), path)
     if gaps:
         frame = _with_gaps(frame, lines, layout, path)
-    frame.attrs["header"] = layout.names is not None
+    frame.attrs = {"header": layout.names is not None, "blank": blank}
     return frame
 
 

@@ -7,6 +7,7 @@ import pytest
 from cord_fmri.errors import InputError
 from cord_fmri.tabular.layout import ROW_NAMES
 from cord_fmri.tabular.reading import numbers, read_table
+from cord_fmri.tabular.variables import read_square
 
 VALUES = [[1.5, -2.25, 3000.5], [0.125, 5.0, -6.5], [7.5, 0.008, 9.75]]
 CSV = "a,b,c\n1.5,-2.25,3000.5\n0.125,5,-6.5\n7.5,8e-3,9.75\n"
@@ -218,3 +219,27 @@ def test_numbers_are_read_to_the_last_bit(read, spelling, separator):
 def test_what_json_would_take_is_no_number(read, cell):
     with pytest.raises(InputError, match="not a finite number"):
         numbers(read(CSV.replace(",5,", f",{cell},")), ["b"], "t.csv")
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("empty", [[0], [1], [4], [0, 2, 3]])
+def test_an_empty_column_without_a_header_shifts_no_other(read, caplog, separator, empty):
+    table = pd.DataFrame(np.arange(18).reshape(3, 6) + 0.5, columns=list("123456"))
+    table.iloc[:, empty] = np.nan
+    indent = "\t" * (separator == "\t")  # as 3dROIstats -quiet starts each row
+    lines = table.to_csv(sep=separator, header=False, index=False).splitlines(keepends=True)
+    pd.testing.assert_frame_equal(read("".join(indent + line for line in lines)), table)
+    assert f"nothing in column {empty[0] + 1}" in caplog.text
+
+
+@pytest.mark.parametrize("text", [BODY.replace(",", ",,"), BODY.replace("\n", ",\n")])
+def test_spacers_and_trailing_separators_are_no_columns(read, caplog, text):
+    assert read(text).to_numpy().tolist() == VALUES
+    assert not caplog.text
+
+
+def test_a_matrix_without_a_header_keeps_its_numbering_past_an_empty_variable(tmp_path):
+    (path := tmp_path / "matrix.csv").write_text("1,,0.2,0.3\n,,,\n0.2,,1,0.4\n0.3,,0.4,1\n")
+    matrix = read_square(path)
+    assert matrix.names == ["1", "3", "4"]
+    assert matrix.values.tolist() == [[1, 0.2, 0.3], [0.2, 1, 0.4], [0.3, 0.4, 1]]
