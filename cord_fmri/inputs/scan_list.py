@@ -117,6 +117,8 @@ def _read(version: Stamp) -> ScanList:
     refuse_alike_labels(scans, "subject", path)
     files = [(file, row) for row in scans for file in (row.path, row.confounds) if file]
     for (file, first), (_, row) in clashes(files, lambda pair: os.path.normpath(pair[0])):
+        if first is row:  # one table may hold both the series and their confounds
+            continue
         fault = (
             f"{path} names {file.name} on both line {first.line} and line {row.line}. "
             "Each scan has files of its own: correct or remove one of the rows."
@@ -124,9 +126,8 @@ def _read(version: Stamp) -> ScanList:
         faults.setdefault(first.entities["sub"], fault)
         faults.setdefault(row.entities["sub"], fault)
     remarks = []
-    if unused := [
-        text for text, column in zip(header, columns, strict=True) if text and not column
-    ]:
+    unused = [text for text, column in zip(header, columns, strict=True) if text and not column]
+    if unused:
         remarks.append(
             f"These columns of {path} are not used: {listing(unused)}. "
             f"A scan list has {', '.join(_LIST_HEADINGS)}."

@@ -90,6 +90,11 @@ def test_a_faulty_list_is_refused_with_its_line(study, capsys, content, message)
     assert re.search(message, objection(study, capsys, atlas=False))
 
 
+def test_one_table_may_hold_a_scans_series_and_its_confounds(study):
+    listed(study, "subject,tr,path,confounds\n01,2,a.txt,a.txt")
+    assert not scan_list.read_scan_list(study.data).faults
+
+
 @pytest.mark.thorough
 def test_no_damage_to_a_list_gives_a_traceback_or_a_name_outside_bids(study, capsys):
     rng, statuses, labels = random.Random(0), set(), set()
