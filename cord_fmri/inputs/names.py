@@ -90,8 +90,8 @@ def files_like(folder: Path, pattern: str) -> list[BidsFile]:
     if not folder.is_dir():
         return []
     # A folder that has just changed could change again without its time showing it.
-    is_settled = abs(time.time() - (modified := folder.stat().st_mtime)) > 2
-    return _files_like(folder, pattern, modified if is_settled else time.time())
+    is_settled = abs(time.time() - (changed := folder.stat().st_ctime)) > 2
+    return _files_like(folder, pattern, changed if is_settled else time.time())
 
 
 @lru_cache(maxsize=16)
