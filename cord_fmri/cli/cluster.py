@@ -73,7 +73,12 @@ def build_parser() -> values.Parser:
     size = group.add_mutually_exclusive_group().add_argument
     size("--alpha", type=values.alpha, help="CORD's threshold: cv (default), theory or a number")
     size("--n-clusters", type=values.positive_int, metavar="K", help="the nearest number to K")
-    add("--n-samples", type=values.positive_int, metavar="N", help="a matrix's, for --alpha theory")
+    add(
+        "--n-samples",
+        type=values.positive_int,
+        metavar="N",
+        help="the sample size of a matrix, for --alpha theory",
+    )
     add("--random-seed", type=values.non_negative_int, default=0, metavar="N", help="default: 0")
     add("--nprocs", type=values.positive_int, metavar="N", help="threads (default: all CPUs)")
     return parser

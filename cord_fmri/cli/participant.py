@@ -28,9 +28,7 @@ def participant_level(settings: Settings, dry_run: bool, reports_only: bool) -> 
     _check_named_files(settings)
     print(f"Reading {counted(len(subjects), 'subject')} from {root}", file=sys.stderr)
     if dry_run:
-        from cord_fmri.cli.dry_run import (
-            show_plans,
-        )  # late: a rerun with nothing to do reads no table
+        from cord_fmri.cli.dry_run import show_plans  # late: it imports pandas
 
         return show_plans(settings, root, subjects)
     output_folder.describe_dataset(out_dir, root)
