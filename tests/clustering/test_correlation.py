@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import kendalltau
 
 from cord_fmri import correlation
+from cord_fmri.clustering.validation import LONGEST_SIDE
 
 METHODS = ["kendall", "pearson"]
 
@@ -32,6 +33,12 @@ def test_kendall_is_scipys_tau_b(n, tied_columns):
 def test_kendall_counts_past_32_bits(decimals):
     X = planted(100_000, 2, 1)[0].round(decimals)
     assert correlation(X)[0, 1] == pytest.approx(scipy_entry(X, 0, 1), abs=1e-13)
+
+
+def test_kendall_counts_the_largest_ties_that_a_table_may_have():
+    halves = np.arange(LONGEST_SIDE) % 2  # from 2**17 samples, their pairs would overflow a counter
+    R = correlation(np.column_stack([halves, halves, -halves]))
+    assert_allclose(R[0], [1, 1, -1], atol=1e-14)
 
 
 @pytest.mark.thorough

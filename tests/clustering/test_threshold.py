@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
 
 from cord_fmri import cord_partition, correlation
-from cord_fmri.clustering.cord import fit_cord, fit_memory
+from cord_fmri.clustering.cord import fit_cord, fit_matrix, fit_memory
 from cord_fmri.clustering.cord.folds import Folds
 from cord_fmri.clustering.gmodels import g_block, sample, talk_model
 from cord_fmri.clustering.matrices.tiling import assemble
@@ -110,6 +110,21 @@ def test_n_clusters_is_the_nearest_that_any_threshold_gives(seed):
     for k in range(1, 25):
         nearest = possible[np.abs(np.subtract(possible, k)).argmin()]
         assert fit_cord(X, n_clusters=k).labels.max() + 1 == nearest
+
+
+@pytest.mark.parametrize(
+    ("matrix", "is_distance", "labels"),
+    [
+        ([[0, 1], [1, 0]], True, [0, 0]),
+        ([[0, 0.1, 1], [0.1, 0, 1], [1, 1, 0]], True, [0, 0, 1]),
+        ([[0, 0.1, 1], [0.1, 0, 1], [1, 1, 0]], True, [0, 0, 0]),
+        ([[1, 1, -1], [1, 1, -1], [-1, -1, 1]], False, [0, 0, 1]),
+        ([[1, 1, -1], [1, 1, -1], [-1, -1, 1]], False, [0, 0, 0]),
+    ],
+)
+def test_the_search_for_n_clusters_ends_at_the_largest_distance(matrix, is_distance, labels):
+    fit = fit_matrix(matrix, is_distance=is_distance, alpha="cv", n_clusters=max(labels) + 1)
+    assert fit.labels.tolist() == labels
 
 
 def test_n_clusters_is_found_among_many_variables():

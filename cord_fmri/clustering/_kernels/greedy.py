@@ -19,7 +19,7 @@ from cord_fmri.clustering.arrays import Floats, Integers
 
 Taken = NDArray[np.uint16]
 _TAKEN = 0xFFFF  # OR-ed into a bound, it puts the pair past any limit
-_FARTHEST = 32766
+_FARTHEST = 32766  # the largest rounded distance
 _HUGE = np.finfo(np.float64).max
 
 
@@ -89,7 +89,7 @@ def _grow_clusters(distances: Distances, alpha: float, search: _Search, labels: 
             count += 1
             until = min(until, floors[c])
     if count > 1 and any_grown:
-        until = min(until, (reach + 1 - SLACK) / distances.scale)
+        until = min(until, _least_distance(distances, reach + 1))
     return until
 
 
@@ -150,7 +150,7 @@ def _nearest_later(distances: Distances, a: int, limit: float, taken: Taken) -> 
     for start in range(0, p - a - 1, LANES):
         least = min(least, _least(load(bounds, start, LANES) | load(gone, start, LANES)))
     if least >> 1 > reach:
-        return -1, np.inf if least == _TAKEN else ((least >> 1) - SLACK) / distances.scale
+        return -1, _least_distance(distances, least >> 1)
     if least & 1:
         reach = min(reach, (least >> 1) + 2)
     best, nearest, beyond = np.inf, -1, _FARTHEST + 1
@@ -172,7 +172,7 @@ def _nearest_later(distances: Distances, a: int, limit: float, taken: Taken) -> 
                     return nearest, best
     if best <= limit:
         return nearest, best
-    return -1, min(best, (beyond - SLACK) / distances.scale)
+    return -1, min(best, _least_distance(distances, beyond))
 
 
 @helper
@@ -187,11 +187,17 @@ def _reach(distances: Distances, limit: float) -> int:
 
 
 @helper
+def _least_distance(distances: Distances, gap: int) -> float:
+    """A lower bound for pairs whose rounded distance is `gap` or more; infinite if none can be."""
+    return np.inf if gap > _FARTHEST else (gap - SLACK) / distances.scale
+
+
+@helper
 def _decisive_distance(distances: Distances, a: int, c: int, alpha: float) -> float:
     """0 if the pair is surely within `alpha`; otherwise its distance or a bound above `alpha`."""
     a, c = min(a, c), max(a, c)
     reach = _reach(distances, alpha)
     gap = rounded_distance(distances, a, c, reach)
     if gap > reach:
-        return (gap - SLACK) / distances.scale
+        return _least_distance(distances, gap)
     return 0.0 if gap < reach - 2 else exact_distance(distances, a, c, gap)
