@@ -31,9 +31,8 @@ def add_edge_reliability(
         (place, owner) for owner, own in enumerate(people) for place in range(len(own.scored))
     )
     rows, owners = {scan: row for row, scan in enumerate(scans)}, np.array(scans)[:, 1]
-    distances = np.sqrt(
-        sum(edges((x[:, None] - x) ** 2) for x in regions[[*"xyz"]].to_numpy(float).T)
-    )
+    centres = regions[["x", "y", "z"]].to_numpy(float)
+    distances = np.sqrt(sum(edges((axis[:, None] - axis) ** 2) for axis in centres.T))
     n_edges, means = len(distances), np.zeros((len(scans), 1), np.float32)
     study.work_dir.mkdir(parents=True, exist_ok=True)
     with TemporaryFile(dir=study.work_dir) as file:

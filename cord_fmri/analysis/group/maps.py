@@ -30,10 +30,8 @@ def add_maps(
 ) -> dict[str, Any] | None:
     """Add the group's files and notes. Returns the record's entry, or None without any map."""
     example = map_session(study.results(study.members[0]).first)
-    names, sample = (
-        example.template.names,
-        sample_of(example.template.labels >= 0, COMPARED_VERTICES),
-    )
+    names = example.template.names
+    sample = sample_of(example.template.labels >= 0, COMPARED_VERTICES)
     shape = example.geometry.size, len(names)
     counts, membership, mapped = NetworkCounts(*shape), np.zeros(shape), []
     compared = {person.subject for person in widest_scope(people)}

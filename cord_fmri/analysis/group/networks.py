@@ -36,7 +36,7 @@ class NetworkCounts:
         return ratio(self._counts, self._counts.sum(axis=1, keepdims=True))
 
     def variability(self) -> Floats:
-        """The columns of VARIABILITY: the chance of another network in a stranger, in a retest."""
+        """The chance of another network in a stranger, in a retest, and their difference."""
         counts, total = self._counts, self._counts.sum(axis=1)
         between = 1 - ratio(np.sum(counts * (counts - 1), axis=1), total * (total - 1))
         within = ratio(self._changed, self._retested)
@@ -44,7 +44,7 @@ class NetworkCounts:
 
 
 def widest_scope(people: Sequence[Contribution]) -> list[Contribution]:
-    """Keep those with two sessions, if any: parts of a session agree more than sessions do."""
+    """Keep the people with two sessions, if any: parts of one agree more than sessions do."""
     return [person for person in people if person.scope == "between-session"] or list(people)
 
 

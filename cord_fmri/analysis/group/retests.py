@@ -69,7 +69,7 @@ def add_individuality(
 ) -> None:
     """Add each person's ARI with their own retest and with others', and the table of reliability.
 
-    All of `people` have one scope. That table ends with the figures `of_matrices`.
+    All of `people` have one scope. `of_matrices` adds the raw matrices' figures to the latter.
     """
     by_person: list[tuple[Any, ...]] = []
     rows: list[tuple[Any, ...]] = []

@@ -118,7 +118,7 @@ def corrected_p(observed: Floats, null: Floats) -> Floats:
 
 
 def _variances(sandwich: Sandwich, residuals: Floats, signs: Singles) -> Singles:
-    """Each outcome's variance in each resample, over that with nothing fitted, for one column.
+    """The variance of one column's estimate in each resample, relative to the null residuals'.
 
     Expanding the sum of squares makes it matrix products, but costs digits.
     """

@@ -81,10 +81,11 @@ def _tables(
     places, keys = outcomes.places, outcomes.measures.columns.to_frame(index=False)
     measures = design.modelled(outcomes.measures.to_numpy(float))
     tests = tables.outcome_tests(design, measures, keys, resampling)
-    by_place = design.modelled(places.values), places.keys, resampling, places.graph
+    values, edge_p = design.modelled(places.values), nbs_p if places.graph else 0
+    by_place = tables.outcome_tests(design, values, places.keys, resampling, places.graph, edge_p)
     return {
         "tests": tests.join(outcomes.reliability(design), TEST_KEYS),
-        places.output: tables.outcome_tests(design, *by_place, nbs_p if places.graph else 0),
+        places.output: by_place,
         "means": tables.adjusted_means(design, measures, keys),
         "sample": tables.sample_table(design),
         "design": tables.design_table(design),

@@ -174,9 +174,8 @@ class _Test:
         estimate, se = sums[:, 0] / unit, np.sqrt(covariance[:, 0, 0]) / abs(unit)
         self._figures[:, outcomes] = estimate, se, sd, wald(sums, covariance), np.full(len(sd), df)
 
-        least, joining = fdtri(count, df, [1 - self.cutoff, 1 - self.edge_p]) / _f_per_wald(
-            df, count
-        )
+        critical = fdtri(count, df, [1 - self.cutoff, 1 - self.edge_p])
+        least, joining = critical / _f_per_wald(df, count)
         clusters, signs = np.unique(model.clusters), self.signs
         if len(clusters) < signs.shape[1]:
             signs = signs.take(clusters, axis=1)
@@ -194,9 +193,8 @@ class _Test:
         columns = {"estimate": estimate, "se": se, "t": estimate / se, "df": df, "d": estimate / sd}
         columns |= {"F": ratio if count > 1 else np.nan, "p": fdtrc(count, df, ratio)}
         columns |= {"ci_low": estimate - margin, "ci_high": estimate + margin}
-        return pd.DataFrame(
-            columns | {"n": self._people, "evidence": _evidence(statistic, df, count)}
-        )
+        columns |= {"n": self._people, "evidence": _evidence(statistic, df, count)}
+        return pd.DataFrame(columns)
 
 
 def _f_per_wald(df: Floats | float, count: int) -> Floats | float:

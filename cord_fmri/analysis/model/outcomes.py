@@ -42,7 +42,7 @@ class Edges:
 
 
 class Memberships:
-    """What maps have for edges: pairs of a vertex and a network, chosen whatever the model is."""
+    """The pairs of a vertex and a network that are tested in maps, whatever the model is."""
 
     output, graph = "vertices", None
 

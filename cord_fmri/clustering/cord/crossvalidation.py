@@ -82,7 +82,7 @@ def _losses(fit: Rounded, partitions: Integers, test: Rounded, threads: int) -> 
 
 
 def _is_new(partitions: Integers) -> Flags:
-    """Which differ from the one before. CORD gives equal partitions equal labels."""
+    """Mark each partition that differs from the one before. CORD labels equal ones alike."""
     return np.append(True, (partitions[1:] != partitions[:-1]).any(axis=1))
 
 

@@ -16,7 +16,7 @@ CLEAR_GAIN = 2.0  # standard errors, by convention
 class SplitHalf:
     """Each half's target matrix, predicted from the other half's edges and blocks.
 
-    Weights are for those two, the rows of its `patterns`.
+    Weights come in pairs: one for the edges and one for the blocks, as in `patterns`.
     """
 
     def __init__(self, halves: Sequence[Blocks], targets: list[Floats]) -> None:

@@ -45,9 +45,8 @@ class Evidence:
 
 def profiles(R: Floats) -> Floats:
     """Each region's profile, of length 1. The root keeps a few neighbours from ruling it."""
-    reach = SoftBlocks(
-        R, low_rank_spectrum(R) or spectrum(R), edges_only=len(R) < SMALL_ATLAS
-    ).profiles
+    exact = low_rank_spectrum(R) or spectrum(R)
+    reach = SoftBlocks(R, exact, edges_only=len(R) < SMALL_ATLAS).profiles
     return np.asarray(np.sqrt(reach / reach.sum(axis=1, keepdims=True)))
 
 
