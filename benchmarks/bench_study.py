@@ -13,6 +13,11 @@ ABIDE = Path(__file__).resolve().parents[2] / "shared" / "data" / "abide"
 MODEL = ("--model", "diagnosis + age + motion + site", "--contrast", "diagnosis")
 LEAN = ("--methods", "none", "--no-reports")
 NILEARN = ABIDE.parents[1] / "nilearn_study.py"  # what a researcher would write instead
+READING = {
+    "`group.edges()`": "c.load_group_results(out).edges()",
+    "`load_table`": "c.load_table(out, 'scores')",
+    "`load_results` of each": "[c.load_results(out, n).scores for n in range(int(sys.argv[2]))]",
+}
 
 
 def text_study(scratch: Path, count: int, source: Path = ABIDE) -> Path:
@@ -59,6 +64,7 @@ def measure(scratch: Path) -> Iterator[Result]:
         yield Result(f"{count} people, by default", ours, "the release", release, peak)
         again, peak, _ = command([APP, listed, out, "participant"])
         yield Result(f"{count} people, an idle participant rerun", again, "the first", first, peak)
+        yield from _reading_back(out, count)
 
 
 def _further_contrast(listed: Path, out: Path, count: int) -> Result:
@@ -68,3 +74,10 @@ def _further_contrast(listed: Path, out: Path, count: int) -> Result:
     twice = command([*further, "--n-permutations", 10_000])[0]
     work = f"{count} people, a further contrast"
     return Result(work, usual, "its 5,000 resamples alone", twice - usual, peak)
+
+
+def _reading_back(out: Path, count: int) -> Iterator[Result]:
+    for work, code in READING.items():
+        script = f"import sys, cord_fmri as c; out = sys.argv[1]; {code}"
+        elapsed, peak, _ = command([sys.executable, "-c", script, out, count])
+        yield Result(f"{count} people, {work}", elapsed, megabytes=peak)
