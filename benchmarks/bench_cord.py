@@ -100,8 +100,6 @@ def _kendall(scratch: Path) -> Iterator[Result]:
         work = f"Kendall, {p} variables x {n:,}{', ties in every column' * ties}"
         ours = seconds(partial(correlation, X, threads=1), 9)
         yield Result(work, ours, FK, cor_fk_seconds(X, scratch))
-    if not is_long():
-        return
     X = planted(12_000, 264, 14)
     ours, megabytes, _ = apart("correlation(X, threads=1)", X, scratch)
     peer = cor_fk_seconds(X, scratch, repeats=1)
