@@ -99,8 +99,8 @@ def disk(tmp_path):
 @pytest.mark.parametrize(
     ("limit", "nprocs", "work_elsewhere"),
     [
-        *((f"size={size}k", "124"[size % 3], False) for size in (4, 20, 90, 700)),
-        *((f"size={size}k", "2", True) for size in (100, 600)),
+        *((f"size={size}k", "124"[size % 3], False) for size in (4, 20, 90, 400)),
+        *((f"size={size}k", "2", True) for size in (100, 350)),
         *((f"nr_inodes={count}", "124"[count % 3], False) for count in (9, 25, 50)),
     ],
 )
