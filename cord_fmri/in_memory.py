@@ -99,7 +99,7 @@ def analyse(
         analysis = Analysis(
             _SUBJECT, name, Path("sessions"), files, scans, "the order given", settings=settings
         )
-        return temporary_results(run_in_memory(Participant(analysis=analysis)).files.load(dict))
+        return temporary_results(run_in_memory(Participant(analysis=analysis)))
 
 
 def _check_confounds(tables: dict[_Place, Any], cleaning: Cleaning) -> None:

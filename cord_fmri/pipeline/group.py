@@ -30,7 +30,7 @@ def Summarise(study: Stored, sums: Stored, batches: list[Stored]) -> Stored:
     return store(group_files(loaded, sums.load(CohortSums) if loaded.poolable else None, people))
 
 
-@workflow.define
+@workflow.define(outputs=["files"])
 def Group(study: Stored, n_batches: int) -> Stored:
     """Give the content of the group's files."""
     count = len(study.load(Study).members)

@@ -13,6 +13,7 @@ from cord_fmri.files.atomic import atomic_path
 T = TypeVar("T")
 
 in_memory = ContextVar("in_memory", default=False)  # whether `store` holds values without a file
+_holding: list["Stored"] = []
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Stored:
     """
 
     path: Path
-    _held: tuple[object, ...] = field(default=(), repr=False, compare=False)
+    _held: list[object] = field(default_factory=list, repr=False, compare=False)
 
     def __bytes_repr__(self, cache: object) -> Iterator[bytes]:
         yield bytes(self.path)
@@ -89,5 +90,12 @@ def store(value: object, name: str = "value", folder: Path | None = None) -> Sto
 
 
 def held(value: object) -> Stored:
-    """Refer to the value itself, with no file or copy."""
-    return Stored(Path(uuid4().hex), (value,))
+    """Refer to the value itself, with no file or copy, until `release`."""
+    _holding.append(reference := Stored(Path(uuid4().hex), [value]))
+    return reference
+
+
+def release() -> None:
+    """Free the held values. Pydra's jobs refer to each other, so would keep them for long."""
+    while _holding:
+        _holding.pop()._held.clear()

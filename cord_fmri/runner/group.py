@@ -50,7 +50,7 @@ def run_group(study: Study, cpus: int, megabytes: int) -> GroupResults:
     if nprocs > 1:
         pool = _BatchPool(nprocs, CONTEXT, become_worker, (destination(),))
     made = run_in_memory(Group(study=held(study), n_batches=nprocs), study.out_dir / CACHE, pool)
-    return unpublished_group(study.out_dir, study.entities, made.out.load(dict))
+    return unpublished_group(study.out_dir, study.entities, made)
 
 
 def draw_group_page(settings: Settings, again: bool) -> None:

@@ -1,5 +1,6 @@
 """The one workflow: its graph, its numbers, and the ways to run and to extend it."""
 
+import gc
 import os
 import re
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -175,6 +176,19 @@ def test_threads_give_voxels_the_same_bytes(study):
 def people(count):
     rng = np.random.default_rng(0)
     return [[network_series(rng, 100) for _ in range(2)] for _ in range(count)]
+
+
+def test_a_subjects_arrays_are_freed_without_the_garbage_collector():
+    def sessions_alive():
+        return sum(type(each) is tasks.Session for each in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = sessions_alive()
+        analyse(people(1)[0], tr=2)
+        assert sessions_alive() == before
+    finally:
+        gc.enable()
 
 
 def test_analyse_in_threads_keeps_people_apart_and_the_process_as_it_was():
