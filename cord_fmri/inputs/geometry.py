@@ -282,11 +282,16 @@ def _mesh_array(mesh: str, key: str) -> NDArray[Any]:
         return np.asarray(arrays[key])
 
 
-@cache
-def fsaverage5(name: str) -> NDArray[Any]:
-    """Read nilearn's "white", "pial", "infl" or "sulc" without its import, which takes seconds."""
+def nilearn_file(name: str) -> Path:
+    """Find a file that nilearn ships, without its import, which takes seconds."""
     package = find_spec("nilearn")
     assert package and package.origin
-    folder = Path(package.origin).parent / "datasets/data/fsaverage5"
+    return Path(package.origin).parent / name
+
+
+@cache
+def fsaverage5(name: str) -> NDArray[Any]:
+    """Read nilearn's "white", "pial", "infl" or "sulc"."""
+    folder = nilearn_file("datasets/data/fsaverage5")
     sides: list[Any] = [nib.load(folder / f"{name}_{side}.gii.gz") for side in ("left", "right")]
     return np.concatenate([side.darrays[0].data for side in sides])

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +13,7 @@ from cord_fmri.analysis.naming.lobes import MNI_BOX, coordinates, in_mni
 from cord_fmri.clustering.arrays import Flags, Floats
 from cord_fmri.errors import InputError
 from cord_fmri.files.json_files import read_json
+from cord_fmri.inputs.geometry import nilearn_file
 from cord_fmri.report.choice import AnyResults, having
 from cord_fmri.report.drawing import marks
 from cord_fmri.report.drawing.marks import GREY, INK, Dots, Drawing, Label, Lines, Mark, Marker
@@ -200,13 +199,6 @@ def graded_key(ending: str) -> dict[str, Marker]:
 def _grade(least: float, colour: str) -> Marker:
     size, strength = _GRADES[least]
     return Marker("o", size, to_hex(1 - strength * (1 - np.array(to_rgb(colour)))), INK, 0.2)
-
-
-def nilearn_file(name: str) -> Path:
-    """Find a file that nilearn ships, without its import, which takes seconds."""
-    package = find_spec("nilearn")
-    assert package and package.origin
-    return Path(package.origin).parent / name
 
 
 @cache

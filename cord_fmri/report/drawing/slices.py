@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from cord_fmri.analysis.naming.lobes import in_mni
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.errors import InputError
+from cord_fmri.inputs.geometry import nilearn_file
 from cord_fmri.report.drawing import marks
-from cord_fmri.report.drawing.glass import centres, nilearn_file
+from cord_fmri.report.drawing.glass import centres
 from cord_fmri.report.drawing.marks import GREY, INK, Drawing, Label, Lines, Mark
 from cord_fmri.report.text.words import tally
 from cord_fmri.results.session import SessionResults
