@@ -22,6 +22,8 @@ _SAMPLE_ROWS = 20
 NO_ROW = re.compile(r"\s*#( |#|$)|[\s,;|\"]*$|\"?sep=.[\"\s,;]*$")
 _FRACTION = re.compile(r"-?\d+\.\d+([eE][-+]?\d+)?")
 _WHOLE = re.compile(r"[0-9]{1,99}(\.0)?")
+# 3dROIstats -quiet writes a tab before each mean, six decimals, and a blank for an absent region.
+_ROISTATS_ROW = re.compile(r"(\t(-?\d+\.\d{6})?)+")
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,8 @@ def split_table(
         ]
         refuse_repeated_columns(names, path)
     elif blanks and any(right == left + 1 for left, right in pairwise(kept)):  # else only spacers
-        is_indented = layout.separator == "\t" and kept[0] > 0  # as by 3dROIstats -quiet
-        kept = list(range(is_indented, width))
+        is_indented = layout.separator == "\t" and _ROISTATS_ROW.fullmatch("\t".join(rows[0]))
+        kept = list(range(bool(is_indented), width))
     return dict(zip(names or numbered(len(kept)), (columns[place] for place in kept), strict=True))
 
 

@@ -226,10 +226,18 @@ def test_what_json_would_take_is_no_number(read, cell):
 def test_an_empty_column_without_a_header_shifts_no_other(read, caplog, separator, empty):
     table = pd.DataFrame(np.arange(18).reshape(3, 6) + 0.5, columns=list("123456"))
     table.iloc[:, empty] = np.nan
-    indent = "\t" * (separator == "\t")  # as 3dROIstats -quiet starts each row
-    lines = table.to_csv(sep=separator, header=False, index=False).splitlines(keepends=True)
-    pd.testing.assert_frame_equal(read("".join(indent + line for line in lines)), table)
+    text = table.to_csv(sep=separator, header=False, index=False)
+    pd.testing.assert_frame_equal(read(text), table)
     assert f"nothing in column {empty[0] + 1}" in caplog.text
+
+
+@pytest.mark.parametrize("absent", [[], [0], [2]])
+def test_the_tab_that_starts_a_row_of_3droistats_is_no_column(read, absent):
+    """AFNI, src/3dROIstats.c, with -quiet and -numROI."""
+    values = np.arange(18).reshape(3, 6) - 2.5
+    values[:, absent] = np.nan
+    rows = ("".join("\t " if np.isnan(mean) else f"\t{mean:f}" for mean in row) for row in values)
+    np.testing.assert_array_equal(read("\n".join(rows)), values)
 
 
 @pytest.mark.parametrize("text", [BODY.replace(",", ",,"), BODY.replace("\n", ",\n")])
