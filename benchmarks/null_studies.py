@@ -22,8 +22,8 @@ from threadpoolctl import threadpool_limits
 from cord_fmri.analysis.model.bootstrap import EdgeGraph, Resampling
 from cord_fmri.analysis.model.design import Design, build_design
 from cord_fmri.analysis.model.effects import estimate_effects
-from cord_fmri.analysis.subject.measures import Coverage, fisher_z, network_measures
-from cord_fmri.clustering.matrices.edges import edges, from_edges
+from cord_fmri.analysis.subject.measures import Coverage, network_measures
+from cord_fmri.clustering.matrices.edges import edges, fisher_z, from_edges
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.settings import Hypothesis
 

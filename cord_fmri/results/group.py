@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cord_fmri.clustering.matrices.edges import edges
+from cord_fmri.clustering.matrices.edges import edges, fisher_z
 from cord_fmri.errors import InputError, counted, listing
 from cord_fmri.files.json_files import read_json
 from cord_fmri.inputs.names import stem, without
@@ -22,8 +22,6 @@ from cord_fmri.results.reading import ResultFiles, with_columns
 from cord_fmri.results.schema import CONTRAST_RECORD, GROUP_RECORD, OUTDATED, TEXT_COLUMNS
 from cord_fmri.results.session import SessionResults
 from cord_fmri.results.subject import Results, open_results, pick_session
-
-LARGEST_R = 0.99999  # two copies of one series would have an infinite Fisher z
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -194,7 +192,7 @@ class GroupResults(ResultFiles):
         for count, session in enumerate(sessions, 1):
             packed = session._packed("correlation")
             r = edges(session.pearson()) if packed is None else edges_of(packed).astype(float)
-            values[count - 1] = np.arctanh(np.clip(r, -LARGEST_R, LARGEST_R))
+            values[count - 1] = fisher_z(r)
         if count != len(rows):
             raise InputError(
                 f"Some subjects' results in {self.out_dir} are not at hand, or have changed since "

@@ -1,1 +1,1 @@
-"""The group model: from a formula and covariates to permutation tests."""
+"""The group model: from a formula and covariates to corrected tests."""

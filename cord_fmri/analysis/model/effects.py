@@ -26,7 +26,7 @@ from cord_fmri.analysis.model.sandwich import (
     without,
 )
 from cord_fmri.clustering.arrays import Flags, Floats, Integers
-from cord_fmri.clustering.matrices.tiling import one_blas_thread
+from cord_fmri.clustering.matrices.tiling import blas_threads
 
 Measurements = NDArray[np.floating]  # rows x outcomes, NaN where a row lacks one
 LEAST_KNOWN = 0.5  # the share of rows that must have an outcome for it to be tested
@@ -65,7 +65,7 @@ def estimate_effects(
     tables, null_evidence, null_sizes = [], np.zeros(resampling.count), np.zeros(resampling.count)
     for columns in tests:
         test = _Test(model, columns, values, signs, cutoff, edge_p)
-        with one_blas_thread(), ThreadPoolExecutor(resampling.threads) as pool:
+        with blas_threads(1), ThreadPoolExecutor(resampling.threads) as pool:
             passed = [_NO_HITS]
             for largest, hits in pool.map(test.run, chunks):
                 null_evidence = np.maximum(null_evidence, largest)

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cord_fmri.clustering.arrays import Flags, Floats, Integers, ratio
+from cord_fmri.clustering.matrices.edges import fisher_z
 from cord_fmri.clustering.partitions import membership
 
 # A region that a larger share of a cohort's scans lack is left out of everybody's measures.
 MOST_LACKING = 0.05
-# Two copies of one series correlate perfectly, and would have an infinite Fisher z.
-LARGEST_R = 0.99999
 
 
 @dataclass(frozen=True)
@@ -61,12 +60,6 @@ def network_measures(splits: Sequence[tuple[Integers, Floats]], n_networks: int)
     )
     segregation = 1 - ratio(positive[1], positive[0])
     return NetworkMeasures(matrix.diagonal().copy(), between, segregation, matrix, participation)
-
-
-def fisher_z(correlation: Floats) -> Floats:
-    """Fisher's z of correlations, finite also where they are perfect."""
-    r = np.clip(correlation, -LARGEST_R, LARGEST_R)
-    return np.asarray(np.log((1 + r) / (1 - r)) / 2)  # in under half the time of np.arctanh
 
 
 def _measure(labels: Integers, correlation: Floats, n_networks: int) -> tuple[Floats, ...]:

@@ -1,5 +1,6 @@
 """Working through a large symmetric matrix a square tile at a time, on several threads."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -27,7 +28,7 @@ def tiles(
     spans = [slice(start, min(start + TILE, p)) for start in range(0, p, TILE)]
     places = list(combinations_with_replacement(spans, 2))
     # BLAS may round differently when it divides the work between its own threads.
-    with one_blas_thread():
+    with blas_threads(1):
         yield from in_threads(lambda place: (*place, source(*place)), places, threads)
 
 
@@ -65,11 +66,13 @@ def useful_threads(threads: int, p: int) -> int:
     return threads if p > TILE else 1
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """Hold BLAS to one thread within a `with` block."""
-    return cast(AbstractContextManager[Any], _libraries().limit(limits=1, user_api="blas"))
+def blas_threads(most: int) -> AbstractContextManager[Any]:
+    """Hold BLAS to so many threads within a `with` block."""
+    libraries = _libraries(has_scipy="scipy.linalg" in sys.modules)
+    return cast(AbstractContextManager[Any], libraries.limit(limits=most, user_api="blas"))
 
 
 @cache
-def _libraries() -> Any:
-    return ThreadpoolController()  # finding them takes milliseconds
+def _libraries(has_scipy: bool) -> Any:
+    """Find the loaded libraries, which takes milliseconds. SciPy brings a BLAS of its own."""
+    return ThreadpoolController()

@@ -1,17 +1,16 @@
 """StableCORD: networks and an estimate of the correlation matrix from one session."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import ThreadpoolController
 
 from cord_fmri.clustering.arrays import Floats, unmasked
 from cord_fmri.clustering.matrices.correlation import correlator, dense
 from cord_fmri.clustering.matrices.edges import edges, from_edges
 from cord_fmri.clustering.matrices.semidefinite import semidefinite
 from cord_fmri.clustering.matrices.spectrum import MANY_VARIABLES, low_rank_spectrum, spectrum
+from cord_fmri.clustering.matrices.tiling import blas_threads
 from cord_fmri.clustering.result import Clustering
 from cord_fmri.clustering.stable.confidence import keeping_chances
 from cord_fmri.clustering.stable.hard_blocks import HardBlocks
@@ -28,8 +27,6 @@ from cord_fmri.clustering.validation import (
 
 # Unrelated series give correlations of variance 1 / n; this multiple allows for an error in n.
 CHANCE_VARIANCE = 1.35
-# Finding the libraries takes milliseconds. `one_blas_thread` may have looked before SciPy's loaded.
-_libraries = cache(ThreadpoolController)
 
 
 def fit_stable(
@@ -101,7 +98,7 @@ def fit_stable(
     pearsons = None
     if before is not None:
         pearsons = [_correlation(before[rows], "pearson", threads) for rows in parts]
-    with _libraries().limit(limits=threads if p > MANY_VARIABLES else 1, user_api="blas"):
+    with blas_threads(threads if p > MANY_VARIABLES else 1):
         return _fit(matrices, pearsons, n_effective or n, n_clusters, n_runs)
 
 
