@@ -333,6 +333,12 @@ def test_without_session_everybody_is_tested_at_one_visit(design_of):
     assert (later.visits, later.left_out) == (["post"], {"sub-24": "no ses-post"})
 
 
+@pytest.mark.parametrize("where", ["age > 900", "age < 0 and session == 'pre'"])
+def test_a_condition_that_keeps_nobody_is_named_as_the_cause(design_of, where):
+    with pytest.raises(InputError, match=r"0 subjects.*Left out \(fails age"):
+        design_of(clean(), scans=visits(), options={"where": where})
+
+
 def test_covariates_by_visit_come_from_either_kind_of_file(design_of, tmp_path):
     scans, model = visits(), "diagnosis * session + score"
     scores = pd.DataFrame(
