@@ -35,7 +35,7 @@ class ListedScans:
         if fault := scan_list.faults.get(plan.subject):
             raise InputError(fault)
         self.rows = {row.path: row for row in scan_list.rows[plan.subject]}
-        self.files = [*self.candidates(), *scan_list.missed.get(plan.subject, [])]
+        self.files: list[BidsFile] = [*scan_list.missed.get(plan.subject, [])]  # rows with no path
 
     def candidates(self) -> list[BidsFile]:
         return list(self.rows.values())

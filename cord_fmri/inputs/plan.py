@@ -152,7 +152,8 @@ def _analysis(
 
 def _lost(plan: Plan, used: list[BidsFile], everything: list[BidsFile]) -> tuple[str, ...]:
     """Name the selected runs that left a file or a row but no usable scan, and absent sessions."""
-    seen = [acquisition(file.entities).items() for file in used]
+    # A sidecar that runs inherit, or a table that joins them, is not a run. A scan list's row is.
+    seen = [] if plan.root.is_file() else [acquisition(file.entities).items() for file in used]
     traces = [
         file
         for file in everything

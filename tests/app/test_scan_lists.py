@@ -244,3 +244,13 @@ def test_real_lists(shared_data, tmp_path, capsys, cohort, subjects, runs):
     given = shared_data / cohort / "scans.tsv"
     assert main([str(given), str(tmp_path), "participant", "--dry-run"]) == 0
     assert capsys.readouterr().out.count(".npy, TR") == subjects * runs
+
+
+@pytest.mark.parametrize(("run", "lost"), [("", "sub-1_ses-1_task-rest"), ("2", "task-rest_run-2")])
+def test_a_row_without_a_path_is_recorded_as_skipped(study, run, lost):
+    listed(study, f"subject,session,run,path,tr\n1,1,1,a.npy,2\n1,1,{run},,2\n1,2,1,b.npy,2\n")
+    for seed, name in enumerate("ab"):
+        np.save(study.folder / name, network_series(study.rng(seed), 150))
+    assert study.run("--methods", "none", atlas=False) == 0
+    (skipped,) = study.record()["Skipped"]
+    assert skipped.endswith(lost)
