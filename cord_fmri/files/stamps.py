@@ -72,7 +72,10 @@ def remembered(read: Callable[[Path], _Read], files: int = 2**15) -> Callable[[P
     kept = lru_cache(files)(lambda path, *version: read(path))
 
     def recall(path: Path) -> _Read:
-        now = path.stat()
+        try:
+            now = path.stat()
+        except OSError:
+            return read(path)  # which explains the failure
         if time.time() - now.st_ctime < _SETTLED_SECONDS:
             return read(path)
         return kept(path, now.st_ino, now.st_size, now.st_mtime_ns, now.st_ctime_ns)

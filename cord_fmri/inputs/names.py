@@ -1,15 +1,15 @@
 """Names of files: their BIDS entities, their labels, and the kind of scan that they state."""
 
 import re
-import time
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 from cord_fmri.errors import InputError
+from cord_fmri.files.stamps import remembered
 
 _Item = TypeVar("_Item")
 Entities = Mapping[str, str]
@@ -87,16 +87,12 @@ def files_in(folder: Path) -> list[BidsFile]:
 
 def files_like(folder: Path, pattern: str) -> list[BidsFile]:
     """Find files by a pattern. Every subject asks this of the top folder, so it is listed once."""
-    if not folder.is_dir():
-        return []
-    # A folder that has just changed could change again without its time showing it.
-    is_settled = abs(time.time() - (changed := folder.stat().st_ctime)) > 2
-    return _files_like(folder, pattern, changed if is_settled else time.time())
+    return _finder(pattern)(folder) if folder.is_dir() else []
 
 
-@lru_cache(maxsize=16)
-def _files_like(folder: Path, pattern: str, version: float) -> list[BidsFile]:
-    return [file for path in sorted(folder.glob(pattern)) if (file := parse(path))]
+@cache
+def _finder(pattern: str) -> Callable[[Path], list[BidsFile]]:
+    return remembered(lambda folder: list(filter(None, map(parse, sorted(folder.glob(pattern))))))
 
 
 def stem(entities: Entities) -> str:

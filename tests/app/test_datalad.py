@@ -72,3 +72,6 @@ def test_saved_and_dropped_content_costs_no_result(study, capsys):
         load_results(study.out, "04").first.timeseries()
     assert study.run("--participant-label", "04") == 0
     assert not succeed("git", "status", "--porcelain", cwd=study.out)
+    drop(study.out, only(study.out / "sub-04", "*_reproducibility.json"))
+    with pytest.raises(InputError, match="datalad get"):
+        load_group_results(study.out)

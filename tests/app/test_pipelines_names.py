@@ -17,7 +17,7 @@ from scipy.stats import zscore
 from studies import SPACE
 
 from cord_fmri.cli.arguments import parse, to_settings
-from cord_fmri.inputs import names
+from cord_fmri.files import stamps
 from cord_fmri.inputs.plan import make_plan
 from cord_fmri.inputs.settings import Regions, Selection, Settings
 
@@ -218,7 +218,7 @@ def test_the_top_folder_is_listed_once_for_all_subjects_and_again_when_it_change
     for subject in range(1, 6):
         add_empty(study, f"sub-0{subject}_task-rest_{IMAGE}")
     os.utime(study.data, (1e9, 1e9))
-    monkeypatch.setattr(names, "time", SimpleNamespace(time=lambda: time.time() + 60))
+    monkeypatch.setattr(stamps, "time", SimpleNamespace(time=lambda: time.time() + 60))
     listed, glob = [], Path.glob
     monkeypatch.setattr(Path, "glob", lambda *given: listed.append(given) or glob(*given))
     assert len(used(study, capsys)) == 5
