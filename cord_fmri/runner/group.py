@@ -17,9 +17,10 @@ from cord_fmri.runner.jobs import CONTEXT, become_worker
 from cord_fmri.runner.resources import LIBRARIES_MB
 
 SMALLEST_BATCH = 4  # subjects; fewer do not repay the start of a process
-# Measured bytes: for each scan, in the tables and in comparing it with the others; and for each
-# pair of regions, in a fit and in each visit's sums.
-SCAN_BYTES, FIT_BYTES, VISIT_BYTES = 200_000, 480, 96
+# Measured bytes: for each scan, in the tables and in comparing it with the others; for each pair of
+# regions, in a fit and in each visit's sums; and for each voxel of a network's probability image.
+SCAN_BYTES, FIT_BYTES, VISIT_BYTES, VOXEL_BYTES = 200_000, 480, 96, 12
+USUAL_NETWORKS = 20
 
 
 class _BatchPool(ProcessPoolExecutor):
@@ -72,8 +73,12 @@ def _process_megabytes(study: Study, allowed: int) -> int:
     """The most that one process takes, at any step."""
     scans = sum(max(len(member.visits), 2) for member in study.members)
     visits = len({visit for member in study.members for visit in member.visits})
-    regions = len(study.results(study.members[0]).first.regions) if study.poolable else 0
-    data = scans * SCAN_BYTES + regions**2 * (FIT_BYTES + visits * VISIT_BYTES)
+    data = scans * SCAN_BYTES
+    if study.poolable:
+        first = study.results(study.members[0]).first
+        data += len(first.regions) ** 2 * (FIT_BYTES + visits * VISIT_BYTES)
+        if study.has_networks and (image := first.region_image):
+            data += VOXEL_BYTES * image.rows.size * (study.settings["n_clusters"] or USUAL_NETWORKS)
     needed = LIBRARIES_MB + data // 2**20
     if needed > allowed:
         raise InputError(

@@ -1,14 +1,18 @@
 import os
+import shutil
 import signal
 import sys
 import time
 from functools import partial
+from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 from running.launching import succeed
 
 from cord_fmri.pipeline import submit
+from cord_fmri.results.session import SessionResults
 from cord_fmri.runner import resources, scheduler
 from cord_fmri.runner.resources import allowed_cpus, allowed_megabytes
 
@@ -144,6 +148,16 @@ def test_too_little_memory_is_refused_before_any_work(study, capsys):
     assert study.run("--mem-mb", "50") == 1
     assert "Raise --mem-mb" in capsys.readouterr().err
     assert not list(study.out.rglob("*.tsv"))
+
+
+def test_the_group_level_counts_the_memory_of_its_probability_images(study, monkeypatch, capsys):
+    study.add_subject()
+    assert study.run() == 0 and study.run("--mem-mb", 1000, level="group") == 0
+    shutil.rmtree(study.out / "group")
+    one_millimetre = SimpleNamespace(rows=np.broadcast_to(0, 193 * 229 * 193))
+    monkeypatch.setattr(SessionResults, "region_image", one_millimetre)
+    assert study.run("--mem-mb", 1000, level="group") == 1
+    assert "needs about 2," in capsys.readouterr().err
 
 
 @pytest.mark.thorough
