@@ -69,7 +69,11 @@ def decoded_image(content: bytes, extension: str) -> LabelImage:
         header = fromstring(image.header.extensions[0].content.rstrip(b"\0"))
         (places,) = header.iterfind(".//BrainModel/..")
         rows, grid = np.asarray(image.dataobj), parse_grayordinates(tostring(places))
-    return LabelImage(rows.ravel(order="F").astype(np.int32), grid)
+    rows = rows.ravel(order="F").astype(np.int32)
+    for part in (rows, *vars(grid).values()):
+        if isinstance(part, np.ndarray):
+            part.flags.writeable = False  # an edit would reach every subject that shares the image
+    return LabelImage(rows, grid)
 
 
 def temporary_image(name: str, content: bytes) -> Path:

@@ -76,7 +76,7 @@ class PooledGroup(ResultFiles):
             return session.snapshot
         writer = Writer({**session.entities, "seg": POOLED}, {}, optional=frozenset(OUTPUTS))
         key, arrays, index = f"{session.entities['sub']} {session.label}", self._arrays, self._index
-        if key in index["fitted"]:  # unless it is unlike the cohort
+        if key in index["fitted"]:  # a session that is unlike the cohort has no fit
             row, regions = index["fitted"].index(key), session.regions
             labels, confidence = arrays["labels"][row].astype(np.int64), arrays["confidence"][row]
             details = {name: arrays[name][row] for name in _DETAILS} | {"Resembles": True}
@@ -110,9 +110,9 @@ class PooledGroup(ResultFiles):
                 first.named_labels(POOLED),
                 retest.named_labels(POOLED),
                 first.regions,
-                True,
-                POOLED,
-                retest.label,
+                common=True,
+                method=POOLED,
+                retest=retest.label,
             )[output]
             for retest in results.retests
             if POOLED in first.methods and POOLED in retest.methods
