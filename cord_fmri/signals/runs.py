@@ -47,6 +47,7 @@ class Run:
     skipped: str = ""
     lacks_regions: bool = False  # whether that is why it was skipped
     is_half: bool = False
+    _as_denoised: Floats | None = None  # `denoised`, unless a further step has replaced that
 
     @property
     def path(self) -> Path:
@@ -115,6 +116,8 @@ class Run:
 
     def halves(self, cleaning: Cleaning) -> list["Run"]:
         """Clean each half apart, or the second would help to fit the first."""
+        if self.denoised is not self._as_denoised:
+            return [replace(self, skipped="the step that changed its series would miss them")] * 2
         times = np.flatnonzero(self.nuisance.part(slice(None)).kept)
         middle, halves = int(times[len(times) // 2]), []
         for rows in (slice(middle), slice(middle, None)):
@@ -164,7 +167,7 @@ def _denoised(run: Run, cleaning: Cleaning) -> Run:
         return replace(run, skipped=str(reason))
     if too_few := _too_few_regions(series):
         return replace(run, skipped=too_few, lacks_regions=True)
-    return replace(run, nuisance=nuisance, denoised=series, removed=removed)
+    return replace(run, nuisance=nuisance, denoised=series, removed=removed, _as_denoised=series)
 
 
 def _too_few_regions(series: Floats) -> str:
@@ -201,9 +204,11 @@ def _on_regions(run: Run, rois: pd.DataFrame) -> Run:
     def moved(values: Floats) -> Floats:
         return np.where(columns >= 0, values[..., columns], np.nan)
 
+    denoised = None if run.denoised is None else moved(run.denoised)
     return replace(
         run,
         raw=RawSeries(rois, moved(run.raw.values), moved(run.raw.coverage), None, run.raw.remarks),
-        denoised=None if run.denoised is None else moved(run.denoised),
+        denoised=denoised,
+        _as_denoised=denoised if run.denoised is run._as_denoised else None,
         _whitening=run._whitening and replace(run.whitening, series=moved(run.whitening.series)),
     )

@@ -4,6 +4,7 @@ import gc
 import os
 import re
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel as nib
@@ -113,6 +114,32 @@ def test_the_documented_tasks_give_the_commands_scores(study):
     (analysis,) = tasks.find_analyses(study.data, "01", str(study.atlas))
     losses = tasks.submit(FromParts(analysis=analysis)).out
     assert losses == pytest.approx(study.scores()["loss"].tolist(), rel=1e-5)
+
+
+@python.define
+def Clip(run: tasks.Stored) -> tasks.Stored:
+    denoised = run.load(tasks.Run)
+    return tasks.store(replace(denoised, denoised=denoised.denoised.clip(-1, 1)))
+
+
+@python.define
+def Reasons(skipped: dict[str, str]) -> str:
+    return skipped["the score"]
+
+
+@workflow.define
+def Clipped(analysis: tasks.Analysis) -> str:
+    add, (scan,), cleaning = workflow.add, analysis.runs, tasks.Cleaning()
+    raw = add(tasks.Extract(scan=scan, atlas=analysis.atlas)).out
+    run = add(Clip(run=add(tasks.Denoise(scan=scan, raw=raw, cleaning=cleaning)).out)).out
+    runs = add(tasks.Prewhiten(run=run).split(cleaning=[cleaning]).combine("cleaning")).out
+    return add(Reasons(skipped=add(tasks.Arrange(runs=runs, cleaning=cleaning)).skipped)).out
+
+
+def test_a_lone_run_is_not_scored_by_halves_that_missed_a_step(study):
+    study.add_subject(sessions="1")
+    (analysis,) = tasks.find_analyses(study.data, "01", str(study.atlas))
+    assert "the step that changed its series" in tasks.submit(Clipped(analysis=analysis)).out
 
 
 @pytest.mark.thorough
