@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from cord_fmri.results.group import GroupResults
 
 SIGNIFICANT = 0.05  # a corrected p of this or less is reported as an effect
-FEWEST_FOR_ICC = 5  # people with a retest; with fewer it is anywhere from far below 0 to 1
+FEWEST_FOR_ICC = 5  # people with a retest; with fewer, the ICC lands anywhere from below 0 to 1
 ANY = "any"  # the `level` of the rows that test all of a term's columns at once
 TEST_KEYS = ["method", "measure", "cluster_name", "other_name"]
 MEASURES = ["size", "area", "within", "between", "segregation"]
-PAIR = "with_"  # and a network's name: the column of `GroupResults.networks` for that pair
+PAIR = "with_"  # prefix of a `GroupResults.networks` column; the other network's name follows
 FIXED = (ATLAS, COHORT)  # the methods whose networks have the same regions in everybody
 
 
@@ -37,7 +37,7 @@ class ContrastResults(ResultFiles):
 
     @property
     def label(self) -> str:
-        """What follows "contrast-" in the files' names."""
+        """The contrast's label, which follows "contrast-" in its files' names."""
         return self.entities["contrast"]
 
     @property
@@ -62,14 +62,14 @@ class ContrastResults(ResultFiles):
 
     @property
     def groups(self) -> list[str]:
-        """The values of `balance`'s `group`, the reference first."""
+        """The names of the compared groups, as in `balance["group"]`, the reference first."""
         if (sample := self.sample) is None:
             return list(self.record["Levels"].get(self.term, ()))
         return sample["level"][sample["variable"] == "people"].tolist()[:-1]
 
     @property
     def levels(self) -> list[str]:
-        """The levels that were compared with a factor's reference; empty for a number."""
+        """The levels that were compared with a factor's reference; empty for a numeric term."""
         return [entry["Level"] for entry in self.record["Comparisons"] if entry["Level"]]
 
     @property
@@ -175,12 +175,12 @@ class ContrastResults(ResultFiles):
 
 
 def meanings(contrast: ContrastResults) -> str:
-    """What the estimates are, for all levels at once."""
+    """Join the meanings of all levels' estimates, such as "patient minus control"."""
     return "; ".join(entry["Meaning"] for entry in contrast.record["Comparisons"])
 
 
 def measures_by_scan(networks: pd.DataFrame) -> pd.DataFrame:
-    """Rearrange `GroupResults.networks` as a row a scan, and a column a measure by TEST_KEYS."""
+    """Pivot `GroupResults.networks` to one row per scan and one column per measure (TEST_KEYS)."""
     columns: dict[tuple[Any, ...], pd.Series] = {}
     scans = networks.fillna({"session": ""}).set_index(["participant_id", "session"])
     for method, table in scans.groupby("method", sort=False):

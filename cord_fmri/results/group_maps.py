@@ -52,7 +52,7 @@ class GroupMaps(ResultFiles):
 
     @property
     def membership(self) -> NDArray[np.float32]:
-        """Vertices by networks: the mean of the shares that groups are compared on."""
+        """The mean of the people's `membership` shares, as vertices by networks."""
         return self._arrays["membership"].copy()
 
     @property

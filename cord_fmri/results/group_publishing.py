@@ -1,4 +1,4 @@
-"""Putting the group's results and contrasts in place, and the superseded in `group/outdated`.
+"""Publishing the group's results and contrasts, and moving superseded ones to `group/outdated`.
 
 Each folder there is laid out as an output folder, so its page's links work and Python opens it.
 Call all of this under the group's lock.
@@ -31,7 +31,7 @@ from cord_fmri.results.schema import OUTDATED, OUTPUTS
 from cord_fmri.results.snapshot import Snapshot
 from cord_fmri.results.writing import Writer
 
-# A folder has this name until all its files are there. Meanwhile, moving.json lists them.
+# Results are moved into this folder, which is renamed once it has all that moving.json lists.
 _UNDER_WAY = f"group/{OUTDATED}/moving"
 _LONGEST_TERM = 60
 # The entries of a record in which two models under one label may differ.
@@ -41,15 +41,15 @@ _log = logging.getLogger(__name__)
 
 
 def published_group(out_dir: Path, entities: dict[str, str]) -> GroupResults | None:
-    """The results that are in place, current or not. None if their record is gone or damaged."""
-    _finish_move(out_dir)  # which a killed job may have begun
+    """Open the published group results, current or not; None if their record is gone or damaged."""
+    _finish_move(out_dir)  # a killed job may have left a move to group/outdated half done
     with suppress(InputError):
         return GroupResults._open(out_dir, records.group_record(out_dir, stem(entities)))
     return None
 
 
 def is_whole(results: GroupResults | ContrastResults, key: str, outputs: str = "standard") -> bool:
-    """Whether `key` made these results, and their files are as they were written."""
+    """Whether results have the request hash `key`, cover `outputs`, and have unchanged files."""
     record = results.record
     return (
         record.get("Request") == key
@@ -65,7 +65,7 @@ def unpublished_group(out_dir: Path, entities: dict[str, str], files: Files) -> 
 
 
 def publish_group(group: GroupResults) -> None:
-    """Replace one analysis's results, unless these are in place already."""
+    """Write one analysis's group results over the earlier ones, unless already published."""
     out_dir, record, files = group.out_dir, group.record, group.snapshot.unpublished
     if not files:
         return
@@ -126,7 +126,7 @@ def publish_contrast(
     record: dict[str, Any],
     key: str,
 ) -> None:
-    """Put a contrast in place. Another model with its label is kept as `<label>Model<hash>`."""
+    """Publish a contrast. An earlier, different model of that label gets `<label>Model<hash>`."""
     publish_group(group)
     writer = _writer(group, label)
     for output, table in tables.items():
@@ -157,7 +157,7 @@ def _writer(group: GroupResults, label: str) -> Writer:
 
 
 def _is_movable(contrast: ContrastResults) -> bool:
-    """Whether its files are all here as they were written, so that they can be copied."""
+    """Whether a contrast can be renamed: its files are present, unchanged and of format 3 on."""
     listed = _listing(contrast)
     here = all((contrast.out_dir / name).is_file() for name in listed)
     return here and not is_legacy(contrast.record) and not first_changed(contrast.out_dir, listed)

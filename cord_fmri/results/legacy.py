@@ -1,4 +1,4 @@
-"""Formats 1 and 2: what their folders lack, worked out when they are opened."""
+"""Reading output formats 1 and 2: whatever their folders lack is worked out on opening."""
 
 import re
 from contextlib import suppress
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from cord_fmri.results.session import SessionResults
 
 LEDGER = ".files.json"  # where format 2 kept its checksums, in sub-X/ and in group/
-# The columns that the scores of format 1 lack. All of them were against the whitened matrix.
+# Defaults for the score columns that format 1 lacks. It scored only against the whitened matrix.
 NEWER_SCORES = {
     "retest_r": float("nan"),
     "explained": float("nan"),
@@ -57,7 +57,7 @@ def upgraded_record(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def series_in_format_1(whole: "SessionResults", entities: Entities) -> "pd.DataFrame":
-    """The series of a session, or of the part that `entities` name. Format 1 has no matrix."""
+    """Read the series of a session, or of the part that `entities` name, from format 1."""
     if entities == whole.entities:
         return whole.timeseries()
     part = int(entities["desc"].removeprefix("part")) - 1
@@ -94,7 +94,7 @@ def group_files(record: Path) -> list[str]:
 
 
 def page_files(out_dir: Path, folder: str, text: str) -> dict[str, str | None]:
-    """A page and its figures, from its text; nothing if the page is not ours."""
+    """List an old page and its figures, with checksums, from its HTML; empty if it is not ours."""
     if "· cord_fmri</title>" not in text:
         return {}
     figures = re.findall(r'<a href="([^"]+/figures/[^"]+\.svg)">', text)

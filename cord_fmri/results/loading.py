@@ -182,7 +182,7 @@ def load_table(
 
 
 def _known_method(method: str, found: list[Results]) -> str:
-    """Spell a method as the tables do. The group's baselines are in no record, and pass."""
+    """Spell a method as the tables do. An unknown name is kept: it may be a group's baseline."""
     known = {name for results in found for name in results.record["ScoredMethods"]}
     known |= {ATLAS, POOLED}
     return find_label(method, known) or method
@@ -190,7 +190,7 @@ def _known_method(method: str, found: list[Results]) -> str:
 
 def _session_tables(found: list[Results], table: str, method: str | None) -> list[pd.DataFrame]:
     sessions = [session for results in found for session in results.sessions]
-    # One method for all: a scan that is unlike the template must not slip in with other networks.
+    # Use one method for all, or a scan that the template did not fit would bring other networks.
     chosen = method or max(sessions, key=lambda session: len(session.methods)).recommended
     chosen = chosen or ATLAS
     return [

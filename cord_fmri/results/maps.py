@@ -32,7 +32,7 @@ class MapSessionResults(SessionResults):
 
     @property
     def resemblance(self) -> float:
-        """How like the template the scan is: 0 by chance, 1 at most."""
+        """The scan's resemblance to the template: 0 by chance, 1 at most."""
         return float(self.record["Resemblance"] or 0)
 
     @property
@@ -60,12 +60,12 @@ class MapSessionResults(SessionResults):
 
     @property
     def membership(self) -> NDArray[np.float32]:
-        """Vertices by networks: the shares that groups are compared on. NaN where unlabelled."""
+        """Each vertex's share in each network, which group tests use. NaN where unlabelled."""
         self.networks()
         return self._array("membership").astype(np.float32)
 
     def connectivity(self) -> pd.DataFrame:
-        """Read the mean correlation of two networks' vertices, in data that did not choose them.
+        """Read the mean correlation of each two networks, in data not used to assign vertices.
 
         Returns
         -------
@@ -80,7 +80,7 @@ class MapSessionResults(SessionResults):
         return self.table("network_matrix", seg=self._known(None))
 
     def correlation(self, whitened: bool = False) -> pd.DataFrame:
-        """Refuse: a map has no matrix of regions, and `connectivity` gives its networks'."""
+        """Raise `InputError`, since a map has no matrix of regions. Use `connectivity`."""
         raise InputError("A map has no regions. Use connectivity(), or add --atlas.")
 
     def image(self, method: str | None = None) -> Path | None:

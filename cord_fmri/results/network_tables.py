@@ -1,4 +1,4 @@
-"""The tables that describe networks, and how they came back in a retest."""
+"""The tables that describe networks, and their agreement with a retest's networks."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -45,7 +45,7 @@ def agreement_tables(
 ) -> dict[str, Table]:
     """The "dice" and "agreement" tables, over the regions that both sessions have.
 
-    Networks that are `common` to everybody are paired by their numbers.
+    With `common` (numbered alike in everybody), networks are paired by number, not by overlap.
     """
     numbers = np.arange(len(first.names))
     matches, scores = np.full(len(numbers), -1), np.zeros(len(numbers))

@@ -1,4 +1,4 @@
-"""The output folder as a whole: whether we may write there, when, and its dataset-level files."""
+"""The output folder as a whole: checks before writing, locks, and its dataset-level files."""
 
 import json
 import os
@@ -22,7 +22,7 @@ BIDS_VERSION = "1.11.0"
 DATASET_DESCRIPTION = "dataset_description.json"
 # Hidden, so that BIDS tools pass over it: locks, unpublished files and the default work folder.
 CACHE = ".cache"
-GROUP = "group-level"  # takes the place of a subject's label, which never has a hyphen
+GROUP = "group-level"  # the name of the group's lock; no subject's label has a hyphen
 _RECORDS = f"sub-*/func/*{RECORD}"
 _README = """\
 Brain networks found by cord_fmri, and how well they predict a second scan.
@@ -56,7 +56,7 @@ def check_work_folder(settings: Settings, *inputs: Path) -> None:
 
 
 def _check_writable(folder: Path, inputs: tuple[Path, ...], role: str) -> None:
-    """Refuse a folder among the inputs. A dataset's derivatives folder is meant for such use."""
+    """Refuse a file, or a folder inside an input, unless it is below that input's derivatives/."""
     for source in (path.resolve() for path in inputs if path.is_dir()):  # not a scan list
         inside = folder.is_relative_to(source)
         if inside and not folder.parent.is_relative_to(source / "derivatives"):
@@ -71,7 +71,7 @@ def _check_writable(folder: Path, inputs: tuple[Path, ...], role: str) -> None:
 
 def check_output_folder(out_dir: Path, bids_dir: Path) -> None:
     """Refuse a folder that holds anything of another program's."""
-    # Listed first: a concurrent job writes the description before any subject.
+    # Look for subjects before the description, which a concurrent job writes before any subject.
     occupied = any(out_dir.glob("sub-*")) or (out_dir / "group.html").exists()
     if (out_dir / DATASET_DESCRIPTION).exists():
         description = read_json(out_dir / DATASET_DESCRIPTION)
@@ -132,7 +132,7 @@ def _description(earlier: dict[str, Any], link: str) -> dict[str, Any]:
 
 
 def _link(source: Path | None, out_dir: Path) -> str:
-    """The way from the outputs to the input, if that needs no folder's name."""
+    """The input's path from the outputs, or "source" if that would reveal a user's folder name."""
     if source is None:
         return "source"
     way = Path(os.path.relpath(source if source.is_dir() else source.parent, out_dir))

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from cord_fmri.clustering.matrices.edges import edges
 
 Packed = bytes | NDArray[Any]
-_SAME = "same.json"  # for a member that equals an earlier one, the earlier one's name
+_SAME = "same.json"  # maps each duplicate member's name to that of the copy that is stored
 _SMALL = 2**14  # bytes; compressing all the smaller members saves under 3% of a subject's files
 _SAMPLE = 1000
 
 
 def pack(members: Mapping[str, Packed]) -> bytes:
-    """The archive's content, which is the same whenever the members are."""
+    """Pack members into a zip archive. Equal members always give the same bytes."""
     content, first, same = io.BytesIO(), dict[bytes, str](), {}
     with ZipFile(content, "w") as archive:
         for name, value in members.items():
@@ -34,7 +34,7 @@ def pack(members: Mapping[str, Packed]) -> bytes:
 
 
 class Archive(Mapping[str, Packed]):
-    """What `pack` was given, of which only the members that are asked for are unpacked."""
+    """A mapping of the members of an archive from `pack`, each unpacked when it is asked for."""
 
     def __init__(self, content: bytes) -> None:
         self._archive = ZipFile(io.BytesIO(content))
@@ -56,18 +56,18 @@ class Archive(Mapping[str, Packed]):
 
 
 def archive_for(name: str, archives: Collection[str]) -> tuple[str, str]:
-    """The archive for a file, and its name there: that of its own folder, or else the first."""
+    """Choose a file's archive (its own folder's, or else the first), and its name inside it."""
     folder, _, member = name.rpartition("/")
     return min(archives, key=lambda own: (own.rpartition("/")[0] != folder, own)), member
 
 
 def triangle(matrix: NDArray[Any]) -> NDArray[np.float32]:
-    """A symmetric matrix as its diagonal and then its edges, in the precision of the tables."""
+    """Flatten a symmetric matrix to float32: its diagonal, and then its upper triangle."""
     return np.concatenate([np.diagonal(matrix), edges(matrix)], dtype=np.float32)
 
 
 def edges_of(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Leave out a triangle's diagonal."""
+    """Take the off-diagonal entries of a matrix that `triangle` has flattened."""
     return values[math.isqrt(2 * len(values)) :]
 
 
@@ -86,7 +86,7 @@ def _npy(values: NDArray[Any]) -> bytes:
 
 
 def _compresses(value: Packed) -> bool:
-    """Block matrices shrink tenfold. Other floats would take long, and shrink by a tenth."""
+    """Whether to compress: block matrices shrink tenfold, other floats slowly and by a tenth."""
     if isinstance(value, bytes):
         return True
     sample = value.ravel()[:: max(1, value.size // _SAMPLE)]

@@ -1,4 +1,4 @@
-"""Putting a page and its figures in place. A comment at the page's end is their record."""
+"""Publishing a page and its figures. An HTML comment at the page's end holds their checksums."""
 
 import json
 from contextlib import suppress
@@ -16,7 +16,7 @@ _START, _END = b"\n<!--cord_fmri ", b"-->\n"
 
 
 def write_page(out_dir: Path, folder: str, files: Files, key: str, outputs: str) -> None:
-    """Replace the page of `folder`, which is `sub-X` or `group`. `key` says what it shows."""
+    """Replace the page of `folder`, which is `sub-X` or `group`. `key` hashes what it shows."""
     figures = dict(files)
     page = figures.pop(name := f"{folder}.html")
     record: dict[str, Any] = {"Key": key, "Outputs": outputs, "Page": content_checksum(page)}
@@ -36,7 +36,7 @@ def is_page_current(out_dir: Path, folder: str, key: str, outputs: str) -> bool:
 
 
 def page_listing(out_dir: Path, folder: str) -> Listing:
-    """A page and its figures, with their checksums; empty without one."""
+    """List a page and its figures, with their checksums; empty if there is no page."""
     name, (content, record) = f"{folder}.html", _read(out_dir, folder)
     if not content:
         return {name: None} if (out_dir / name).is_symlink() else {}
@@ -50,7 +50,7 @@ def page_listing(out_dir: Path, folder: str) -> Listing:
 
 
 def retire_page(out_dir: Path, folder: str) -> None:
-    """Keep a page that shows outdated results out of the way, until a new one is drawn."""
+    """Move a page and its figures to `<folder>/outdated`, until a new page is drawn."""
     if listed := page_listing(out_dir, folder):
         _forget_retired_page(out_dir, folder)
         move(out_dir, listed, out_dir / folder / OUTDATED)

@@ -21,7 +21,7 @@ ALONE = "#b3b3b3"
 HEX_COLOUR = "#[0-9a-fA-F]{6}"
 # Distances in Ottosson's Oklab space, where black and white lie 1 apart.
 DISTINCT, CLEARLY_DISTINCT = 0.10, 0.14
-# Up to this many colours all differ. Beyond it, only neighbours can.
+# A new colour must differ from this many of the latest ones, and from its neighbours'.
 MOST_DISTINCT = 30
 _LIGHTNESS = 0.35, 0.88  # so that a substitute shows on white, and is not taken for black
 _SUBSTITUTES = ["#" + bytes(rgb).hex() for rgb in product(range(15, 256, 32), repeat=3)]
@@ -43,7 +43,7 @@ class NamedLabels:
 
     @property
     def sizes(self) -> Integers:
-        """How many members each name has."""
+        """The number of members of each cluster, in the order of `names`."""
         return np.bincount(self.labels[self.labels >= 0], minlength=len(self.names))
 
 
@@ -52,7 +52,7 @@ def atlas_networks(regions: Table) -> NamedLabels | None:
 
 
 def known_groups(names: Sequence[object], colours: Sequence[object]) -> NamedLabels | None:
-    """Groups from each variable's group name and colour. No two groups get one colour."""
+    """Build a partition from each variable's group name and colour. No groups share a colour."""
     first: dict[str, object] = {}
     for name, colour in zip(names, colours, strict=True):
         if isinstance(name, str):

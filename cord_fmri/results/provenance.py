@@ -1,6 +1,6 @@
 """What a record says of its inputs and options, and whether that still holds.
 
-No folder of the user's is named.
+Records never name the user's folders, since those may identify a person.
 """
 
 import json
@@ -40,14 +40,14 @@ RERUN = "Run the participant level again."
 
 
 def template_stamp(fitting: Fitting) -> Stamp | None:
-    """The file that --template names, if it names one."""
+    """Stamp the file that --template names; None if it names no file."""
     if fitting.template is None or fitting.template in ("atlas", "none"):
         return None
     return stamp(Path(fitting.template))
 
 
 def chosen_options(cleaning: Cleaning, fitting: Fitting) -> dict[str, Any]:
-    """The options as they stand in a record. A template is known by its content."""
+    """List the options as a record stores them, with a template file replaced by its checksum."""
     options = dict(json.loads(json.dumps(asdict(cleaning) | asdict(fitting))))
     if file := template_stamp(fitting):
         options["template"] = f"sha256:{checksum(file.path)}"
@@ -57,7 +57,7 @@ def chosen_options(cleaning: Cleaning, fitting: Fitting) -> dict[str, Any]:
 def request_key(analysis: Analysis, inputs: Iterable[list[Any]]) -> str:
     """A hash of all that shapes an analysis's results, wherever its files lie.
 
-    `inputs` are a record's, whose signatures spare reading large files again.
+    `inputs` is an earlier record's "Inputs", whose signatures spare reading large files again.
     """
     settings, known = analysis.settings, {entry[2]: entry[1] for entry in inputs}
     asked = (
@@ -84,7 +84,7 @@ def _parts(value: object) -> Iterator[object]:
 
 
 def signature_of(path: Path, known: Mapping[str, str]) -> str:
-    """A file's signature. `known` has those of some versions, which large files are spared."""
+    """Give a file's content signature. `known`, by `file_version`, spares reading a large one."""
     is_large = path.stat().st_size > LARGE_FILE
     return (is_large and known.get(file_version(path))) or signature(path)
 
@@ -104,7 +104,7 @@ def common_metadata(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def source_name(path: Path, root: Path) -> str:
-    """A BIDS URI. Only a dataset's own folders are in it, since others may name a person."""
+    """Make an input's BIDS URI, without non-BIDS folders, since those may name a person."""
     levels = path.relative_to(root).parts[:-1] if path.is_relative_to(root) else ()
     in_bids = all(level.startswith(("sub-", "ses-")) or level == "func" for level in levels)
     return "bids:source:" + "/".join([*(levels if in_bids else ()), path.name])
@@ -117,7 +117,7 @@ def listed_paths(root: Path, subject: str) -> list[Path]:
 
 
 def without_folders(text: str, asked: Plan | Analysis) -> str:
-    """Make a message fit to be shared. Known folders are cut out whole: they may hold spaces."""
+    """Remove folder names from a message. Known folders are cut whole, as they may hold spaces."""
     settings = asked.settings
     chosen = settings.regions.atlas, settings.regions.table, settings.fitting.template
     paths = [settings.bids_dir, settings.out_dir, asked.root]
@@ -133,13 +133,13 @@ def without_folders(text: str, asked: Plan | Analysis) -> str:
 
 
 def acquisitions(scans: Iterable[Scan]) -> list[list[Any]]:
-    """What tells that a run was added, removed, reordered or given another repetition time."""
+    """List each run's session, run, dir and TR, by which a change in the runs is detected."""
     keys = ("ses", "run", "dir")
     return [[*(scan.entities.get(key) for key in keys), scan.repetition_time] for scan in scans]
 
 
 def atlas_place(atlas: AtlasFiles) -> str | None:
-    """Tells an atlas that was edited from another one of the same name."""
+    """Hash a user's atlas's path, to tell an edited atlas from another one of the same name."""
     file = atlas.image or atlas.table
     return digest(file.path.resolve()) if file and not atlas.built_in else None
 
@@ -152,7 +152,7 @@ def atlas_checksum(atlas: AtlasFiles) -> str | None:
 
 
 def changed_input(record: dict[str, Any], settings: Settings, root: Path) -> str | None:
-    """Say what has changed. Contents are compared, so the input may have been moved or copied."""
+    """Say how a record's input has changed, or None. Moving or copying it is not a change."""
     now, inputs = _planned_again(record, settings, root), record["Inputs"]
     if now and acquisitions(now.runs) != record.get("Acquisitions", acquisitions(now.runs)):
         return f"Its runs in the input, their order or their timing have changed. {RERUN}"
@@ -183,7 +183,7 @@ def _change_of(path: Path, signature: str | None, version: str = "") -> str | No
         require_content(path)
         # Format 2 has the start of today's signature, and format 1 has none.
         same = signature_of(path, {version: signature or ""}).startswith(signature or "")
-    except InputError:  # dropped content has changed only if its link now names another
+    except InputError:  # DataLad dropped the content: changed only if its link has changed
         same = True
         with suppress(OSError):
             now = file_version(path)
@@ -192,7 +192,7 @@ def _change_of(path: Path, signature: str | None, version: str = "") -> str | No
 
 
 def _lists_other_scans(record: dict[str, Any], names: list[str], root: Path) -> bool:
-    """Whether a row was corrected, although the file that it named may still be there."""
+    """Whether the scan list now names other files for the recorded runs than the record does."""
     entities = record["Samples"][0]["Entities"]
     by_run = {
         tuple(row.entities.get(key) for key in ("ses", *RUN_KEYS)): row.path.name
@@ -201,7 +201,7 @@ def _lists_other_scans(record: dict[str, Any], names: list[str], root: Path) -> 
     }
     listed = [by_run.get(tuple(run[:3]), "") for run in record.get("Acquisitions", ())]
     recorded = (Path(name).name for name in names)
-    return not all(name in recorded for name in listed)  # each after the last one found
+    return not all(name in recorded for name in listed)  # a generator, so order counts too
 
 
 def _selection(record: dict[str, Any]) -> Selection:
@@ -214,7 +214,7 @@ def _selection(record: dict[str, Any]) -> Selection:
 
 
 def _planned_again(record: dict[str, Any], settings: Settings, root: Path) -> Analysis | None:
-    """The runs that the same selection finds now. Records do not say where an atlas file lies."""
+    """Plan a record's analysis on today's input, or None. Records lack the atlas file's path."""
     options, entities = record["Settings"], record["Samples"][0]["Entities"]
     name, training = options["atlas"], tuple(options["train_sessions"])
     by_name = built_in_atlas(name, None) or options["atlas_kind"] == "names"

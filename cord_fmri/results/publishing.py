@@ -1,6 +1,6 @@
 """A subject's results: whether they need doing, putting them in place, and marking them outdated.
 
-All of it lies in `sub-X/` and `sub-X.html`. The group level finds out by reading.
+The group's files are never touched: the group level finds changes by reading these records.
 """
 
 import json
@@ -60,7 +60,7 @@ def publish(out_dir: Path, files: Files) -> None:
     old = records.listed_files(out_dir, earlier[0]) if earlier else {}
     if earlier and _is_of_other_scans(earlier[1], record):
         _log.warning(f"The earlier results for {name} were of other scans, so they are kept.")
-        old = dict.fromkeys(old)  # without their checksums, files are set aside
+        old = dict.fromkeys(old)  # files without checksums are set aside, and not deleted
     with replacing(out_dir, files, old):
         write_missing(out_dir, shared)
         if path and not records.is_marked(path):  # a kill would leave old and new files together
@@ -123,7 +123,7 @@ def _is_done(analysis: Analysis, record: dict[str, Any]) -> bool:
 
 
 def _is_unchanged(out_dir: Path, record: dict[str, Any]) -> bool:
-    """Whether the files are as they were written. A seal that still fits spares reading them."""
+    """Whether a record's files are as written. They are not read if the cached `_seal` matches."""
     with suppress(OSError, ValueError):
         path, seal = _seal(out_dir, record)
         if path.read_text() == seal:
@@ -132,14 +132,14 @@ def _is_unchanged(out_dir: Path, record: dict[str, Any]) -> bool:
 
 
 def _seal(out_dir: Path, record: dict[str, Any]) -> tuple[Path, str]:
-    """A place in the cache, and a hash of the checksums with the files' present sizes and times."""
+    """The seal's cache path, and the seal: a hash of the files' checksums, sizes and times."""
     versions = [file_version(out_dir / name) for name in record["Files"]]
     path = out_dir / CACHE / f"{stem(record['Samples'][0]['Entities'])}.seal"
     return path, digest(record["Files"], versions)
 
 
 def _refuse_atlas_name_clash(out_dir: Path, analysis: Analysis, record: dict[str, Any]) -> None:
-    """Results may be replaced by those of an edited atlas, but not of another with its name."""
+    """Refuse to replace the results of another atlas of the same name. An edited atlas passes."""
     atlas = analysis.atlas
     file, place = atlas.image or atlas.table, provenance.atlas_place(atlas)
     if not file or record.get("Places", {}).get("Atlas", place) == place:

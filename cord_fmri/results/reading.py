@@ -25,11 +25,11 @@ from cord_fmri.results.snapshot import Snapshot
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ResultFiles:
-    """The files whose names start with some entities."""
+    """The base of all results: the files that one record lists, named by shared `entities`."""
 
     snapshot: Snapshot
     entities: Entities
-    record: dict[str, Any]  # or, of a session, its entry in the record
+    record: dict[str, Any]  # for a session, only its entry in the subject's record
 
     @classmethod
     def _open(cls, out_dir: Path, path: Path, *more: Any) -> Self:
@@ -196,7 +196,7 @@ def with_columns(table: pd.DataFrame, defaults: Mapping[str, Any]) -> pd.DataFra
 
 
 def _parsed(content: bytes, layout: str, text: frozenset[str]) -> pd.DataFrame:
-    """Parse one of our own files. Numbers pass through single precision, as packed ones have."""
+    """Parse one of our TSV files. Matrices and series are rounded to float32, like packed ones."""
     if layout == "table":
         return parsed_table(content, text)
     if layout == "matrix":
@@ -204,7 +204,7 @@ def _parsed(content: bytes, layout: str, text: frozenset[str]) -> pd.DataFrame:
         return pd.DataFrame(table.to_numpy(np.float32).astype(float), table.index, table.columns)
     lines = io.StringIO(content.decode())
     names = list(map(unescaped, next(csv.reader(lines, delimiter="\t"))))
-    # Five times as fast as pandas, and pooling reads everybody's series.
+    # Parsing as JSON is five times as fast as pandas, and pooling reads everybody's series.
     cells = lines.read().strip().replace("\t", ",").replace("\n", ",").replace("n/a", "null")
     values = np.array(orjson.loads(f"[{cells}]"), np.float32).reshape(-1, len(names))
     return pd.DataFrame(values.astype(float), columns=names)
@@ -212,8 +212,8 @@ def _parsed(content: bytes, layout: str, text: frozenset[str]) -> pd.DataFrame:
 
 @lru_cache(maxsize=8)  # many subjects have the very same table of regions
 def parsed_table(content: bytes, text: frozenset[str] = TEXT_COLUMNS) -> pd.DataFrame:
-    """Parse a table. Text loses the apostrophe that we put before a formula."""
-    text &= set(content.partition(b"\n")[0].decode().split("\t"))  # pandas is slow with each
+    """Parse a table, removing the apostrophes that keep spreadsheets from seeing formulas."""
+    text &= set(content.partition(b"\n")[0].decode().split("\t"))  # each dtype slows pandas
     table = pd.read_csv(
         io.BytesIO(content),
         sep="\t",

@@ -1,4 +1,4 @@
-"""The records that vouch for results, whether those are current, and why a subject has none."""
+"""Records (JSON files that list a result's files): finding them, and judging them current."""
 
 import os
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from cord_fmri.inputs.names import BidsFile, Entities, analysis_entities, parse,
 from cord_fmri.results import legacy
 from cord_fmri.results.schema import FORMAT_VERSION, GROUP_RECORD, OUTDATED, RECORD
 
-# In a subject's reasons, stands for whichever analysis they lack.
+# The key, among a subject's reasons for failure, of one that applies to all of their analyses.
 ANY_ANALYSIS = "*"
 _UNFINISHED = "_unfinished.json"
 _MARK = f"_{OUTDATED}.json"
@@ -31,7 +31,7 @@ def subject_records(out_dir: Path, subject: str, outdated: bool = False) -> dict
 
 
 def named_as_records(paths: Iterable[Path]) -> list[BidsFile]:
-    """Leave out users' files of the same ending, such as a copy marked `desc-backup`."""
+    """Keep the paths that are named like our records, and not a user's `desc-backup` copy."""
     return [
         file
         for file in filter(None, map(parse, paths))
@@ -66,7 +66,7 @@ def check_format(metadata: dict[str, object], path: Path) -> None:
 
 
 def listed_files(out_dir: Path, path: Path) -> dict[str, str | None]:
-    """The files of the result whose record lies at `path`, with their checksums. It comes last."""
+    """List the files of the record at `path`, with their checksums. The record comes last."""
     record, name = read_record(path), path.relative_to(out_dir).as_posix()
     if not legacy.is_legacy(record):
         listed = record["Files"]
@@ -78,7 +78,7 @@ def listed_files(out_dir: Path, path: Path) -> dict[str, str | None]:
 
 
 def own_files(listed: dict[str, Any], folder: str) -> dict[str, Any]:
-    """Drop the names that lie outside `folder`: a record can arrive in a copy from anybody."""
+    """Keep the names inside `folder`, and its page. A copied record could name any path."""
     return {
         name: known
         for name, known in listed.items()
@@ -140,7 +140,7 @@ def _identity(path: Path) -> tuple[int, str]:
 
 
 def unfinished(out_dir: Path, subject: str) -> dict[str, str]:
-    """Why the subject's last run failed, by the name of the analysis."""
+    """Read why the subject's analyses failed when they were last run, by analysis name."""
     try:
         return dict(read_json(_unfinished_path(out_dir, subject)))
     except InputError:
@@ -148,7 +148,7 @@ def unfinished(out_dir: Path, subject: str) -> dict[str, str]:
 
 
 def why_absent(out_dir: Path, subject: str) -> dict[str, str]:
-    """Why analyses that were asked for have no current results, by name."""
+    """Read why a subject's analyses have no current results (failed or outdated), by name."""
     reasons = unfinished(out_dir, subject)
     for name, path in subject_records(out_dir, subject, outdated=True).items():
         if is_marked(path):

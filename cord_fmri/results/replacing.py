@@ -15,8 +15,8 @@ from cord_fmri.results.output_folder import CACHE
 
 SET_ASIDE = "logs/set_aside"
 
-# Our files, by their paths from the output folder, with their checksums. Earlier formats may
-# have None.
+# Our files, by their paths from the output folder, with their checksums. A checksum is None
+# where it is not known, as in earlier formats.
 Listing = Mapping[str, str | None]
 
 _log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def checksums(files: Files) -> dict[str, str]:
 
 
 def first_changed(out_dir: Path, listed: Listing) -> str | None:
-    """A file that is gone or was edited. Content that DataLad has dropped counts as unchanged."""
+    """Name the first listed file that is gone or edited. One that DataLad dropped is unchanged."""
     for name, known in listed.items():
         try:
             if checksum(out_dir / name) != known and known:
@@ -40,13 +40,13 @@ def first_changed(out_dir: Path, listed: Listing) -> str | None:
 
 @contextmanager
 def replacing(out_dir: Path, files: Files, old: Listing) -> Iterator[None]:
-    """Write `files` out of sight, run the block, and then put them in the place of `old`.
+    """Stage `files` in the cache, run the block, and then put them in the place of `old`.
 
     A full disk thus shows before anything is touched. The files appear in their order, so a
     record should be last. Call it under the lock of the subject or group that they belong to.
     """
     staging = out_dir / CACHE / f"{digest(next(reversed(files)))}.staging"
-    shutil.rmtree(staging, ignore_errors=True)  # which a killed job has left
+    shutil.rmtree(staging, ignore_errors=True)  # a killed job may have left it
     staging.mkdir(parents=True)
     try:
         for number, content in enumerate(files.values()):
@@ -77,7 +77,7 @@ def make_way(out_dir: Path, old: Listing, new: Files, aside: str = SET_ASIDE) ->
 
 
 def move(out_dir: Path, names: Iterable[str], target: Path) -> None:
-    """Move files to the same paths under another folder. Links keep their content."""
+    """Move files to the same relative paths under `target`. Links still reach their content."""
     moved = [name for name in names if os.path.lexists(out_dir / name)]
     for name in moved:
         _move(out_dir / name, _free_place(target / name))
@@ -94,7 +94,7 @@ def _move(path: Path, place: Path) -> None:
 
 
 def _is_users(out_dir: Path, name: str, old: Listing, new: Files) -> bool:
-    """Whether something lies there that is not known to be ours, or the same as the new file."""
+    """Whether the file at `name` may be a user's: it matches neither our old file nor the new."""
     path = out_dir / name
     if not path.is_file():
         return os.path.lexists(path) and (path.is_dir() or name not in old)
@@ -103,7 +103,7 @@ def _is_users(out_dir: Path, name: str, old: Listing, new: Files) -> bool:
 
 
 def _free_place(path: Path, first: int = 0) -> Path:
-    """A free name. A number before its extension hides it from searches for the original."""
+    """Find a free name, numbered before its extension so that searches for the original miss it."""
     base, dot, extension = path.name.partition(".")
     places = (path.with_name(f"{base}.{n}{dot}{extension}") if n else path for n in count(first))
     return next(place for place in places if not os.path.lexists(place))

@@ -175,14 +175,14 @@ OUTPUTS = {
     "edges": Output("edges", "The contrast's effect on each edge."),
     "vertices": Output("vertices", "The contrast's effect on vertices' membership of networks."),
 }
-# The outputs that a subject has as files only with --outputs all. They are always in `arrays`.
+# A subject's outputs that are always in `arrays.npz`, and are also files with --outputs all.
 PACKED = frozenset(
     {"whitened", "whitened_correlation", "regions", "estimate", "unshrunk", "crossvalidation"}
     | {"network_matrix", "participation", "loss", "dice", "agreement", "duration"}
 )
 # The records, each of which lists the files of one result with their checksums.
 RECORD, GROUP_RECORD, CONTRAST_RECORD = "_reproducibility.json", "_group.json", "_tests.json"
-OUTDATED = "outdated"  # the folder to which a level moves what it must no longer show
+OUTDATED = "outdated"  # the folder for superseded results and pages
 # What BIDS asks of a dseg's sidecar. Its space is seldom one of the standard templates.
 DSEG_SIDECAR = {
     "SpatialReference": "orig",

@@ -43,7 +43,7 @@ class RunResults(ResultFiles):
 
     @property
     def details(self) -> dict[str, Any]:
-        """How the series were made, such as their "Regressors". Voxels have none."""
+        """The metadata of the series' cleaning, such as "Regressors". Voxels have none."""
         outputs = [output for output in ("timeseries", "whitened") if self.has(output, ".json")]
         sidecars = [json.loads(self._content(output, ".json")) for output in outputs]
         return {key: value for sidecar in sidecars for key, value in sidecar.items()}
@@ -87,7 +87,7 @@ class SessionResults(ResultFiles):
 
     @property
     def label(self) -> str:
-        """Such as "ses-1", or "first half" for part of a session."""
+        """The session's label, such as "ses-1", or "first half" for part of a session."""
         return str(self.record["Label"])
 
     @property
@@ -107,7 +107,7 @@ class SessionResults(ResultFiles):
 
     @property
     def recommended(self) -> str:
-        """The default of accessors and plots: template, else stable, else CORD; else empty."""
+        """The default method: template, else stable, else CORD; empty if none found networks."""
         return str(self.record["Recommended"])
 
     @property
@@ -121,7 +121,7 @@ class SessionResults(ResultFiles):
 
     @cached_property
     def region_image(self) -> LabelImage | None:
-        """The image of the regions, by their rows from 1; None if they have no places."""
+        """The label image of the regions (each one's row, from 1); None if there is none."""
         return stored_image(self.whole or self, "regions")
 
     @property
@@ -204,7 +204,7 @@ class SessionResults(ResultFiles):
         return self.array("correlation") if has_file else self.correlation().to_numpy(float)
 
     def estimate(self, method: str | None = None) -> pd.DataFrame:
-        """Read a method's estimate of the matrix. It is shrunk, so compare no people on it.
+        """Read a method's estimate of the matrix. It is shrunk, so do not compare people on it.
 
         Parameters
         ----------
@@ -237,8 +237,8 @@ class SessionResults(ResultFiles):
         Returns
         -------
         pandas.DataFrame
-            A row a region, with its `name`, place, `cluster` (from 1), `cluster_name`, the
-            atlas's `network` and, but for CORD, its `confidence`.
+            One row per region, with its `name`, position, `cluster` (from 1), `cluster_name`, the
+            atlas's `network` and, except with CORD, its `confidence`.
 
         Examples
         --------
@@ -258,7 +258,7 @@ class SessionResults(ResultFiles):
         Returns
         -------
         pandas.DataFrame
-            A row a network, with its `index` in the image, `name`, `color` and `size`.
+            One row per network, with its `index` in the image, `name`, `color` and `size`.
 
         Examples
         --------
@@ -322,7 +322,7 @@ class SessionResults(ResultFiles):
         Returns
         -------
         pandas.DataFrame
-            A row a network, with its `size`, `within`, `between` and `segregation`.
+            One row per network, with its `size`, `within`, `between` and `segregation`.
 
         Examples
         --------
@@ -368,7 +368,7 @@ class SessionResults(ResultFiles):
         return temporary_image(path.name, content)
 
     def details(self, method: str | None = None) -> dict[str, Any]:
-        """Read what a method chose on the way, such as CORD's thresholds.
+        """Read the values that a method chose while fitting, such as CORD's thresholds.
 
         Parameters
         ----------
@@ -378,7 +378,7 @@ class SessionResults(ResultFiles):
         Returns
         -------
         dict
-            By their names in the sidecar that `--outputs all` gives its nodes table.
+            The values, named as in the sidecar that `--outputs all` gives the nodes table.
 
         Examples
         --------
@@ -416,7 +416,7 @@ class SessionResults(ResultFiles):
         )
 
     def _whitened_correlation(self) -> pd.DataFrame:
-        """Work out the matrix that is not kept when no method needs it."""
+        """Compute the whitened series' matrix, which is not stored when no method was fitted."""
         from cord_fmri.clustering.matrices.correlation import correlation
 
         series = self.timeseries(whitened=True)

@@ -41,7 +41,7 @@ class Results(ResultFiles):
 
     @cached_property
     def samples(self) -> list[SessionResults]:
-        """All that was clustered: the sessions, then the runs or halves of a lone session."""
+        """The fitted samples: the sessions, then the runs or halves of a subject's only session."""
         kind = MapSessionResults if self._is_map else SessionResults
         found: list[SessionResults] = []
         for entry in self.record["Samples"]:
@@ -62,12 +62,12 @@ class Results(ResultFiles):
 
     @property
     def clustered(self) -> SessionResults:
-        """What the scores are of: `first`, or with a lone session its first run or half."""
+        """The sample that is scored: `first`, or the first run or half of an only session."""
         return next(session for session in self.samples if session.record["Scored"])
 
     @property
     def retests(self) -> list[SessionResults]:
-        """What it is scored against: the later sessions, or else the later runs or half."""
+        """The samples that `clustered` is scored against: later sessions, or later runs or half."""
         return [session for session in self.samples if session.record["Scored"]][1:]
 
     @property
@@ -186,7 +186,7 @@ def check_same_settings(results: list[Results]) -> None:
             "everybody, with one version."
         )
     options = [_options(subject) for subject in results]
-    # These two only matter where they led to other scans: they may just have settled a doubt.
+    # These two options count as differing only if they selected different sessions or spaces.
     chosen: dict[str, list[Any]] = {
         "session_label": [
             [session.entities.get("ses") for session in subject.sessions] for subject in results
@@ -207,7 +207,7 @@ def check_same_settings(results: list[Results]) -> None:
 
 
 def _difference(results: list[Results], values: list[Any]) -> str:
-    """Who has which value; empty if all have the same."""
+    """Say which subjects have which value; empty if all have the same."""
     users = defaultdict(list)
     for subject, value in zip(results, values, strict=True):
         users[str(value)].append(f"sub-{subject.subject}")

@@ -46,7 +46,7 @@ def write_outputs(
     if scores is not None:
         files["scores.tsv"] = table_bytes(scores)
     files[RECORD_FILE] = _record(files, fit, options)
-    # First, so that nothing of an earlier run is left to pass for part of this one.
+    # Clear an earlier run's files before writing, so that none can pass for part of this run.
     make_way(folder, _earlier_files(folder), {}, SET_ASIDE_FOLDER)
     make_way(folder, {}, files, SET_ASIDE_FOLDER)
     for name, content in files.items():

@@ -47,7 +47,7 @@ def template_bytes(named: NamedTemplate, regions: pd.DataFrame, about: dict[str,
 
 
 def read_template(file: Stamp, regions: pd.DataFrame, atlas: str) -> NamedTemplate:
-    """The template, if it is of these very regions."""
+    """Read a template, and refuse it unless its regions are those of this atlas."""
     named, names, centres, about = _read(file)
     own = regions[["x", "y", "z"]].to_numpy(float)
     placed = np.isfinite(centres).any() and np.isfinite(own).any()

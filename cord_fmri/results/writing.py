@@ -36,8 +36,8 @@ class Writer:
     everything: bool = False
     optional: frozenset[str] = frozenset()
     metadata: dict[str, Any] = field(default_factory=dict)  # what is particular to some files
-    files: Files = field(default_factory=dict)  # whatever --outputs is
-    extras: Files = field(default_factory=dict)  # the other files, and the sidecars
+    files: Files = field(default_factory=dict)  # the standard files, which are always written
+    extras: Files = field(default_factory=dict)  # the sidecars, and the files of --outputs all
     packed: dict[str, Packed] = field(default_factory=dict)  # by the names that files would have
 
     def name(self, output: str, extension: str | None = None) -> str:
@@ -65,7 +65,7 @@ class Writer:
             self.extras[self.name(output, ".json")] = json_bytes(about)
 
     def details(self, output: str) -> None:
-        """Pack what is particular to an output's sidecar, for Python to read."""
+        """Pack `metadata` under the name of an output's sidecar, whether or not that is written."""
         self.packed[self.name(output, ".json")] = json_bytes(self.metadata)
 
     def table(self, output: str, *parts: Table) -> None:
@@ -78,7 +78,7 @@ class Writer:
     def matrix(
         self, output: str, values: Floats, names: Sequence[str], rows: Sequence[str] | None = None
     ) -> None:
-        """Add a series, or a matrix. That is symmetric, unless `rows` names its rows."""
+        """Add a series or a matrix. A matrix is symmetric, unless `rows` names its rows."""
         is_series, is_optional = OUTPUTS[output].layout == "series", output in self.optional
         if self.everything or not is_optional:
             content = matrix_bytes(values, names, None if is_series else rows or names)
@@ -92,7 +92,7 @@ class Writer:
     def segmentation(
         self, output: str, table: Table, image: LabelImage | None, labels: Integers | None = None
     ) -> None:
-        """Add a label image and its `table`, which has a row a region, or a row a label."""
+        """Add a label image and its `table`: one row per region, or with `labels` per cluster."""
         self.described(**DSEG_SIDECAR).table(output, table)
         if image and (labels is None or output not in self.optional):
             self.file(output, image.encoded(table, labels), image.extension)
@@ -104,7 +104,7 @@ class Writer:
     ) -> None:
         """Add the files of the method that the `seg` entity names, all but its estimate.
 
-        `image` is that of the regions. A detail of the fit that is named as an output becomes it.
+        `image` shows the regions. Entries of `found.details` named in `OUTPUTS` are written too.
         """
         writer = self.described_by(found)
         writer.table("nodes", nodes_table(named, found.confidence, regions))
@@ -129,9 +129,9 @@ class Writer:
         self.table("participation", by_region | {"participation": measured["participation"]})
 
     def finished(self, output: str, made_of: object = None, **record: Any) -> Files:
-        """All the files, and last their record, which is the sidecar of `output`.
+        """Return all the files. Their record, which is the sidecar of `output`, comes last.
 
-        The record's fingerprint is of the standard files and what they were `made_of`, if given.
+        With `made_of`, the record gets a "Fingerprint": a hash of that and of the standard files.
         """
         self.extras.pop(self.name(output, ".json"), None)
         listed = checksums(self.files | self.extras)
