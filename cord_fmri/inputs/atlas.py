@@ -98,7 +98,7 @@ def on_mesh(atlas: Atlas, run: Grayordinates, path: object) -> Atlas:
 
 
 def completed(table: pd.DataFrame) -> pd.DataFrame:
-    """Give a table every column, and each region a name of its own."""
+    """Fill in a table's missing `REGION_COLUMNS`, and give each region a unique name."""
     if len(table) > MAX_REGIONS:
         raise InputError(f"The atlas has {len(table):,} regions; the limit is {MAX_REGIONS:,}.")
     rois = table.reset_index(drop=True).reindex(columns=REGION_COLUMNS)

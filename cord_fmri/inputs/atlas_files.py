@@ -47,7 +47,7 @@ class AtlasFiles:
     radius: float | None = None  # of all spheres, if the user chose one
     space: str | None = None  # as the file's name states it
     header: Stamp | None = None  # the .hdr of an .img, or the right half of a GIFTI pair
-    # For a map, an atlas whose series are taken from the same reading of each image.
+    # With both --map and --atlas: the atlas, whose series are extracted as the map reads each run.
     beside: "AtlasFiles | None" = field(default=None, repr=False, compare=False)
 
     @property
@@ -55,13 +55,13 @@ class AtlasFiles:
         return self.table is not None and self.table.path.parent == ATLAS_FOLDER
 
     def suits(self, surface: bool) -> bool:
-        """Tell whether runs on a surface, or else in a volume, can be used."""
+        """Tell whether the atlas fits surface runs (`surface=True`) or volume runs (False)."""
         if self.image is None:
             return not surface
         return self.built_in or surface == is_surface(self.image.path)
 
     def spaces(self, wanted: str | None) -> tuple[str, ...] | None:
-        """List the spaces of images that it fits, best first; None if any might."""
+        """List the image spaces that the atlas fits, best first; None if any might."""
         if self.built_in and self.image:
             return *SURFACES, "MNI152NLin6Asym", *ADULT_MNI
         stated = space_of({"space": self.space or ""})

@@ -16,7 +16,7 @@ from cord_fmri.tabular.layout import Layout, find_layout, known_layout, split_ta
 from cord_fmri.tabular.reading import numbers
 from cord_fmri.tabular.variables import refuse_summary_row
 
-# Our columns, and the headings that mean them, the surest first and reduced to their letters.
+# Each of our columns, and the headings that mean it, the surest first, as lower-case letters.
 _ATLAS_HEADINGS = {
     "index": "index id parcelid roiid regionid labelid roilabel value roi number node label",
     "name": "name roiname regionname labelname parcelname label region structure roi node",
@@ -38,7 +38,7 @@ _FURTHEST = 1000
 
 
 def read_spheres(path: Path) -> pd.DataFrame:
-    """Read a row a sphere: index, x, y and z, and any of name, network, color and radius."""
+    """Read a table with one row per sphere: index, x, y, z and any name, network, color, radius."""
     lines = _lines(path)
     layout = find_layout(lines, None, path)
     cells = _cells(lines, layout, path)
@@ -61,7 +61,7 @@ def read_spheres(path: Path) -> pd.DataFrame:
 
 
 def read_labels(path: Path, present: Collection[int]) -> pd.DataFrame:
-    """Read a row a label: index, and whatever else is given. `present` are the image's values."""
+    """Read a table with one row per label of an image. `present` are the image's values."""
     lines = _lines(path)
     # NumPy writes a header as a comment; the comments of FreeSurfer's tables only look like one.
     plain = [re.sub(r"(?i)^\s*#(?!\s*(index|id)\b).*", "", line) for line in lines[:40]]

@@ -63,14 +63,14 @@ def open_series(path: Path) -> tuple[Any, Grayordinates]:
 
 
 def read_ptseries(path: Path) -> tuple[NDArray[Any], list[str]]:
-    """Read volumes by parcels, and the parcels' names."""
+    """Read a .ptseries.nii file: an array of volumes by parcels, and the parcels' names."""
     with _opened(path, "ptseries") as (image, _, parcels):
         names = [parcel.attrib["Name"] for parcel in parcels.iter("Parcel")]
         return read_whole(image, path).reshape(len(names), -1).T, names
 
 
 def read_dense(path: Path, kind: str) -> tuple[NDArray[Any], Grayordinates, list[Label]]:
-    """Read the grayordinates by maps of a "dlabel" or "dscalar" file, and the labels it names."""
+    """Read a "dlabel" or "dscalar" file: values (grayordinates by maps), layout and labels."""
     with _opened(path, kind) as (image, maps, places):
         labels = []
         for label in maps.iter("Label"):
@@ -121,7 +121,7 @@ def locate_grayordinates(atlas: Grayordinates, run: Grayordinates, path: object)
 
 @contextmanager
 def _opened(path: Path, kind: str) -> Iterator[tuple[Any, Element, Element]]:
-    """Give the image, and the XML of its rows and of its columns, in which any fault is named."""
+    """Yield the image and the XML of its two axes. Faults in the block become `InputError`s."""
     image = open_image(path)
     with explained(path, f"not a valid CIFTI {kind} file"):
         extensions = getattr(image.header, "extensions", [])

@@ -19,7 +19,7 @@ _DERIVATIVES_FOLDERS = (
     *("derivatives/xcp*", "derivatives/giga*", "xcp_d"),
 )
 _SCAN_ENDINGS = (".nii.gz", ".nii", ".img", ".gii", ".1d", ".npy", ".mat", ".netts")
-# A folder without scans is described by its start, so that a whole disk is refused quickly.
+# The error for a folder without scans looks at only so much, so a whole disk is refused quickly.
 _SUBJECTS_TO_DESCRIBE, _FOLDERS_TO_DESCRIBE = 20, 200
 
 _log = logging.getLogger(__name__)
@@ -115,7 +115,7 @@ def check_labels(
 
 
 def functional_files(root: Path, subject: str) -> tuple[list[BidsFile], list[BidsFile]]:
-    """List a subject's files that lie where their names say, and those of runs that do not."""
+    """List a subject's files in the right func folder, and then the misplaced files of runs."""
     folder, in_place, misplaced = root / f"sub-{subject}", [], []
     for parent in filter(Path.is_dir, [folder, *sorted(folder.glob("[sS][eE][sS]*"))]):
         for path in sorted(parent.iterdir()):
@@ -132,7 +132,7 @@ def functional_files(root: Path, subject: str) -> tuple[list[BidsFile], list[Bid
 
 
 def nothing_usable(folder: Path, files: Sequence[BidsFile]) -> InputError:
-    """Say what a folder holds in place of scans. `files` are those in its func folders."""
+    """Make the error for a folder without usable scans. `files` are those in its func folders."""
     if descs := sorted({file.image_desc for file in files} - {""}):
         return InputError(
             f"{folder} has no desc-preproc_bold image, only images with desc {listing(descs)}. "

@@ -61,7 +61,7 @@ def cifti(
 
 
 def nifti(values: NDArray[Any], grid: Grid, table: pd.DataFrame | None) -> bytes:
-    """A .nii.gz file. Labels' names and colours go where Workbench looks for them."""
+    """Encode a .nii.gz file. Labels' names and colours go where Workbench looks for them."""
     kind = np.float32 if table is None else np.int16 if (table["index"] < 2**15).all() else np.int32
     image = nib.Nifti1Image(values.astype(kind, copy=False), grid.affine)
     image.header.set_xyzt_units("mm")

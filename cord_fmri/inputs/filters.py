@@ -15,7 +15,7 @@ _NOT_ENTITIES = ("datatype", "suffix", "extension")
 
 
 class NoMatchError(InputError):
-    """The selection leaves nothing of a subject."""
+    """The error raised when the selection options leave a subject no scan."""
 
 
 def read_filter_file(path: Path) -> tuple[tuple[str, tuple[str, ...]], ...]:

@@ -84,7 +84,7 @@ class FolderScans:
     def _pass_over(
         self, files: list[BidsFile], fault: Callable[[BidsFile], str | bool]
     ) -> list[BidsFile]:
-        """Record why each file with a fault is not used, and give the others."""
+        """Add each file for which `fault` gives a reason to `plan.unused`, and return the rest."""
         self.plan.unused |= {file.path: str(reason) for file in files if (reason := fault(file))}
         return [file for file in files if file.path not in self.plan.unused]
 
@@ -135,12 +135,12 @@ class FolderScans:
         return replace(supplied or AtlasFiles(label, "names"), name=names.as_label(label)), kept
 
     def _refuse_hidden_sessions(self, used: list[BidsFile]) -> None:
-        """Refuse to lose a misplaced scan's session, lest a retest be clustered in its stead."""
+        """Refuse a misplaced scan whose session has no other, or a retest might be clustered."""
         subject, present = self.plan.subject, {names.label_key(file.session) for file in used}
         for file in self.misplaced:
             if not (file.image_desc or file.is_extracted) or file.analysis != used[0].analysis:
                 continue
-            # Its session is that of its folder, or that of its name unless it is a stranger's.
+            # The file's session is its folder's, or its name's unless that has another subject.
             top = file.path.relative_to(self.folder).parts[0]
             labels = re.findall(r"(?i)^ses(?:sion)?[-_ ]?(.+)", top)
             if file.session and names.same_label(file.entities.get("sub", ""), subject):
@@ -159,7 +159,7 @@ class FolderScans:
 def _joins_runs(file: BidsFile, files: list[BidsFile]) -> bool:
     """Tell whether XCP-D's --combine-runs made this file, which it names without run and dir.
 
-    Beside a single run, or runs numbered from 2, the name leaves a doubt that the numbers settle.
+    Beside a single run, or runs numbered from 2, the name is ambiguous: `signals.copies` decides.
     """
     parts = [other for other in files if names.adds_run(other.entities, file.entities)]
     if len(parts) < 2 or not any(names.same_label("1", p.entities.get("run", "1")) for p in parts):

@@ -1,6 +1,6 @@
 """The geometry of a map: a standard surface, or the cortex of a volume.
 
-Arrays over a geometry have a row a vertex. On a surface the left hemisphere comes first, and the
+Arrays over a geometry have one row per vertex. On a surface the left hemisphere is first, and the
 medial wall is included. In a volume the "vertices" are the voxels of the cortex.
 """
 
@@ -35,7 +35,7 @@ _REACH = 6
 
 
 class Encoded(NamedTuple):
-    """The content of a file, and what its name needs."""
+    """The content of a file, with the entities and extension that its name needs."""
 
     entities: dict[str, str]
     extension: str
@@ -43,7 +43,7 @@ class Encoded(NamedTuple):
 
 
 class _Stored:
-    """The places of either geometry's vertices in an image."""
+    """The base of `Surface` and `Volume`: where their vertices lie in an image file."""
 
     grid: Grid | Grayordinates | None  # None for a pair of GIFTI files
     places: Integers
@@ -51,7 +51,7 @@ class _Stored:
     def encoded(
         self, values: NDArray[Any], table: pd.DataFrame | None = None, names: Sequence[str] = ()
     ) -> list[Encoded]:
-        """Encode labels, which are rows of `table` from 1; or a scalar map for each of `names`."""
+        """Encode `values` as labels (rows of `table`, from 1), or else as maps called `names`."""
         if table is not None:
             values = np.r_[0, table["index"].to_numpy()][values]
         if self.grid is None:
@@ -128,7 +128,7 @@ class Surface(_Stored):
 
 @dataclass(frozen=True, eq=False)
 class Volume(_Stored):
-    """Some voxels of a grid in MNI space. `places` are their positions in a stored volume."""
+    """The cortex's voxels on a grid in MNI space. `places` are their flat Fortran-order indices."""
 
     grid: Grid
     places: Integers
@@ -214,7 +214,7 @@ def grid_from(arrays: Mapping[str, NDArray[Any]]) -> Any:
 
 
 def same_geometry(first: Geometry, second: Geometry) -> bool:
-    """Tell whether two have the same vertices, whatever their images' formats."""
+    """Tell whether two geometries have the same vertices, whatever their images' formats."""
     if isinstance(first, Surface) and isinstance(second, Surface):
         return first.mesh == second.mesh
     return first.size == second.size and np.allclose(first.points, second.points, atol=1e-2)

@@ -19,7 +19,7 @@ _STRUCTURE = "AnatomicalStructurePrimary"
 
 
 def read_pair(left: Path) -> tuple[NDArray[np.float32], list[Label]]:
-    """Read both hemispheres' vertices by volumes or maps, and the labels that they name."""
+    """Read a pair's values, as vertices (left, then right) by volumes or maps, and its labels."""
     right = right_hemisphere(left)
     first, first_labels, first_side = _read(left)
     second, second_labels, second_side = _read(right)

@@ -25,7 +25,7 @@ _DAMAGED = "truncated or corrupt"
 _MOST_DEFLATION = 1032
 _AT_MOST_TRAILING = 2**20
 _NIFTI_KINDS = (nib.Nifti1Image, nib.Nifti2Image, nib.Nifti1Pair, nib.Nifti2Pair)
-# Takes nibabel's reports of harmless repairs, such as to the voxel sizes of every CIFTI file.
+# This logger swallows nibabel's reports of harmless repairs, as of every CIFTI's voxel sizes.
 _REPAIRS = logging.Logger("header repairs", logging.CRITICAL)
 
 
@@ -33,7 +33,7 @@ _REPAIRS = logging.Logger("header repairs", logging.CRITICAL)
 class Grid:
     shape: tuple[int, ...]
     affine: Floats
-    code: int = 2  # NIfTI's for the affine's space: 2 is aligned to another image, 4 is MNI152
+    code: int = 2  # NIfTI's sform code: 2 is aligned to another image, 4 is MNI152
 
     def matches(self, other: "Grid") -> bool:
         return self.shape == other.shape and np.allclose(self.affine, other.affine, atol=1e-4)

@@ -36,7 +36,7 @@ _LONGEST_LINE = 300
 
 class ListLayout(NamedTuple):
     fields: str  # keys of _FIELDS, in their order in an entry; the last may be optional
-    lines: int = 1  # that an entry takes
+    lines: int = 1  # the number of lines in one entry
     distinct: bool = False  # whether the layout is believed only if no name repeats
     any_names: bool = False  # whether it is believed even if all names are numbers
 
@@ -112,7 +112,7 @@ def _with_tabs(lines: list[str], path: Path) -> list[str]:
 
 
 def _by_position(lines: list[str], path: Path, highest: int) -> LabelNames:
-    """Pair a name a line with labels from 1. Only a list of just the right length is believed."""
+    """Number a list of names, one per line, from 1. Refuse it unless it ends at label `highest`."""
     names = [line.rstrip(",;").strip('"') for line in lines]
     numbered = sum(map(_has_columns, names))
     endings = [int(match[1]) for name in names if (match := re.search(r"\s(\d+)$", name))]

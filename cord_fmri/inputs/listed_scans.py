@@ -163,7 +163,7 @@ class ListedScans:
 
 
 def _in_derivatives(file: BidsFile) -> tuple[BidsFile | None, Path | None]:
-    """Read a listed file's own name, and find its dataset if it lies where BIDS would have it."""
+    """Parse a listed file's BIDS name, and find its dataset's root. Either may be None."""
     named = names.parse(file.path)
     place = names.func_folder(named.entities).parts if named and "sub" in named.entities else ()
     is_in_place = place and file.path.parent.parts[-len(place) :] == place

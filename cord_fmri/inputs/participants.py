@@ -1,6 +1,6 @@
 """Participants files and sessions.tsv: which row is whose, and of which visit.
 
-Cells stay text. A model makes numbers or levels of the columns that it uses, so no other matters.
+Cells stay text. A model converts only the columns that it uses, so the others cannot fail it.
 """
 
 import logging
@@ -21,7 +21,7 @@ from cord_fmri.tabular.layout import find_layout, known_layout, split_table
 _log = logging.getLogger(__name__)
 
 ID, SESSION = "participant_id", "session"
-CLASH = "\0"  # parts the cells of two columns that have one name and disagree
+CLASH = "\0"  # joins two disagreeing cells, where two columns have the same heading
 _ID_HEADING = re.compile(
     r"(src|bids|study)?((participant|subject|subj|sub|patient|person|record)"
     r"(id|key|code|label|number|no)?|(e|p|pt)?id)"
@@ -115,7 +115,7 @@ def _id_column(table: pd.DataFrame, subjects: Sequence[str], path: Path) -> tupl
 
 
 def _owners(ids: pd.Series, subjects: Sequence[str]) -> pd.Series:
-    """Find each row's subject: the one of its very label, or else the only one that it can mean."""
+    """Match each row's ID to a subject: exactly, or else loosely (1 for 01) if only one fits."""
     labels = [re.sub(r"(?i)^sub[-_\u2010-\u2015]", "", text) for text in ids.fillna("")]
     exact, rivals = set(subjects).intersection(labels), Counter(map(label_key, subjects))
     loose = {label_key(own): own for own in set(subjects) - exact if rivals[label_key(own)] == 1}

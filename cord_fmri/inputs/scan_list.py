@@ -213,7 +213,7 @@ def _row(cells: dict[str, str], line: int, path: Path, where: str) -> ScanRow:
 
 
 def _file(text: str, scan_list: Path) -> Path:
-    """A listed path, unresolved: DataLad's links lead to names that say nothing of the file."""
+    """Locate a listed file without resolving links, since DataLad's lead to bare hashes."""
     typed = os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 (Path's may raise)
     # macOS and other systems encode an accent differently.
     spellings = [typed, unicodedata.normalize("NFC", typed), unicodedata.normalize("NFD", typed)]

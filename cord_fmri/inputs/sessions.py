@@ -17,13 +17,13 @@ from cord_fmri.tabular.layout import read_cells
 _LAST_ANONYMISED_YEAR = 1925
 _LONGEST_GAP_YEARS = 10
 _HEADINGS = {"acq_time", "session_id", "filename"}
-# Each is a study's stages in time order; a bar joins the spellings of one stage.
+# Each tuple lists a study's stages in time order; a bar joins the spellings of one stage.
 _USUAL_NAMES = (
     ("baseline|base|bl|before|pre", "mid", "post|after", "followup|fu"),
     ("test|scan", "retest|rescan"),
     ("first", "second", "third", "fourth", "fifth"),
 )
-# Later letters stand for words, as in 6m and 6w, or L and R.
+# The letters that may count sessions. Later ones stand for words, as in 6m and 6w, or L and R.
 _COUNTING_LETTERS = set("abcdefg")
 _DATE_FORMATS = {
     4: ("%m%y", "%d%m", "%m%d"),
@@ -115,7 +115,7 @@ def _ask(subject: str, labels: Sequence[str], cause: str) -> InputError:
 
 
 def _session_starts(times: Sequence[AcqTime]) -> list[dict[str, datetime]]:
-    """Find when each dated session began, with the dates read month first, and day first."""
+    """Find each session's start, with dates read month first and day first, where each parses."""
     readings = []
     for day_first in (False, True):
         with suppress(ValueError, OverflowError):

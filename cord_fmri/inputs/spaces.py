@@ -44,7 +44,7 @@ def allowed_spaces(
         return [space for space in (*ADULT_MNI, *SURFACES) if space in found] + found
     if spaces := [space for name in fitting for space in found if is_space(name, space)]:
         return spaces
-    if not any("+" in name for name in fitting):  # the cohort is then beside the point
+    if not any("+" in name for name in fitting):  # so the message need not name cohorts
         shown = list(dict.fromkeys(space.partition("+")[0] for space in shown))
     needed = "an adult MNI space" if fitting[0] in ADULT_MNI else f"space {fitting[0]}"
     if "fsLR" in fitting and "MNI" in fitting:

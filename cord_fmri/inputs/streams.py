@@ -21,7 +21,7 @@ SURFACE_VALUES_AT_ONCE = 2**20
 
 @dataclass(frozen=True)
 class Stream:
-    """An image in pieces: a volume each, or on a surface some vertices by all volumes.
+    """An image read in pieces: one volume each, or on a surface some vertices by all volumes.
 
     A piece holds the values as stored, and is overwritten by the next.
     """
@@ -55,7 +55,7 @@ def stream_shape(path: Path) -> tuple[int, int]:
     """Count a run's volumes, and the values that are read at a time, from its header alone."""
     if is_gifti(path):
         volumes, vertices = gifti.pair_shape(path)
-        return volumes, volumes * vertices // 2  # in single precision, where others may be double
+        return volumes, volumes * vertices // 2  # halved, as GIFTI is float32 and not float64
     run = open_stream(path)
     return run.volumes, SURFACE_VALUES_AT_ONCE if is_surface(path) else math.prod(run.grid.shape)
 
@@ -63,7 +63,7 @@ def stream_shape(path: Path) -> tuple[int, int]:
 def read_maps(
     path: Path, count: int, remedy: str
 ) -> tuple[NDArray[Any], Grid | Grayordinates, list[cifti.Label]]:
-    """Read the places by maps of a file that must hold `count` maps, their grid, and any labels."""
+    """Read a file that must hold `count` maps: values (places by maps), grid and any labels."""
 
     def require(found: int) -> None:
         if found != count:
@@ -109,7 +109,7 @@ def _volume_stream(image: Any) -> Stream:
         return Stream(
             name, grid, count, lambda: (np.ravel(data[:, :, :, t], "F") for t in range(count))
         )
-    stored = images.open_image(path)  # a caller's image says where it lies, its file the rest
+    stored = images.open_image(path)  # the caller's image gives the grid, its file the data
     pieces = partial(images.pieces, stored, path, math.prod(grid.shape))
     return Stream(name, grid, count, pieces, partial(images.scaled, image=stored))
 

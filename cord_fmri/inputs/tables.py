@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class MatchedTable:
     path: Path | str
-    names: list[str]  # of every variable in the first table
+    names: list[str]  # the names of all the first table's variables
     kept: Flags  # which of them this table can use
     values: Floats  # of the kept variables: a matrix, or samples with NaN in the rows left out
 

@@ -31,7 +31,7 @@ class Template:
     # Each vertex's row of `networks`, or -1 outside the cortex; or vertices x networks, a cohort's
     # probabilities, which are 0 outside it.
     values: NDArray[Any]
-    scans: frozenset[str] = frozenset()  # the signatures of those that it was made from
+    scans: frozenset[str] = frozenset()  # signatures of the scans that it was made from
     in_view: float = 1.0  # about what share of it lies within the run's grid
 
     @property

@@ -25,8 +25,8 @@ NOISE_FLOOR = 0.1
 class Autoregression:
     """A fitted model. Each array has one column for all series, or one for each."""
 
-    reflections: Floats  # a row an order, from 1 to the order that BIC prefers
-    errors: Floats  # the mean squared prediction error, a row an order from 0
+    reflections: Floats  # one row per order, from 1 to the order that BIC prefers
+    errors: Floats  # the mean squared prediction error, one row per order from 0
     polynomial: Floats  # the prediction-error filter of the highest order tried
 
     def spectrum(self, length: int) -> Floats:
@@ -76,7 +76,7 @@ def stretch_depth(times: Integers) -> Integers:
 def burg(series: Floats, depth: Integers, *, shared: bool, floor: float = 0.0) -> Autoregression:
     """Fit standardised series, as if white noise of variance `floor` were added to them.
 
-    A shared fit without a floor ends at the first order that shows a stop band: it needs one.
+    A shared fit with no floor stops once it shows a stop band, as it must be redone with a floor.
     """
     width, independent = (1, _independent_columns(series)) if shared else (series.shape[1], 1.0)
     forward, backward = (series.copy("C" if shared else "F") for _ in range(2))

@@ -1,7 +1,7 @@
-"""Testing on a user's numbers what a file's name and header would have us assume.
+"""Checking a user's data for what its file's name and header would have us assume.
 
 The thresholds lie between what real scans give and what the fault gives; docs/inputs.md has the
-figures, and benchmarks/bench_checks.py measures them. Which way round a table is, is tested in
+figures, and benchmarks/bench_checks.py measures them. Whether a table is transposed is tested in
 `tabular.orientation`, since tables of any kind need it.
 """
 
@@ -20,16 +20,16 @@ ROTATION_SHARES = (0.04, 6.0)
 WIDEST_TURN = np.radians(20)  # of a head in its coil, over a run, but for a few volumes
 # Degrees read as radians move even a still head by more than this from volume to volume, in mm.
 STILL_DEGREES_MM = 0.25
-# A step between runs, in standard deviations, and over what other volumes of the file reach.
+# A step that marks joined runs: its least size in SDs, and its least ratio to the file's others.
 LEAST_STEP, STEP_OVER_OTHERS = 0.6, 3.5
 GAP_TOLERANCE = 1.5  # changes across a gap are scaled down to this many times the usual one
-# The share of the variance in a quadratic trend that marks series as not detrended, beyond this
-# many times what their slow noise would put there.
+# Series count as not detrended if a quadratic trend holds DRIFT of their variance, beyond
+# DRIFT_OVER_NOISE times what their slow noise would put there.
 DRIFT, DRIFT_OVER_NOISE = 0.1, 4
 # Where a filtered spectrum ends at most, in cycles a volume and in Hz. Raw ones reach 0.5 cycles,
 # and quiet ones that slice timing has smoothed 0.34 at a TR of 2 s, or 0.37 Hz at 0.72 s.
 FILTERED_CYCLES, FILTERED_HZ = 0.31, 0.16
-# How well the correlations must follow an atlas's networks, and how much better in one order.
+# The least `network_fit` that shows networks, and the factor by which one region order must win.
 SOME_NETWORKS, CLEARLY_BETTER = 0.1, 1.1
 
 _SHORTEST_RUN = 30  # volumes
@@ -37,7 +37,7 @@ _MOST_REGIONS = 64  # enough for a median
 
 
 class Units(NamedTuple):
-    """One reading of six motion parameters. Translations are in mm in all of them."""
+    """The order and units of six motion parameters. Translations are always in mm."""
 
     rotations_first: bool
     degrees: bool
@@ -47,7 +47,7 @@ class Units(NamedTuple):
         return ", then ".join(parts[::-1] if self.rotations_first else parts)
 
     def converted(self, motion: Floats) -> Floats:
-        """Translations in mm, then rotations in radians."""
+        """Convert `motion` to translations in mm, followed by rotations in radians."""
         ordered = np.roll(motion, 3 * self.rotations_first, axis=1)
         return np.asarray(ordered * np.repeat([1, np.pi / 180 if self.degrees else 1], 3))
 
@@ -59,7 +59,7 @@ def displacements(motion: Floats) -> tuple[Floats, Floats]:
 
 
 def motion_units(motion: Floats, stated: list[Units]) -> Units | None:
-    """Choose the reading by which a head could have moved: the first `stated`, where it can be.
+    """Choose the units that give plausible head motion, trying those in `stated` first.
 
     Radians show by their size. Degrees look like mm, so only `stated` can give their order.
     """
@@ -92,7 +92,7 @@ def least_step(sizes: Floats) -> float:
 
 
 def step_sizes(times: Integers, series: Floats) -> Floats:
-    """The regions' step into each volume, as far as it is both sudden and lasting."""
+    """Measure the regions' step at each volume, in SDs, as far as it is both sudden and lasting."""
     span = _SHORTEST_RUN
     sums = np.pad(np.cumsum([series, series**2], axis=1), ((0, 0), (1, 0), (0, 0)))
     means, squares = (sums[:, span:] - sums[:, :-span]) / span
@@ -140,7 +140,7 @@ def top_frequency(values: Floats) -> float:
 
 
 def network_fit(values: Floats, networks: "pd.Series[str]") -> float:
-    """Correlate the columns' correlations with whether they share one of these networks."""
+    """Measure how well series follow `networks`: correlate each pair's r with sharing a network."""
     changes = values[3:] - values[:-3]  # without drift, but with most of the slow signal
     changes = changes[np.isfinite(changes).any(axis=1)]
     usable = changes.std(axis=0) > 0 if len(changes) else np.zeros(0, dtype=bool)
@@ -154,7 +154,7 @@ def network_fit(values: Floats, networks: "pd.Series[str]") -> float:
 
 
 def agreement(first: Floats, second: Floats) -> float:
-    """The median correlation of two runs' regions from volume to volume, where they line up best.
+    """The median over regions of the correlation of two runs' changes, at their best time shift.
 
     A copy may have been rescaled, or cut at either end, or joined to other runs.
     """
@@ -188,7 +188,7 @@ def _changes(values: Floats) -> Floats:
 
 
 def standardised_sample(values: Floats) -> tuple[Integers, Floats]:
-    """The volumes that are no gaps, and some of the regions that vary in them, standardised."""
+    """Return the times of the volumes with data, and a standardised sample of varying regions."""
     times = np.flatnonzero(np.isfinite(values).any(axis=1))
     series = some_columns(values, 4 * _MOST_REGIONS)[times]
     if not (len(times) and (varies := series.std(axis=0) > 0).any()):

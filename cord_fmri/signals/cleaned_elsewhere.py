@@ -17,13 +17,13 @@ from cord_fmri.signals.regression import PriorRegression
 from cord_fmri.tabular.layout import Columns, read_cells
 from cord_fmri.tabular.reading import numbers
 
-XCPD_HIGH_PASS = 0.01  # its default, in Hz
-# XCP-D censors by the first, where it has both.
+XCPD_HIGH_PASS = 0.01  # XCP-D's default, in Hz
+# XCP-D censors by the filtered displacement, where it has both columns.
 _DISPLACEMENT_COLUMNS = (f"{FD_COLUMN}_filtered", FD_COLUMN)
 
 
 def recorded_nuisance(scan: Scan, values: Floats, cleaning: Cleaning) -> tuple[Floats, Nuisance]:
-    """Put the series back on their true times, and read what was censored and removed."""
+    """Restore removed volumes as rows of NaN, and read what was censored and regressed out."""
     moved = _censored(scan.outliers.path) if scan.outliers else np.zeros(len(values), dtype=bool)
     if len(values) == np.sum(~moved):
         values = _on_true_times(values, moved)
@@ -45,7 +45,7 @@ def _prior(scan: Scan, moved: Flags) -> PriorRegression | None:
     if design is not None and len(design) == np.sum(~moved):
         design = _on_true_times(design, moved)
     if design is None or len(design) != len(moved):
-        # Only their number is known, and any regressors cost about as much as any others.
+        # Only the regressors' number is known. Random ones cost about as many samples as theirs.
         count = scan.stated_regressors if design is None else design.shape[1]
         design = np.random.default_rng(1).standard_normal((len(moved), min(count, len(moved))))
     if design.shape[1] == 0:
@@ -54,7 +54,7 @@ def _prior(scan: Scan, moved: Flags) -> PriorRegression | None:
 
 
 def _design(path: Path) -> Floats:
-    """Read the regressors, without those of one censored volume, or of preserved signal."""
+    """Read XCP-D's regressors, without constants, one-volume spikes and `signal__` columns."""
     table = _read(path)
     removed = [name for name in table if not name.startswith("signal__")]
     design = np.nan_to_num(numbers(table, removed, path)) if removed else np.zeros((0, 0))

@@ -71,7 +71,7 @@ class Confounds:
         self.rows = max(map(len, self.table.values()), default=0)
         self._numbers: dict[str, Floats] = {}
         headings = motion_headings(self.table, source)
-        # A table's own displacement spares us the units, which no regression depends on.
+        # Units matter only for displacement, so fMRIPrep's own table needs no conversion.
         if headings and not (FD_COLUMN in names and MOTION_COLUMNS[0] in names):
             given = numbers(self.table, headings, source)
             motion, self.remark = settled_motion(given, headings, source)
@@ -148,7 +148,7 @@ class Confounds:
         return {name: self._column(name) for name in names}
 
     def _convert(self, names: Sequence[str]) -> None:
-        """Convert the named columns that the table has, together, for one decimal mark."""
+        """Parse the named columns as numbers, together, so that they get the same decimal mark."""
         new = [name for name in names if name in self.names and name not in self._numbers]
         if new:
             self._numbers |= dict(zip(new, numbers(self.table, new, self.source).T, strict=True))
@@ -192,7 +192,7 @@ class Confounds:
             for name, about in described.items()
             if isinstance(about, dict)
         }
-        # As in w_comp_cor_00. Where all are called a_, only the sidecar tells them apart.
+        # The prefix gives the mask, as in w_comp_cor_00. If all are a_, only the sidecar tells.
         by_prefix = {"w": "wm", "c": "csf", "a": "combined"}
         found: dict[str, list[str]] = {mask: [] for mask in by_prefix.values()}
         for name in sorted(self.names, key=lambda name: (len(name), name)):

@@ -19,7 +19,7 @@ _OUTLIER_ROUNDS = 20
 
 
 class TooShortError(InputError):
-    """Too few volumes are left. The run is skipped and the others go on."""
+    """The error for a run with too few volumes left. That run is skipped and the others go on."""
 
 
 def regressor_names(scan: Scan, nuisance: Nuisance) -> list[str]:
@@ -31,7 +31,7 @@ def regressor_names(scan: Scan, nuisance: Nuisance) -> list[str]:
 def denoise(
     scan: Scan, values: Floats, nuisance: Nuisance, low_pass: float | None
 ) -> tuple[Floats, Nuisance, Regression]:
-    """The denoised series, the nuisance with its outliers marked, and the regression used.
+    """Return the denoised series, the nuisance with its outliers marked, and the regression.
 
     The series are NaN in dropped volumes and unusable regions.
     """
@@ -89,14 +89,14 @@ def _residuals(values: Floats, removed: Regression) -> tuple[Floats, Flags]:
 
 
 def _drifts(scan: Scan, nuisance: Nuisance) -> dict[str, int]:
-    """The cosines below the high-pass cutoff, but for those that the confounds hold already."""
+    """Name and number the cosines below the high-pass cutoff that the confounds do not yet hold."""
     terms = range(1, _terms(scan, nuisance, nuisance.high_pass) + 1)
     named = {f"cosine{term - 1:02d}": term for term in terms}
     return {name: term for name, term in named.items() if name not in nuisance.confounds}
 
 
 def _terms(scan: Scan, nuisance: Nuisance, frequency: float) -> int:
-    """How many cosines of the run lie at or below a frequency in Hz."""
+    """Count the run's cosines at or below a frequency in Hz."""
     return int(2 * len(nuisance.status) * frequency * scan.repetition_time)
 
 

@@ -146,7 +146,7 @@ def _one_of_conns_atlases(
 def _with_regions_in_columns(
     table: pd.DataFrame, atlas: Atlas | None, source: Path | str, remarks: list[str]
 ) -> Variables:
-    """Turn a table if need be: by the names on its columns, the atlas's size, or its smoothness."""
+    """Transpose a table if need be, judging by its header, the atlas's size and its smoothness."""
     known = [] if atlas is None else atlas.rois["name"].tolist()
     series = find_variables(table, source, keep=known if table.attrs["header"] else ())
     if not (series.values.size and series.only_numbered):

@@ -28,7 +28,7 @@ class RawSeries:
     values: Floats  # volumes x regions; NaN for a region with no usable voxel
     coverage: Floats  # the share of each region that is in view, in the mask and has signal
     members: Membership | None
-    remarks: tuple[str, ...] = ()  # what its numbers showed that its file did not say
+    remarks: tuple[str, ...] = ()  # notes for the user on what was inferred from the data
 
 
 def extract_timeseries(
@@ -156,7 +156,7 @@ def has_signal(values: NDArray[Any]) -> Flags:
 def _surface_means(
     run: Stream, models: Grayordinates, atlas: Atlas, gaps: Flags | None = None
 ) -> RawSeries:
-    """Add up blocks of vertices, each with its whole series.
+    """Average a surface run's vertices by region, reading a block of vertices at a time.
 
     Blank volumes, the `gaps`, show only at the end. If they hold NaN, they take a second pass.
     """

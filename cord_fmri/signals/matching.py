@@ -22,7 +22,7 @@ _SCHAEFER_NAME = re.compile(r"(?i)(x?\d+networks.)?[LR]H.[a-z].*\d")
 
 
 def fitting_widths(atlas: Atlas) -> set[int]:
-    """The numbers of columns that fit: the rows of its table, or the labels of its image."""
+    """The column counts that fit an atlas: its table's rows, or the labels in its image."""
     return {len(atlas.rois), int(np.count_nonzero(own_membership(atlas.files).sizes))}
 
 
@@ -69,7 +69,7 @@ def in_atlas_order(
 
 
 def _spelled_as(known: list[str], names: list[str]) -> list[str]:
-    """Undo changes of case and punctuation, R's leading X, and the loss of Schaefer's prefix."""
+    """Respell `names` as in `known`, despite case, punctuation, R's X or a lost Schaefer prefix."""
 
     def key(name: str) -> str:
         folded = unicodedata.normalize("NFKC", name).casefold()

@@ -45,7 +45,7 @@ def motion_headings(table: Columns, source: str) -> list[str]:
 
 
 def settled_motion(values: Floats, headings: list[str], source: str) -> tuple[Floats, str]:
-    """Convert the parameters to `MOTION_COLUMNS`, and say how if their headings do not."""
+    """Convert motion to `MOTION_COLUMNS`, with a remark on how, unless it was already so."""
     name = Path(source).name.lower()
     stated = next((units for pattern, units in _BY_NAME.items() if fnmatch(name, pattern)), [])
     stated = {"trans_x": [_SPM, _HCP], "roll": [_AFNI]}.get(headings[0], stated)

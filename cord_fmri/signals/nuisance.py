@@ -28,16 +28,16 @@ _CONVERTED = "the order and units of the motion parameters were inferred from th
 
 @dataclass(frozen=True)
 class Nuisance:
-    """A run's censoring and confounds. Each array has a row a volume."""
+    """A run's censoring and confounds. Each array has one row per volume."""
 
     status: NDArray[np.str_]  # KEPT, or why the volume is dropped
     displacement: Floats  # NaN where unknown
     confounds: pd.DataFrame  # those to remove
     high_pass: float  # in Hz
     prior: PriorRegression | None = None
-    low_pass: float | None = None  # in Hz, where the series came filtered and the confounds did not
-    remarks: tuple[str, ...] = ()  # what the numbers showed that the files did not say
-    corrections: tuple[str, ...] = ()  # how that changed the cleaning, for the methods paragraph
+    low_pass: float | None = None  # in Hz; set if the series came filtered, unlike the confounds
+    remarks: tuple[str, ...] = ()  # notes for the user on what was inferred from the data
+    corrections: tuple[str, ...] = ()  # resulting changes to the cleaning, for the methods text
 
     @property
     def kept(self) -> Flags:
@@ -56,7 +56,7 @@ class Nuisance:
         return replace(self, remarks=(*self.remarks, remark), corrections=corrections)
 
     def part(self, rows: slice) -> "Nuisance":
-        """Take some consecutive volumes, among which outliers are still to be found."""
+        """Take some consecutive volumes. Their outlier marks are cleared, to be found again."""
         confounds = self.confounds.iloc[rows]
         steps = [name for name in confounds if re.fullmatch(r"run\d+", str(name))]
         level = [name for name in steps if confounds[name].nunique() < 2]
@@ -72,7 +72,7 @@ class Nuisance:
 def read_nuisance(
     scan: Scan, values: Floats, cleaning: Cleaning, table: pd.DataFrame | None = None
 ) -> Nuisance:
-    """Read the nuisance of a scan that nobody has cleaned. A `table` replaces its file."""
+    """Read the nuisance of a scan that is not yet cleaned. `table` replaces its confounds file."""
     volumes, confounds = len(values), read_confounds(scan, table)
     regressors: dict[str, Floats] = {}
     displacement, unsteady = None, np.zeros(volumes, dtype=bool)
@@ -171,7 +171,7 @@ def blank(values: Floats) -> Flags:
 
 
 def _worth_dropping(absent: Flags) -> Flags:
-    """The volumes that are n/a in many regions, where losing them keeps the most values.
+    """Choose which volumes with n/a in many regions to drop, so that the most values are kept.
 
     A region that is n/a in any kept volume is lost, so saving it costs all those volumes.
     """

@@ -4,16 +4,16 @@ import numpy as np
 
 from cord_fmri.clustering.arrays import MAD_TO_SD, Flags, Floats, Integers
 
-# tests/signals/test_outliers.py holds the spikes, bursts and clean runs that these part.
+# tests/signals/test_outliers.py holds the spikes, bursts and clean runs that these limits separate.
 # An outlier is this many times the run's median, and this many robust standard deviations from
 # it on a log scale. The second guards runs of few regions, whose volumes differ more by chance.
 TIMES_MEDIAN = 2.5
 DEVIATIONS = 5.0
-CERTAIN = 5.0  # times the median, however much the others differ
+CERTAIN = 5.0  # a volume this many times the median is an outlier, whatever the spread
 
 
 def outlying(residuals: Floats, times: Integers) -> Flags:
-    """The worst outliers among these rows. Fit again without them, and ask again.
+    """Flag the worst outliers among the rows. The caller refits without them, and calls again.
 
     A row is measured over all regions: by its distance from the mean, which finds bursts, and by
     the smaller of the steps to its two neighbours (DVARS), which finds lone spikes. Where the
@@ -33,7 +33,7 @@ def _root_mean_square(values: Floats) -> Floats:
 
 
 def _excess(sizes: Floats) -> Floats:
-    """Divide each size by the largest that is not an outlier."""
+    """Divide each size by the limit for an outlier, so that outliers exceed 1."""
     # A volume with a regressor of its own has no residual, and says nothing of the others.
     logs = np.log(sizes[sizes > 1e-6])
     if len(logs) < 10:

@@ -13,7 +13,7 @@ from cord_fmri.signals.nuisance import BLANK, DUMMY, KEPT, MANY_REGIONS, MOVED, 
 from cord_fmri.signals.runs import Run
 from cord_fmri.signals.sessions import Session
 
-# Options that series cleaned by another pipeline never meet.
+# The options that are ignored for series that another pipeline has cleaned.
 DENOISING_OPTIONS = ("denoise", "high_pass", "fd_thresh", "confounds")
 
 

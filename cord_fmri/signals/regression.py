@@ -14,7 +14,7 @@ _LEAST_SEEN = 0.02
 
 @dataclass(frozen=True)
 class Regression:
-    """Orthonormal bases over the kept volumes."""
+    """A regression and any low-pass filter, as orthonormal bases over the kept volumes."""
 
     removed: Floats  # of the regressors and a constant
     band: Floats | None = None  # of the frequencies that a low-pass filter keeps
@@ -32,7 +32,7 @@ class Regression:
 
 @dataclass(frozen=True)
 class PriorRegression:
-    """The regression that another pipeline applied to a run, with a row a volume of that run."""
+    """The regression that another pipeline applied to a run. Arrays have one row per volume."""
 
     design: Floats  # before any filter
     fitted: Flags  # the volumes that it was fitted on
@@ -41,7 +41,7 @@ class PriorRegression:
 
 
 def regression(design: Floats, passed: Floats | None = None) -> Regression:
-    """Remove `design` and a constant, whatever their units and redundancy.
+    """Build the regression that removes `design` and a constant, whatever their units and rank.
 
     With `passed`, the cosines of a pass band, data and design are first replaced by their fits to
     those. So the regression cannot put back what the filter removed, and no gap is filled in.

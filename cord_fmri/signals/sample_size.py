@@ -16,14 +16,14 @@ from cord_fmri.signals.regression import PriorRegression, Regression, regression
 from cord_fmri.signals.spectra import autocorrelation, fast_length, pair_counts, periodogram
 
 REPORTED_LAGS = 10
-# Their 4,560 correlations fix the effective size to about 2%.
+# The 4,560 correlations among this many surrogates fix the effective size to about 2%.
 SURROGATES = 96
-_TRIAL = 40  # of them are enough to adjust their spectrum by
+_TRIAL = 40  # the surrogates that are drawn while their spectrum is being adjusted
 _MOST_VALUES = 2**22
 _CUTOFF_ROUNDS, _MOST_ROUNDS = 4, 7
 _MATCHED = 0.02  # the mean relative error of the power, at which matching stops
 _BANDS = 48  # of frequencies, in which the surrogates' power is matched to the series'
-# In cycles a row. Series with thermal noise reach 0.36, and so do autoregressive ones.
+# Spectra that end below this, in cycles per row, were filtered. Unfiltered ones reach 0.36.
 _FILTERED_BELOW = 0.29
 
 
@@ -68,7 +68,7 @@ def draw_surrogates(
     ours: Regression,
     prior: PriorRegression | None,
 ) -> Floats:
-    """Noise that has the spectrum of `series` once it has met their gaps and regressions.
+    """Draw noise that has the spectrum of `series` after the same gaps and regressions.
 
     It starts with the spectrum of `model`, or of a Butterworth filter if another pipeline filtered
     the series, and is then adjusted for what the regressions take away.

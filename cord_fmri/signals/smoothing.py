@@ -12,9 +12,9 @@ import numpy as np
 from cord_fmri.clustering.arrays import Floats, Integers
 from cord_fmri.signals.spectra import cross_power, fast_length, fourier
 
-# What whitened series keep: the size of the input's correlations, and the clarity (size over
-# sampling error) that the best width gives. Series that keep the first share are left as they
-# are, since smoothing costs samples; the others are smoothed until they keep the second.
+# Shares that whitened series must keep of the input's correlation size, and of the best width's
+# clarity (size over sampling error). Series that keep the TOLERATED shares are left as they
+# are, since smoothing costs samples; the others are smoothed until they keep the WANTED ones.
 # Set on the simulated BOLD of tests/synthetic_runs.py. Clarity decides under heavy thermal noise.
 TOLERATED_SIZE, WANTED_SIZE = 0.75, 0.92
 TOLERATED_CLARITY, WANTED_CLARITY = 0.9, 0.99
@@ -39,7 +39,7 @@ def smooth(series: Floats, depth: Integers, width: float) -> Floats:
 
 
 def smoothing_width(before: Floats, after: Floats, times: Integers, depth: Integers) -> float:
-    """The width for series that were standardised `before` and `after` whitening; often 0.
+    """Choose the kernel's width, often 0, from standardised series `before` and `after` whitening.
 
     The correlations of each half of the run are measured along the pattern of the other half, so
     that sampling error does not count as signal.
@@ -75,7 +75,7 @@ def smoothing_width(before: Floats, after: Floats, times: Integers, depth: Integ
 def has_networks(series: Floats, unrelated: Floats) -> bool:
     """Whether the correlations of the two halves agree well beyond those of `unrelated` series.
 
-    Those agree a little too, since one regression over the whole run ties its halves together.
+    Unrelated series agree a little too, since one regression over the run ties its halves together.
     """
     found, by_chance = (
         np.mean(np.multiply(*map(_pattern, np.array_split(values, 2))))
@@ -85,7 +85,7 @@ def has_networks(series: Floats, unrelated: Floats) -> bool:
 
 
 def _kernel(width: float) -> Floats:
-    """The weights from lag 1."""
+    """The Gaussian kernel's weights, from lag 1."""
     return np.exp(-0.5 * (np.arange(1, int(3.5 * width) + 1) / width) ** 2)
 
 

@@ -41,7 +41,7 @@ def prewhiten(X: Any, mode: str = "shared") -> Any:
     Parameters
     ----------
     X : array-like, pandas.DataFrame or pandas.Series of shape (n_samples, n_variables)
-        A row a time point; one dimension means one variable. A row that is all NaN is a gap,
+        One row per time point; one dimension means one variable. A row that is all NaN is a gap,
         which no lag crosses. Masked values count as NaN.
     mode : {"shared", "per-roi", "none"}, default "shared"
         One filter for all columns, one for each, or none. Filters that differ shift the columns
@@ -97,7 +97,7 @@ def whiten(
     prior: PriorRegression | None = None,
     unfiltered: Floats | None = None,
 ) -> Whitened:
-    """Whiten one run. What we `removed`, and a `prior` pipeline, lower its effective size.
+    """Whiten one run. Our regression (`removed`) and a `prior` one lower its effective size.
 
     If we low-passed series that another pipeline had cleaned, `unfiltered` is how they came.
     """
@@ -128,7 +128,7 @@ def whiten(
     if unfiltered is None:
         unrelated = draw_surrogates(sampled, times, described, removed, prior)
     else:
-        # Our filter would hide theirs, in whose band each of their regressors cost a sample.
+        # Match surrogates before our filter, which would hide the earlier pipeline's pass band.
         given = some_columns(standardise(unfiltered[np.ix_(times, usable)]))
         spectrum = burg(given, depth, shared=True)
         unrelated = removed.residuals(draw_surrogates(given, times, spectrum, centring, prior))
