@@ -165,7 +165,7 @@ def _absolute(path: Path) -> Path:
 
 
 def _input_path(path: Path) -> Path:
-    """Resolve links, unless the place matters: a scan list's folder, or a raw dataset above."""
+    """Make BIDS_DIR absolute. A link to a scan list, or within a raw dataset, stays unresolved."""
     from cord_fmri.inputs.dataset import with_raw_dataset
 
     typed = Path(os.path.normpath(path.expanduser().absolute()))

@@ -1,4 +1,4 @@
-"""Showing what a run would use, and what its numbers show, without writing anything."""
+"""`--dry-run`: showing which files would be used and what checks find, without writing anything."""
 
 import os
 from dataclasses import replace
@@ -62,7 +62,7 @@ def _show_analysis(analysis: Analysis, settings: Settings) -> None:
 
 
 def _show_scan(scan: Scan, analysis: Analysis, settings: Settings) -> Run | None:
-    """Print a scan's files and conclusions. Series are read and returned; images are too slow."""
+    """Print a scan's files and remarks. Only series give a `Run`, as images are slow to read."""
     data, *others = (_shown(path, analysis.root) for path in scan.files)
     print(f"      {data}, TR {scan.repetition_time:g} s")
     lines, run = [f"with {name}" for name in others], None

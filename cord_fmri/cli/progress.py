@@ -15,7 +15,7 @@ def print_note(note: Note) -> None:
 
 
 def stop_printing() -> None:
-    """Keep Python from flushing again to a reader, such as head, that has seen enough."""
+    """Send stdout to the null device, so that Python does not flush into a closed pipe at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

@@ -13,7 +13,7 @@ Number = TypeVar("Number", int, float)
 
 
 class Parser(argparse.ArgumentParser):
-    """Takes `--long_option` for `--long-option`."""
+    """An argument parser that also accepts `--long_option` for `--long-option`."""
 
     def parse_known_args(  # type: ignore[override]
         self, args: Iterable[str] | None = None, namespace: Any = None

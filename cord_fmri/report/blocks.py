@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-_MOST_WORDS = 97  # of an opening, which leaves room for "Take care:"
+_MOST_WORDS = 97  # in an `Opening`; it leaves room for "Take care:" within 100 words
 _LINK = Markup('<a href="{}">{}</a>')
 _NUMBER = re.compile(r"[-<]?\d[\d,.]*%?($| \()|n/a$|$")
 
@@ -29,7 +29,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Table:
-    """Columns of cells that are written out already. The first column heads the rows."""
+    """A table whose cells are already formatted as text. The first column heads the rows."""
 
     columns: Mapping[str, Sequence[str]]
     about: str = ""  # stands above the table, and explains its terms
@@ -75,7 +75,7 @@ Block = str | Picture | Table | Prose | Folded
 
 @dataclass(frozen=True)
 class Opening:
-    """The answer, in under 100 words and without terms of ours."""
+    """The summary at the top of an analysis, in under 100 words and without our own terms."""
 
     headline: str
     lines: Sequence[str]
@@ -83,7 +83,7 @@ class Opening:
 
     @property
     def shown(self) -> list[str]:
-        """The lines that fit. What the others say is in the sections below."""
+        """The lines that fit within the word limit. The page's sections cover the rest."""
         lines = list(self.lines)
         while lines and len(" ".join([self.headline, *lines, self.warning]).split()) > _MOST_WORDS:
             lines.pop()

@@ -93,7 +93,7 @@ def unit(results: AnyResults) -> str:
 
 
 def measured_matrix(session: SessionResults, method: str) -> Floats:
-    """Read the kind of matrix that the method estimates: in format 1, always the whitened."""
+    """Read the measured matrix, whitened or not, that a method estimates. Format 1: whitened."""
     whitened = method in METHODS and METHODS[method].matrix == "whitened"
     if whitened or not session.has("correlation"):
         return session.correlation(whitened=True).to_numpy(float)
@@ -101,7 +101,7 @@ def measured_matrix(session: SessionResults, method: str) -> Floats:
 
 
 def ordering(session: SessionResults, method: str) -> NamedLabels:
-    """The networks that order a matrix: the method's, or without any, the atlas's or none."""
+    """The networks that order a matrix: the method's, else the atlas's, else a single group."""
     if method:
         return session.named_labels(method)
     regions = session.regions

@@ -1,1 +1,1 @@
-"""A process a subject: resources, outdated results and batch systems."""
+"""Running subjects and the group in worker processes, within the CPUs and memory allowed."""

@@ -17,7 +17,7 @@ _THREAD_VARIABLES = (
 
 
 def prepare_environment() -> None:
-    """Call it before NumPy, Matplotlib or Pydra is imported."""
+    """Set up stdout, threads and caches. Call it before importing NumPy, Matplotlib or Pydra."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a path may hold letters that the locale lacks
         sys.stdout.reconfigure(errors="backslashreplace")
     use_one_thread()
@@ -26,7 +26,7 @@ def prepare_environment() -> None:
 
 
 def use_one_thread() -> None:
-    """One thread a process: no oversubscription, and sums that round alike on any CPU count."""
+    """Limit BLAS to one thread: no oversubscription, and sums that round alike on any CPU count."""
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     if "numpy" in sys.modules:
         from threadpoolctl import threadpool_limits
@@ -35,7 +35,7 @@ def use_one_thread() -> None:
 
 
 def _spare_the_collector() -> None:
-    """Skip passes over the libraries' objects, which free nothing: a sixth of a short command."""
+    """Collect garbage less often: passes over libraries' objects take a sixth of a short run."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 

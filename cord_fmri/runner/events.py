@@ -1,4 +1,4 @@
-"""What the processes that do the work tell the one that shows it.
+"""The messages that worker processes send to the main process, which shows them.
 
 Any layer reports through `logging`: a warning is always shown, and a record with a `step` moves
 the progress bar.

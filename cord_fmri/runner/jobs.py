@@ -105,7 +105,7 @@ def become_worker(send: Callable[[Note], None] | None) -> None:
 
 
 def _follow_parent() -> None:
-    """An orphan would hold its subject's lock for ever."""
+    """Exit when the parent process ends, since an orphan would hold its subject's lock for ever."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

@@ -1,4 +1,4 @@
-"""The CPUs and memory that this job may use, which in a container or on a cluster is not all."""
+"""The CPUs and memory that this job may use, under any container's or scheduler's limits."""
 
 import math
 import os
@@ -11,7 +11,7 @@ from cord_fmri.clustering.cpus import usable_cpus
 
 LIBRARIES_MB = 350  # what a process takes before it has any data
 PROCESS = Path("/proc/self")
-# By the variable that shows a scheduler's job, the variables that hold its CPUs on this node.
+# For each scheduler: the variable that marks its jobs, and those that give the CPUs on this node.
 _CPU_VARIABLES = {
     "SLURM_JOB_ID": ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"),
     "JOB_ID": ("NSLOTS",),
@@ -72,5 +72,5 @@ def _variable(name: str) -> int:
 
 
 def _number(text: str) -> int:
-    """0 stands for no limit, however it was spelled."""
+    """Parse a limit. Anything but digits, such as "max" or "-1", gives 0, which means no limit."""
     return int(text) if text.isdecimal() else 0

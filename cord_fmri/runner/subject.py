@@ -18,12 +18,12 @@ _log = logging.getLogger(__name__)
 
 
 def process_subject(plan: Plan, lanes: int = 1, threads: int = 1) -> Outcome:
-    """Do what is due, with so many runs or sessions at once, and so many threads for each."""
+    """Run a subject's due analyses and page: `lanes` runs or sessions at once, `threads` each."""
     settings = plan.settings
     errors: list[str] = []
     due: list[Analysis] = []
     with explained(errors), locked(settings.out_dir, plan.subject):
-        # Asked again under the lock, since another job may have just done this subject.
+        # Survey again under the lock, since another job may have just done this subject.
         due = [
             analysis for analysis in publishing.survey(plan) if analysis.name not in plan.refused
         ]

@@ -27,7 +27,7 @@ _DROPPED = {
 
 
 def carpet(session: SessionResults) -> Drawing:
-    """The runs end to end. The series fill heights 0 to 1, and the trace lies above them."""
+    """Draw a session's runs end to end: the series at heights 0 to 1, and head motion above."""
     if not session.runs:
         raise InputError(f"{session.label} is part of a session. Plot the whole session instead.")
     tables = [run.volumes for run in session.runs]
@@ -70,7 +70,7 @@ def _trace(motion: Floats, threshold: float, floor: float, height: float) -> Ite
 
 
 def _standardised(session: SessionResults) -> Floats:
-    """A row a usable region, network by network, thinned to what a page can show."""
+    """Standardised series, one row per usable region in network order, thinned to fit a page."""
     runs = [run.array("timeseries") for run in session.runs]
     usable = np.all([np.isfinite(series).any(axis=0) for series in runs], axis=0)
     order = cluster_order(session.labels()) if session.recommended else np.flatnonzero(usable)

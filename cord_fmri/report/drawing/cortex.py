@@ -29,7 +29,7 @@ from cord_fmri.results.session import SessionResults, stored_image
 
 VIEW = (360, 250)  # pixels
 BLANK = "#e6e6e6"
-# So few shades and levels of a scale that a picture needs at most 256 colours, and few bytes.
+# Shades and scale levels are few, so that a picture needs at most 256 colours, and few bytes.
 _SHADES, _LEVELS = np.linspace(0.68, 1, 9), 27
 
 
@@ -68,7 +68,7 @@ def values(
     limits: tuple[float, float] = (0, 1),
     outline: Flags | None = None,
 ) -> Drawing:
-    """A value a vertex, with NaN blank, over a colour bar if there is a caption for one."""
+    """Draw one value per vertex, with NaN blank. With a `caption`, add a colour bar below."""
     scale, (low, high) = colormaps.get_cmap(colours).resampled(_LEVELS), limits
     levels = np.clip((shown - low) / (high - low) * _LEVELS + 1, 1, _LEVELS)
     drawn = _painted(
@@ -100,7 +100,7 @@ def _rows_by_vertex(image: LabelImage) -> Integers | None:
 def _painted(
     numbers: Integers, colours: Any, outlined: NDArray[Any] | None, rows: int, left: float = 0
 ) -> list[Mark]:
-    """Both hemispheres from outside and from the midline, with each vertex's numbered colour."""
+    """Paint both hemispheres, lateral and medial. `numbers` indexes `colours` for each vertex."""
     seen, shade = (_arranged(views, rows) for views in _views())
     shaded = (to_rgba_array(colours)[:, None, :3] * _SHADES[:, None]).reshape(-1, 3)
     codes = (numbers * len(_SHADES)).astype(np.int32)[seen] + shade

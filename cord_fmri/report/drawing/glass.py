@@ -28,7 +28,7 @@ SIZES = dict.fromkeys("os^DvPX<>p*", 4.8) | {"s": 3.9, "D": 3.5, "*": 6.2, "o": 
 _TO_MNI = {"side": ((0.38, 0.38), (-108, -70)), "top": ((0.36, 0.37), (-71, -107))}
 _PANEL = (372, 265)
 _TITLE_LETTERS = 27
-# From each share up: the marker's size, and how much of its colour it keeps.
+# By the least share of each grade: the marker's size, and how much of its colour it keeps.
 _GRADES = {0.1: (1.6, 0.2), 0.25: (2.5, 0.45), 0.5: (3.4, 0.75), 0.75: (4.3, 1.0)}
 
 
@@ -158,7 +158,7 @@ def panels(
 
 
 def _panel_title(panel: Panel, x: float, y: float) -> Iterator[Label]:
-    """Lines from the bottom up. A long title's part in brackets gets one of its own."""
+    """Yield a panel's labels, lowest first. A long title's bracketed part gets its own line."""
     title, (start, bracket, rest) = panel.title, panel.title.partition(" (")
     if panel.about:
         yield Label(x, y, panel.about, GREY)

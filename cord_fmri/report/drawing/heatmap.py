@@ -34,7 +34,7 @@ def draw_matrix(
 
 
 def heat_map_png(values: Floats, labels: Integers, names: list[str], quantity: str) -> bytes:
-    """A figure of its own, with a colour bar. `quantity` is what the matrix holds."""
+    """Draw the matrix and a colour bar as a PNG file. `quantity` names what the matrix holds."""
     figure = Figure(figsize=(10, 9))
     ax = figure.add_axes((0.14, 0.05, 0.765, 0.85), title=f"{quantity}, in cluster order")
     limit = values.max(initial=1, where=np.outer(labels >= 0, labels >= 0))

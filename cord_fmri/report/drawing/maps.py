@@ -67,7 +67,7 @@ def variability(group: GroupResults) -> Drawing:
 def effect(
     group: GroupResults, contrast: str | None, network: str | None = None, level: str | None = None
 ) -> Drawing:
-    """The t of belonging to a network; by default to that with the strongest effect."""
+    """Draw each vertex's t for membership of a network: by default, the most affected one."""
     maps, tested = _group_maps(group), group.contrast(contrast)
     chosen = network is not None or level is not None
     tests = tested.vertices.dropna(subset="t") if chosen else leading_vertices(tested)

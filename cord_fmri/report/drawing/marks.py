@@ -14,7 +14,7 @@ from cord_fmri.results.palette import NamedLabels
 
 INK, GREY, FAINT = "#1a1a1a", "#6b6b6b", "#e3e3e3"
 BLUE, ORANGE = "#0072b2", "#d55e00"
-WHOLE_NAME = 48  # small letters, enough for the names that we give to networks
+WHOLE_NAME = 48  # a width in lower-case letters, enough for the names that we give to networks
 MOST_NAMED = 20  # networks in a key
 Box = tuple[float, float, float, float]  # left, right, bottom, top
 
@@ -67,7 +67,7 @@ class Drawing:
     marks: list[Mark]
     title: str = ""
     key: dict[str, Marker] = field(default_factory=dict)
-    # With a label, x gets an axis and a unit of its own, and `aspect` gives the frame's shape.
+    # With an `xlabel`, x gets an axis and its own scale, and `aspect` gives the frame's shape.
     xlabel: str = ""
     aspect: float = 0  # height over width
 
@@ -99,7 +99,7 @@ def rectangles(boxes: Iterable[Sequence[Any]]) -> Floats:
 
 
 def borders(labels: NDArray[Any]) -> NDArray[np.bool_]:
-    """The pixels where two labels meet, which part them for readers who see their colours alike."""
+    """Flag the pixels where two labels meet, for a line that helps colour-blind readers."""
     found = np.zeros(labels.shape, dtype=bool)
     found[1:] = labels[1:] != labels[:-1]
     found[:, 1:] |= labels[:, 1:] != labels[:, :-1]

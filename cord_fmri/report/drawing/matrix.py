@@ -10,7 +10,7 @@ from cord_fmri.report.drawing import marks
 from cord_fmri.report.drawing.marks import Drawing, Label, Lines, Mark, Raster
 from cord_fmri.results.palette import NamedLabels
 
-MOST_CLUSTERS = 40  # that are named
+MOST_CLUSTERS = 40  # the most that get their name beside the matrix
 RED_BLUE = colormaps["RdBu_r"].resampled(255).with_extremes(bad="#999999")
 _MOST_PIXELS = 1500
 
@@ -23,13 +23,13 @@ def cluster_order(labels: Integers) -> Integers:
 
 
 def colour_limit(R: Floats) -> float:
-    """A round number that few entries pass, apart from a diagonal of ones."""
+    """Choose the colour scale's end: the 99th percentile of the |r| below 1, rounded up."""
     known = np.abs(R[np.abs(R) < 1])
     return float(np.clip(np.ceil(10 * np.quantile(known, 0.99)) / 10, 0.2, 1)) if len(known) else 1
 
 
 def matrix(R: Floats, clusters: NamedLabels, limit: float, title: str, named: bool) -> Drawing:
-    """`R` from -`limit` to `limit`, with a strip of the clusters' colours on two sides.
+    """Draw `R` on a scale of ±`limit`, with a strip of the clusters' colours on two sides.
 
     A variable labelled -1 is left out, and NaN is grey. Clusters are `named` where there is room.
     """

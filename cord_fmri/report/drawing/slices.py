@@ -71,7 +71,7 @@ def _template() -> nib.Nifti1Image:
 
 
 def _extent(session: SessionResults, image: nib.Nifti1Image) -> Floats:
-    """Points that every session frames alike: the voxels' centres, where those are the nodes."""
+    """The points to frame: the nodes if they are voxels (alike in all sessions), else the image."""
     points = centres(session)
     filled = np.argwhere(np.asarray(image.dataobj))
     if len(points) >= len(filled) and np.isfinite(points).all():

@@ -1,6 +1,6 @@
 """Drawings as an SVG file with editable text.
 
-Every subject pays for a page's figures, and Matplotlib's axes take several times as long.
+Figures are drawn for every subject's page, and Matplotlib's axes would take several times as long.
 """
 
 import base64

@@ -42,7 +42,7 @@ def contrast_section(contrast: ContrastResults) -> Section:
 
 
 def _values(contrast: ContrastResults) -> Iterator[Picture]:
-    if contrast.means is None:  # a contrast of 0.2 kept nobody's values
+    if contrast.means is None:  # release 0.2 did not keep each person's values
         return
     tests = findings.ranked(contrast.tests.dropna(subset="p")).drop_duplicates(MEASURE)
     count = min(findings.count_found(tests, MEASURE), _MOST_DRAWN)

@@ -1,4 +1,4 @@
-"""The figures of a subject's page, of which the group's borrows that of the networks."""
+"""The figures of a subject's page. The group's page also uses `networks`."""
 
 from collections.abc import Iterator, Sequence
 

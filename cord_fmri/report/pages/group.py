@@ -190,7 +190,7 @@ def _method_tables(group: GroupResults, scores: pd.DataFrame) -> Iterator[Block]
 
 
 def _averaged_over(by_subject: pd.DataFrame) -> str:
-    """Say whom `comparable_means` keeps: "8 of 12 subjects; 4 have no template networks"."""
+    """Count those in `comparable_means`, as in "8 of 12 subjects; 4 have no template networks"."""
     compared = mean_scores.comparable_means(by_subject)
     kept, total = compared["participant_id"].nunique(), by_subject["participant_id"].nunique()
     if not (lacking := total - kept):

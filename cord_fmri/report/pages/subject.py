@@ -1,4 +1,4 @@
-"""A subject's article: whether the networks came back, and the evidence."""
+"""A subject's part of a page for one analysis: the networks, their retest and data quality."""
 
 from collections.abc import Iterator, Sequence
 

@@ -25,7 +25,7 @@ from cord_fmri.results.session import SessionResults
 
 _ENDINGS = (".nii.gz", ".dlabel.nii", ".dscalar.nii", ".label.gii", ".shape.gii")
 _SIDES = {"": {}, " (left)": {"hemi": "L"}, " (right)": {"hemi": "R"}}
-_DOUBTFUL = 0.5  # a confidence under this
+_DOUBTFUL = 0.5  # a region with a lower confidence counts as doubtful
 _whole = partial(number, places=0)
 # The heading that a page gives to a column of the output's tables, and how it writes a cell.
 _Columns = dict[str, tuple[str, Callable[[Any], str]]]
@@ -62,7 +62,7 @@ _COLUMNS: _Columns = {
 
 
 def columns_of(rows: Sequence[Row], *names: str) -> dict[str, list[str]]:
-    """Write out those of the named columns that some row knows."""
+    """Format the named columns as text under their headings, leaving out those with no value."""
     known = [name for name in names if not all(pd.isna(row.get(name)) for row in rows)]
     return {_COLUMNS[name][0]: [_COLUMNS[name][1](row.get(name)) for row in rows] for name in known}
 
@@ -159,9 +159,9 @@ def map_files(source: ResultFiles, texts: Mapping[str, str]) -> dict[str, Path]:
 
 
 def score_table(rows: Sequence[Row], about: str, measures: Collection[str] = SCORES) -> Table:
-    """Each of our methods, shaded, and then its baselines.
+    """Tabulate the scores: each of our methods in a shaded row, followed by its baselines.
 
-    A row is of a method and retest, or of a method with its number of `subjects`.
+    Each of `rows` is for a method and a retest, or for a method with its number of `subjects`.
     """
     names = words.in_order(row["method"] for row in rows)
     retests = list(dict.fromkeys(row.get("retest") for row in rows))

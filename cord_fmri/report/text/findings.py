@@ -31,7 +31,7 @@ _MEASURES = {
 
 
 def ranked(tests: pd.DataFrame) -> pd.DataFrame:
-    """Sort tests, the strongest first. Among findings, one with a direction goes before an F."""
+    """Sort tests: significant ones first, then t tests before F tests, then by corrected p."""
     missed = ~(tests["p_fwe"] <= SIGNIFICANT)
     keys = tests.assign(missed=missed, omnibus=tests["estimate"].isna())
     return tests.loc[keys.sort_values(["missed", "omnibus", "p_fwe", "p"], kind="stable").index]
@@ -72,7 +72,7 @@ def finding(contrast: ContrastResults) -> str:
 
 
 def adjustments(contrast: ContrastResults) -> Iterator[str]:
-    """Say what the model allowed for unasked, and what it did not."""
+    """Say which covariates were added to the model automatically, and which were not modelled."""
     record = contrast.record
     if adjusted := record["AdjustedFor"]:
         parts = (
@@ -103,7 +103,7 @@ def contrast_title(contrast: ContrastResults, among: Sequence[ContrastResults]) 
 
 
 def effect_words(contrast: ContrastResults, level: str | None = None) -> str:
-    """What an estimate is, such as "patient minus control"."""
+    """Say what an estimate means, such as "patient minus control"."""
     of_change = "session" in contrast.term.split(":") and len(contrast.levels) == 1
     return "difference in change" if of_change and ":" in contrast.term else contrast.meaning(level)
 
@@ -127,7 +127,7 @@ def measure_name(test: Row) -> str:
 
 
 def means_of(contrast: ContrastResults, test: Row) -> list[dict[Any, Any]]:
-    """The adjusted means of a test's measure, a row a level; none for a number."""
+    """The adjusted means of a test's measure, one row per level; none for a numeric term."""
     if (means := contrast.means) is None:
         return []
     keys = ["method", *MEASURE]
@@ -136,7 +136,7 @@ def means_of(contrast: ContrastResults, test: Row) -> list[dict[Any, Any]]:
 
 
 def _claim(contrast: ContrastResults, test: Row) -> str:
-    """What a test's row says, as a clause without figures."""
+    """Put a test's result into a clause without figures."""
     what, parts = measure_name(test), contrast.term.split(":")
     if pd.isna(test["estimate"]):
         return f"{what} differed with {effect_name(contrast)}"
@@ -245,7 +245,7 @@ def _of_edges(contrast: ContrastResults) -> Iterator[str]:
 
 
 def leading_vertices(contrast: ContrastResults) -> pd.DataFrame:
-    """The tests of the network with the strongest effect; of one that gains, if any does."""
+    """The vertex tests of the network with the strongest effect, preferring a significant gain."""
     tests = ranked(contrast.vertices.dropna(subset="t"))
     gains = tests[(tests["p_fwe"] <= SIGNIFICANT) & (tests["estimate"] > 0)]
     keys = tests[["cluster_name", "level"]].fillna("")
@@ -254,7 +254,7 @@ def leading_vertices(contrast: ContrastResults) -> pd.DataFrame:
 
 
 def _vertex_claim(contrast: ContrastResults) -> str:
-    """What a map's clearest vertices say; nothing if none survives, or for regions."""
+    """Put a map's significant vertices into a sentence; empty if there are none, or for regions."""
     if contrast.has("edges"):
         return ""
     found = leading_vertices(contrast).query(f"p_fwe <= {SIGNIFICANT}")
@@ -278,7 +278,7 @@ def _of_vertices(contrast: ContrastResults) -> Iterator[str]:
 
 
 def _found_in_parts(contrast: ContrastResults) -> list[str]:
-    """What was found below the level of whole networks: in edges, or in a map's vertices."""
+    """Name the significant edges, or a map's significant vertices, as phrases with counts."""
     if not contrast.has("edges"):
         count = count_found(contrast.vertices, ["vertex"])
         return [f"{counted(count, 'point')} of the cortex"] if count else []

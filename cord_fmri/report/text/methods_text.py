@@ -19,7 +19,7 @@ from cord_fmri.results.subject import Results
 
 _CITED = {
     "ward": " (Ward, 1963)",
-    "louvain": " (with the refinement of Traag et al., 2019)",  # in folders of 0.2
+    "louvain": " (with the refinement of Traag et al., 2019)",  # only release 0.2 ran it
     "ledoit-wolf": " (Ledoit and Wolf, 2004)",
 }
 _MAP = (
@@ -49,7 +49,7 @@ def methods_section(
     subjects: Sequence[Results],
     reliability: pd.DataFrame | None = None,
 ) -> Section:
-    """Describe a subject's record or the group's. `subjects` say what was done to each person."""
+    """Write the Methods section of a subject's or the group's record, with `subjects`' details."""
     settings = record["Settings"]
     sessions = [session for results in subjects for session in results.sessions]
     # Sessions that were joined also come one by one, and their volumes must count once.

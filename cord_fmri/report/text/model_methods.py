@@ -72,7 +72,7 @@ def _model(contrast: ContrastResults) -> Iterator[str]:
 
 
 def _participants(contrast: ContrastResults) -> str:
-    """A test is of those who have its measure."""
+    """Count the model's participants in words, with the range per test if some lack a measure."""
     tables, total = (contrast.tests, contrast.table(_parts(contrast))), int(contrast.record["N"])
     sizes = {size for table in tables for size in table["n"][table["p"].notna()].unique()}
     each = f" ({span(sizes, ',.0f')} for each test)" if sizes - {total} else ""
@@ -111,5 +111,5 @@ def _parts(contrast: ContrastResults) -> str:
 
 
 def _is_permuted(contrast: ContrastResults) -> bool:
-    """Whether release 0.2 tested it."""
+    """Whether a contrast is from release 0.2, which permuted in place of the wild bootstrap."""
     return "Blocks" in contrast.record

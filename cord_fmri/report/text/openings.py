@@ -1,4 +1,4 @@
-"""The answer in under 100 words: a subject's, and the group's for its page and the console."""
+"""The summaries, in under 100 words, that open the pages. The console also prints the group's."""
 
 from collections.abc import Sequence
 
@@ -99,7 +99,7 @@ def _map_lines(results: Results, scores: pd.DataFrame, verdict: Verdict) -> list
 def group_opening(
     group: GroupResults, standing: Standing, contrasts: Sequence[ContrastResults]
 ) -> Opening:
-    """Lead with the tests, if there are any."""
+    """Write the group's summary. It leads with the contrasts' findings, if there are contrasts."""
     size = f"The group has {people(len(group.subjects))}"
     size += f"; it leaves out {len(group.left_out):,} more." if group.left_out else "."
     lead, *lines = networks_finding(group)
@@ -117,7 +117,7 @@ def group_opening(
 
 
 def cohort_warning(standing: Standing) -> str:
-    """Name those with the gravest concern; if nobody stands out, what many share."""
+    """Name the people with the gravest concern; if nobody stands out, a concern that many share."""
     if counts := standing.counts:
         kind = next(iter(counts))
         flagged = [name for name, own in standing.flags.items() if own]
@@ -179,7 +179,7 @@ def console_lines(group: GroupResults, contrasts: Sequence[ContrastResults]) -> 
 
 
 def _against_fixed(scores: pd.DataFrame, method: str, target: str) -> str:
-    """Say how much of `target` the networks and the fixed ones explain. A row is a method."""
+    """Say how much of `target` the method's and fixed networks explain, from one row per method."""
     rows, rival = scores.set_index("method"), mean_scores.fixed_rival(scores, method)
     if pd.isna(share := rows["explained"][method]):
         return ""

@@ -26,7 +26,7 @@ BASELINES = {
     "ward": ("Ward", "Ward's linkage"),
     "kmeans": ("k-means", "k-means"),
     "average": ("Average linkage", "average linkage"),
-    # Folders of 0.2 have Louvain, the scaled matrix and Ledoit-Wolf.
+    # Only results of release 0.2 have Louvain, the scaled matrix and Ledoit-Wolf.
     "louvain": ("Louvain", "Louvain's communities"),
     "blend": ("Blend with others", "an even blend with the other subjects' mean"),
     "others-mean": ("Others' mean", "the other subjects' mean"),
@@ -39,7 +39,7 @@ BASELINES = {
 
 
 def rows_of(table: pd.DataFrame) -> list[Row]:
-    """The rows as dicts, far sooner than pandas' `to_dict` gives those of a wide table."""
+    """Convert the rows to dicts, much faster than pandas' `to_dict` does for a wide table."""
     return [dict(zip(table.columns.tolist(), row, strict=True)) for row in table.to_numpy(object)]
 
 
