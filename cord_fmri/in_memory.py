@@ -21,7 +21,7 @@ from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.scans import Source
 from cord_fmri.inputs.settings import Cleaning, Fitting, Settings
 from cord_fmri.pipeline.participant import Participant
-from cord_fmri.pipeline.stored import held
+from cord_fmri.pipeline.stored import held, releasing
 from cord_fmri.pipeline.submit import one_workflow, run_in_memory
 from cord_fmri.pipeline.tasks import GivenScan
 from cord_fmri.results.subject import Results, temporary_results
@@ -88,7 +88,7 @@ def analyse(
         raise InputError("Give `confounds` one table for each run, laid out as `sessions` is.")
     if atlas_table and atlas is None:
         raise InputError("atlas_table describes a label image. Give that image as atlas.")
-    with one_workflow, threadpool_limits(1):  # one thread, so that sums round as the command's
+    with one_workflow, releasing(), threadpool_limits(1):  # so that sums round as the command's
         settings = _settings(options, tr=str(tr), atlas=atlas, atlas_table=atlas_table)
         _check_confounds(tables, settings.cleaning)
         files = AtlasFiles("regions", "names") if atlas is None else resolve_atlas(settings.regions)

@@ -18,7 +18,7 @@ from cord_fmri.clustering.partitions import Dendrogram
 from cord_fmri.clustering.validation import as_correlations, refuse_correlation_matrix
 
 PartitionMethod = Literal["kmeans", "average", "ward"]
-KMEANS_STARTS = 10  # long scikit-learn's default
+KMEANS_STARTS = 10  # scikit-learn's former default
 
 
 def kmeans(R: ArrayLike, k: int, seed: int = 0, starts: int = KMEANS_STARTS) -> Integers:

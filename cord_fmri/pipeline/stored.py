@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,7 +28,7 @@ class Stored:
     Attributes
     ----------
     path : pathlib.Path
-        The file that holds the value.
+        The file that holds the value. For a value that is kept in memory, only a unique name.
     """
 
     path: Path
@@ -90,12 +91,16 @@ def store(value: object, name: str = "value", folder: Path | None = None) -> Sto
 
 
 def held(value: object) -> Stored:
-    """Refer to the value itself, with no file or copy, until `release`."""
+    """Refer to the value itself, with no file or copy, until a `releasing` block ends."""
     _holding.append(reference := Stored(Path(uuid4().hex), [value]))
     return reference
 
 
-def release() -> None:
-    """Free the held values. Pydra's jobs refer to each other, so would keep them for long."""
-    while _holding:
-        _holding.pop()._held.clear()
+@contextmanager
+def releasing() -> Iterator[None]:
+    """Free the held values after a block. Pydra's jobs form cycles, which would keep them."""
+    try:
+        yield
+    finally:
+        while _holding:
+            _holding.pop()._held.clear()

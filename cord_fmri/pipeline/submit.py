@@ -13,7 +13,7 @@ from pydra.engine.submitter import Submitter
 from pydra.engine.workflow import Workflow
 
 from cord_fmri.files.atomic import Files
-from cord_fmri.pipeline.stored import release
+from cord_fmri.pipeline.stored import releasing
 from cord_fmri.pipeline.workers import InMemory, InMemoryPool, Pool
 
 # Pydra changes the process's working directory, so a process runs one workflow at a time.
@@ -53,12 +53,10 @@ def run_in_memory(
     workflow: Any, work_dir: Path | None = None, pool: Executor | None = None
 ) -> Files:
     """Give the `files` of a workflow of our own tasks, which pass values with no file or copy."""
-    try:
+    with releasing():
         worker = _with_pool(InMemoryPool, pool) if pool else InMemory()
         files: Files = _outputs(workflow, worker, work_dir).files.load(dict)
         return files
-    finally:
-        release()
 
 
 def _with_pool(kind: type[Pool], pool: Executor) -> Pool:

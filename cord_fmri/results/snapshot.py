@@ -23,7 +23,7 @@ from cord_fmri.results.schema import FORMAT_VERSION
 
 @dataclass(eq=False)
 class Snapshot:
-    """The files that one record vouches for. A file that has changed since is refused."""
+    """The files that one record lists. A file that has changed since is refused."""
 
     out_dir: Path
     record: dict[str, Any]
@@ -32,7 +32,7 @@ class Snapshot:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # as parsed
 
     def is_file(self, name: str) -> bool:
-        if is_legacy(self.record):  # whose files are taken as they are
+        if is_legacy(self.record):  # in formats 1 and 2, any file on disk counts
             return os.path.lexists(self.out_dir / name)
         return name in self.record["Files"]
 

@@ -36,7 +36,7 @@ class _BatchPool(ProcessPoolExecutor):
 
 
 def run_group(study: Study, cpus: int, megabytes: int) -> GroupResults:
-    """Give the results that are in place, if they are these very ones; else unpublished ones."""
+    """Give the published results if they are current. Else compute them, without publishing."""
     earlier = published_group(study.out_dir, study.entities)
     if earlier and is_whole(earlier, study.key, "all" if study.everything else "standard"):
         return earlier

@@ -7,7 +7,7 @@ from cord_fmri.files.stamps import require_content
 from cord_fmri.files.text import own_rows
 from cord_fmri.results.records import read_record
 
-NOTE = "note: "  # starts each line that is no verdict
+NOTE = "note: "  # starts every line but the verdict
 
 
 def headlines(path: Path, name: str, already_done: bool) -> list[str]:

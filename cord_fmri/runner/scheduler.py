@@ -61,7 +61,7 @@ def _planned(settings: Settings, root: Path, subject: str) -> tuple[Plan, str]:
 
 
 def _sized_job(plan: Plan, due: list[Analysis], cpus: int, allowed: int) -> Job:
-    """Size a subject's job, which may have so many CPUs, within the whole command's megabytes."""
+    """Size a subject's job for its share of `cpus`, and the command's `allowed` megabytes."""
     data, tasks = 1, 1
     for analysis in due:
         from cord_fmri.analysis.subject.kinds import kind_of

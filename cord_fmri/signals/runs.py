@@ -26,7 +26,7 @@ MIN_ROIS = 3  # CORD compares two regions through a third
 
 @dataclass(frozen=True)
 class Run:
-    """One run's series, from raw to whitened, a row a volume. A skipped run has only the raw.
+    """One run's series, from raw to whitened, one row per volume. A skipped run has only `raw`.
 
     Attributes
     ----------
@@ -115,7 +115,7 @@ class Run:
         return {"Regressors": self.regressors, **(whitening if whitened else {})}
 
     def halves(self, cleaning: Cleaning) -> list["Run"]:
-        """Clean each half apart, or the second would help to fit the first."""
+        """Split the run, and clean each half separately, so that neither affects the other."""
         if self.denoised is not self._as_denoised:
             return [replace(self, skipped="the step that changed its series would miss them")] * 2
         times = np.flatnonzero(self.nuisance.part(slice(None)).kept)

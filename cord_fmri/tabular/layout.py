@@ -92,7 +92,8 @@ def split_table(
             for place in kept
         ]
         refuse_repeated_columns(names, path)
-    elif blanks and any(right == left + 1 for left, right in pairwise(kept)):  # else only spacers
+    # If no two filled columns are adjacent, the empty ones are mere spacers.
+    elif blanks and any(right == left + 1 for left, right in pairwise(kept)):
         is_indented = layout.separator == "\t" and _ROISTATS_ROW.fullmatch("\t".join(rows[0]))
         kept = list(range(bool(is_indented), width))
     return dict(zip(names or numbered(len(kept)), (columns[place] for place in kept), strict=True))

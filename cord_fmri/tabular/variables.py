@@ -109,7 +109,7 @@ def find_variables(
 def read_square(path: Path, header: bool | None = None) -> Variables:
     """Read a matrix of variables x variables, whose first column may name its rows."""
     frame = read_any_table(path, header, gaps=False)
-    frame = frame.drop(columns=frame.attrs.get("blank", []))  # since their rows were skipped
+    frame = frame.drop(columns=frame.attrs.get("blank", []))  # as their empty rows were
     rows, columns = frame.shape
     if columns - rows not in (0, 1) or not rows:
         raise InputError(

@@ -18,6 +18,7 @@ from running.launching import ROOT
 from studies import AFFINE, SPACE, confounds_table, network_series, tables, write_tsv
 
 from cord_fmri import InputError, analyse, load_results, tasks
+from cord_fmri.pipeline import stored
 from cord_fmri.runner.jobs import CONTEXT
 
 
@@ -214,6 +215,9 @@ def test_a_subjects_arrays_are_freed_without_the_garbage_collector():
         before = sessions_alive()
         analyse(people(1)[0], tr=2)
         assert sessions_alive() == before
+        with pytest.raises(InputError):
+            analyse([people(1)[0][0], "no series"], tr=2)
+        assert not stored._holding
     finally:
         gc.enable()
 

@@ -179,7 +179,7 @@ def _add_pooled(
 def _profiles(pearson: Floats, latest: deque[tuple[Floats, Floats]]) -> Floats:
     """Work out a matrix's profiles, which take most of a fit's time, unless `latest` has them.
 
-    The parts of a lone run that was cleaned elsewhere are its halves, in single precision.
+    If a lone run was cleaned elsewhere, its parts' matrices equal its halves', but for rounding.
     """
     present = submatrix(pearson, usable(pearson))
     for matrix, found in latest:

@@ -61,7 +61,7 @@ def choose_sample(
         ]
         visits, slots = visit_order(scans), [~pd.Series(joined, scans.index)]
     else:
-        passes = (fails == "") | all(fails != "")  # if all fail, a visit is still chosen, to say why
+        passes = (fails == "") | all(fails != "")  # if all fail, choose a visit to say why
         anybody = passes.groupby(level=ID).transform("any")
         eligible = session[passes if SESSION in columns else anybody]
         firsts = eligible.groupby(level=ID).first().value_counts().drop("", errors="ignore")

@@ -148,7 +148,7 @@ class _Sample:
             writer.array("half_labels", np.array([labels for labels, _ in splits], np.int32))
 
     def entry(self) -> dict[str, Any]:
-        """What the record says of it."""
+        """This session's entry in the subject's record."""
         found, (before, after) = self.data.found, mean_autocorrelation(self.session)
         return record.described_session(self.session) | {
             "Methods": list(found),

@@ -53,7 +53,7 @@ def agreements(rows: Ranks, columns: Ranks, lower_only: bool) -> Integers:
 
 @allocating_kernel
 def _sort(ranks: Ranks) -> tuple[Ranks, Ranks]:
-    """Each variable's ranks in rising order, and their samples. A rank tells its place."""
+    """Each variable's ranks in rising order, and their samples, by a counting sort."""
     rising, orders = np.empty_like(ranks), np.empty_like(ranks)
     for a in range(len(ranks)):
         ties_met = np.zeros_like(ranks[a])

@@ -167,7 +167,7 @@ def _add_four_words(
 
 @helper
 def _ones(own: Words, group: Words, k: int) -> Lanes:
-    """Where an odd number of the words up to k differ. An unsigned index is not checked."""
+    """Where an odd number of the words up to k differ. An unsigned index spares a sign test."""
     return load(group, k * _GROUP, _GROUP) ^ own[np.uint64(k * _GROUP)]
 
 

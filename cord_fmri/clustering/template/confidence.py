@@ -21,7 +21,7 @@ WEIGHTS = {
     "log_scatter": (0.75, -0.99, -0.13, -0.36),
     "log_samples": (0.16, 0.18, 0.3, 0.13),
 }
-# In scatters: the noise assumed without the halves, and the most that a margin counts for.
+# In units of the scatter: the noise that is assumed without the halves, and the cap on a margin.
 USUAL_NOISE, LARGEST_MARGIN = 1.3, 12.0
 # The weights were fitted within these.
 NOISE_RANGE, SCATTER_RANGE, SAMPLES_RANGE = (0.4, 2.5), (0.01, 0.12), (20, 1_000)
