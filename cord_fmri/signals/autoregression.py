@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from cord_fmri.clustering.arrays import Floats, Integers
 
 MAX_ORDER = 20
-ROWS_PER_COEFFICIENT = 10
+ROWS_PER_COEFFICIENT = 10  # with fewer, BIC picks order 10 for some 30 rows of order 1
 # No scanner's noise is 30 dB below the signal: a spectrum that falls so far was filtered.
 STOP_BAND = 1e-3
 # For filtered series the fit pretends that this much white noise is present, so that it evens

@@ -20,6 +20,7 @@ REPORTED_LAGS = 10
 SURROGATES = 96
 _TRIAL = 40  # the surrogates that are drawn while their spectrum is being adjusted
 _MOST_VALUES = 2**22
+# With one round for the cutoff, XCP-D's series at a TR of 0.8 s get a size 16% too small.
 _CUTOFF_ROUNDS, _MOST_ROUNDS = 4, 7
 _MATCHED = 0.02  # the mean relative error of the power, at which matching stops
 _BANDS = 48  # of frequencies, in which the surrogates' power is matched to the series'

@@ -25,7 +25,6 @@ SLOW_WIDTH = 2.5
 # How many standard errors show that slow signal is more strongly correlated than fast signal.
 # Without this test, plain autoregressive series with weak networks lose 30% of their samples.
 CLEARLY_SLOWER = 3.0
-MIN_ROWS_TO_SMOOTH = 40
 
 
 def smooth(series: Floats, depth: Integers, width: float) -> Floats:
@@ -44,7 +43,7 @@ def smoothing_width(before: Floats, after: Floats, times: Integers, depth: Integ
     The correlations of each half of the run are measured along the pattern of the other half, so
     that sampling error does not count as signal.
     """
-    if len(times) < MIN_ROWS_TO_SMOOTH or before.shape[1] < 3:
+    if before.shape[1] < 3:
         return 0.0
     halves = np.array_split(smooth(after, depth, SLOW_WIDTH), 2)
     patterns = [_pattern(half) for half in reversed(halves)]
