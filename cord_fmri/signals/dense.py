@@ -35,6 +35,7 @@ Singles = NDArray[np.float32]
 PATCH_MM = 24  # cubes of this side cut the cortex into about as many patches as an atlas has
 _FEWEST_SECONDS = 20  # about ten rows, once fast volumes are averaged
 _VERTICES_AT_ONCE = 256  # so that a block stays in the processor's cache
+_VOLUMES_AT_ONCE = 16  # a line of that cache; storing them singly takes as long as inflating them
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,13 @@ def _copying(run: Stream, places: Integers, values: Singles) -> Iterator[NDArray
     """Pass on each piece of a run, after copying its part of the cortex into `values`."""
     vertices = np.flatnonzero(places >= 0)
     vertices = vertices[np.argsort(places[vertices])]
-    wanted, start = places[vertices], 0
+    wanted, start, batch = places[vertices], 0, []
     for volume, piece in enumerate(run.pieces()):
         if isinstance(run.grid, Grid):
-            values[vertices, volume] = run.scale(piece.take(wanted))
+            batch.append(run.scale(piece.take(wanted)))
+            if len(batch) == _VOLUMES_AT_ONCE or volume + 1 == run.volumes:
+                values[vertices, start : volume + 1] = np.array(batch, np.float32).T
+                start, batch = volume + 1, []
         else:
             found = slice(*np.searchsorted(wanted, [start, start + len(piece)]))
             values[vertices[found]] = run.scale(piece[wanted[found] - start])
