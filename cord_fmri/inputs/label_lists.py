@@ -120,7 +120,7 @@ def _by_position(lines: list[str], path: Path, highest: int) -> LabelNames:
     unordered = len(set(endings)) == len(names) and endings != [*range(1, len(names) + 1)]
     if 2 * numbered >= len(names) or unordered:
         raise _unknown_layout(lines, path)
-    if _BACKGROUND.fullmatch(names[0]) or names[0].lower() in ("name", "label", "region"):
+    if _BACKGROUND.fullmatch(names[0]) or re.fullmatch("(?i)(name|label|region|roi)s?", names[0]):
         del names[0]
     if len(names) != highest:
         raise InputError(

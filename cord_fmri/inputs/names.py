@@ -178,6 +178,23 @@ def column_name(heading: str) -> str:
     return re.sub(r"[\s-]+", "_", heading.lower())
 
 
+def bare(heading: str) -> str:
+    """A heading's letters and digits alone, in lower case."""
+    return re.sub(r"[\W_]", "", heading.lower())
+
+
+def session_heading(headings: Iterable[str]) -> str | None:
+    """Find the heading of a table's sessions: `session_id`, or else one such as `Visit`."""
+    pattern = r"(session|ses|visit|timepoint|time|wave|event)(id|label|name)?"
+    found = (name for name in headings if re.fullmatch(pattern, bare(name)))
+    return min(found, key=lambda name: not bare(name).startswith("ses"), default=None)
+
+
+def session_key(label: str) -> str:
+    """Spell a session's label so that ses-01, 1 and 1.0 are equal."""
+    return "".join(map(str, label_key(re.sub(r"(?i)^ses[-_]", "", label))))
+
+
 def clashes(
     items: Iterable[_Item], key: Callable[[_Item], object]
 ) -> Iterator[tuple[_Item, _Item]]:

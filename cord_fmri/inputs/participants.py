@@ -15,8 +15,8 @@ import pandas as pd
 from cord_fmri.errors import InputError, counted, listing
 from cord_fmri.files.numerals import MISSING_CELLS
 from cord_fmri.files.text import read_lines, unescaped
-from cord_fmri.inputs.names import column_name, label_key
-from cord_fmri.tabular.layout import find_layout, known_layout, split_table
+from cord_fmri.inputs.names import bare, column_name, label_key, session_heading, session_key
+from cord_fmri.tabular.layout import HeaderTest, find_layout, known_layout, split_table
 
 _log = logging.getLogger(__name__)
 
@@ -26,7 +26,6 @@ _ID_HEADING = re.compile(
     r"(src|bids|study)?((participant|subject|subj|sub|patient|person|record)"
     r"(id|key|code|label|number|no)?|(e|p|pt)?id)"
 )
-_SESSION_HEADING = re.compile(r"(session|ses|visit|timepoint|time|wave|event)(id|label|name)?")
 _DASHES = {"-", "\u2013"}
 _MISSING = {*map(str.casefold, MISSING_CELLS), *_DASHES, ".", "?", "n.a.", "missing", "#null!"}
 _POSITIVE_GRADE = re.compile(r"\++|\+/?-|\u00b1")
@@ -37,7 +36,7 @@ def read_participants(path: Path, subjects: Sequence[str]) -> pd.DataFrame:
 
     The session is "" unless the file has several rows for somebody.
     """
-    table = _read_cells(path)
+    table = _read_cells(path, _is_header)
     heading, owners = _id_column(table, subjects, path)
     if absent := [f"sub-{label}" for label in sorted(set(subjects) - set(owners.dropna()))]:
         message = f"{path} has no {ID} for {counted(len(absent), 'subject')}: {listing(absent)}."
@@ -53,19 +52,15 @@ def read_participants(path: Path, subjects: Sequence[str]) -> pd.DataFrame:
 
 def read_sessions(path: Path, subject: str) -> pd.DataFrame:
     """Read one subject's sessions.tsv, in the form that `read_participants` gives."""
-    table = _read_cells(path).drop_duplicates().drop(columns=ID, errors="ignore")
+    table = _read_cells(path, lambda cells: len(cells) > 1 and bool(session_heading(cells)))
+    table = table.drop_duplicates().drop(columns=ID, errors="ignore")
     return _by_visit(table.set_axis([f"sub-{subject}"] * len(table)), path, True)
 
 
-def session_key(label: str) -> str:
-    """Spell a session's label so that ses-01, 1 and 1.0 are equal."""
-    return "".join(map(str, label_key(re.sub(r"(?i)^ses[-_]", "", label))))
-
-
-def _read_cells(path: Path) -> pd.DataFrame:
+def _read_cells(path: Path, is_header: HeaderTest) -> pd.DataFrame:
     """Read cells, None where missing. Columns whose headings differ only in spelling are one."""
     lines = read_lines(path)
-    layout = known_layout(lines, _is_header, path) or find_layout(lines, True, path)
+    layout = known_layout(lines, is_header, path) or find_layout(lines, True, path)
     headings = layout.names or []
     places = replace(layout, names=list(map(str, range(len(headings)))))
     columns: dict[str, list[str | None]] = {}
@@ -80,7 +75,7 @@ def _read_cells(path: Path) -> pd.DataFrame:
 
 def _is_header(cells: list[str]) -> bool:
     """Tell the header from a title, which has few cells, and from rows that say "patient"."""
-    names = [name for name in map(_bare, cells) if name and name != "patient"]
+    names = [name for name in map(bare, cells) if name and name != "patient"]
     return len(names) > 1 and any(map(_ID_HEADING.fullmatch, names))
 
 
@@ -97,10 +92,10 @@ def _merged(first: str | None, second: str | None) -> str | None:
 
 def _id_column(table: pd.DataFrame, subjects: Sequence[str], path: Path) -> tuple[str, pd.Series]:
     """Find the heading under which most subjects are found, and each row's subject."""
-    headings = [name for name in table.columns if _bare(name) == _bare(ID)] or [
+    headings = [name for name in table.columns if bare(name) == bare(ID)] or [
         name
         for name in table.columns
-        if _ID_HEADING.fullmatch(_bare(name))
+        if _ID_HEADING.fullmatch(bare(name))
         or any(cell.startswith("sub-") for cell in table[name].dropna())
     ]
     found = {name: _owners(table[name], subjects) for name in headings}
@@ -124,10 +119,8 @@ def _owners(ids: pd.Series, subjects: Sequence[str]) -> pd.Series:
 
 
 def _by_visit(table: pd.DataFrame, path: Path, has_visits: bool) -> pd.DataFrame:
-    headings = [name for name in table.columns if _SESSION_HEADING.fullmatch(_bare(name))]
     sessions = [""] * len(table)
-    if has_visits and headings:
-        heading = min(headings, key=lambda name: not _bare(name).startswith("ses"))
+    if has_visits and (heading := session_heading(table.columns)):
         sessions = list(map(session_key, table[heading].fillna("")))
         table = table.drop(columns=heading)
     table.index = pd.MultiIndex.from_arrays([table.index, sessions], names=[ID, SESSION])
@@ -137,7 +130,3 @@ def _by_visit(table: pd.DataFrame, path: Path, has_visits: bool) -> pd.DataFrame
             "row for each person, or one for each of their sessions, named under session_id."
         )
     return table
-
-
-def _bare(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.lower())

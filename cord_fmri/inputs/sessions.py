@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.files.text import cell_text
-from cord_fmri.inputs.names import column_name, find_label, natural_order
+from cord_fmri.inputs.names import bare, find_label, natural_order, session_heading, session_key
 from cord_fmri.tabular.layout import read_cells
 
 # BIDS asks that anonymised dates be moved to this year or before.
 _LAST_ANONYMISED_YEAR = 1925
 _LONGEST_GAP_YEARS = 10
-_HEADINGS = {"acq_time", "session_id", "filename"}
 # Each tuple lists a study's stages in time order; a bar joins the spellings of one stage.
 _USUAL_NAMES = (
     ("baseline|base|bl|before|pre", "mid", "post|after", "followup|fu"),
@@ -127,21 +126,21 @@ def _session_starts(times: Sequence[AcqTime]) -> list[dict[str, datetime]]:
 
 
 def _read_times(path: Path, labels: Sequence[str]) -> Iterator[AcqTime]:
-    columns = read_cells(path, lambda cells: bool(_HEADINGS.intersection(map(column_name, cells))))
-    table = {column_name(name): list(map(cell_text, cells)) for name, cells in columns.items()}
-    times, sessions = table.get("acq_time", []), table.get("session_id", [])
+    columns = read_cells(path, lambda cells: "acqtime" in map(bare, cells))
+    table = {bare(name): list(map(cell_text, cells)) for name, cells in columns.items()}
+    times, sessions = table.get("acqtime", []), table.get(session_heading(table) or "", [])
     if path.name.endswith("_scans.tsv"):
         # A session's anatomical scan may have been borrowed from another day.
         files = zip(table.get("filename", []), times, strict=False)
         times = [time for name, time in files if (name or "").startswith("func")] or times
         sessions = [path.parent.name] * len(times)
     for session, time in zip(sessions, times, strict=False):
-        if session and time and (label := find_label(session.removeprefix("ses-"), labels)):
+        if session and time and (label := find_label(session_key(session), labels)):
             yield AcqTime(label, time, path)
 
 
 def _parse(text: str, day_first: bool) -> datetime | None:
-    """Parse a date. Text without a whole one, such as a time of day, gives None."""
+    """Parse a date, or a month as its first day. Less, such as a time of day, gives None."""
     from dateutil.parser import parse
 
     if not re.search("[1-9]", text):
@@ -151,8 +150,10 @@ def _parse(text: str, day_first: bool) -> datetime | None:
     year_first = text[:4].isdigit()
     time, with_other_default = (
         parse(text, default=default, ignoretz=True, dayfirst=day_first and not year_first)
-        for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+        for default in (datetime(2000, 1, 1), datetime(2004, 3, 1))
     )
+    if time.month == with_other_default.month and time.year != with_other_default.year:
+        raise ValueError(text)  # Jun-20 may be a day or a year
     if time != with_other_default:
         return None
     leading = re.match(r"([0-9]{1,2})[-./][0-9]", text)

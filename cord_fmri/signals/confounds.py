@@ -13,7 +13,7 @@ import pandas as pd
 from cord_fmri.clustering.arrays import Flags, Floats
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.files.json_files import read_json
-from cord_fmri.inputs.names import column_name
+from cord_fmri.inputs.names import bare, column_name
 from cord_fmri.inputs.settings import STRATEGIES
 from cord_fmri.signals.checks import displacements
 from cord_fmri.signals.motion import MOTION_COLUMNS, motion_headings, settled_motion
@@ -108,7 +108,7 @@ class Confounds:
             ) from None
 
     def unsteady(self) -> Flags:
-        names = [name for name in self.names if name.startswith("non_steady_state")]
+        names = [name for name in self.names if bare(name).startswith("nonsteadystate")]
         self._convert(names)
         flags = [self._numbers[name] > 0 for name in names]
         return np.asarray(np.any([np.zeros(self.rows, dtype=bool), *flags], axis=0))

@@ -44,18 +44,27 @@ def read_cells(path: Path, is_header: HeaderTest | None = None) -> Columns:
 
 
 def known_layout(lines: Sequence[str], is_header: HeaderTest, path: Path) -> Layout | None:
-    """Find the first line whose cells pass `is_header`, and the mark that separates them."""
-    for place, line in enumerate(lines[:_SAMPLE_ROWS]):
+    """Find the line whose cells pass `is_header`, and the mark that separates them."""
+    top = next((place for place, line in enumerate(lines) if not NO_ROW.match(line)), 0)
+    start, title = max(top - _SAMPLE_ROWS, 0), None
+    for place, line in enumerate(lines[start : top + _SAMPLE_ROWS], start):
         for mark in [mark for mark in "\t;,|" if mark in line] or "\t ":
             names = [cell.strip('" ') for cell in line.lstrip("# ").split(mark.strip(" ") or None)]
             if not (any(names) and is_header(names)):
                 continue
             ((_, names),) = records([line.lstrip("# ")], mark, path)
-            # A title may hold the same words, but is not as wide as the row below it.
+            layout = Layout(mark, _names(names), place + 1)
+            # A title may hold the same words. But it is not as wide as the row below it, or it is
+            # a comment or has fewer cells, and that row is a header too.
             below = next(records(lines, mark, path, place + 1), (0, names))[1]
-            if mark != " " or len(below) == len(names):
-                return Layout(mark, _names(names), place + 1)
-    return None
+            is_lesser = NO_ROW.match(line) or any(below[_extent(names) :])
+            if len(below) == len(names) and not (is_lesser and is_header(below)):
+                return layout
+            if mark != " " and not title:
+                title = layout
+        if title and title.start <= place and not NO_ROW.match(line):
+            break  # no header follows, so it was the header of uneven rows
+    return title
 
 
 def split_table(
@@ -78,7 +87,7 @@ def split_table(
             cells = counted(max(_extent(row), min(len(row), width)), "cell")
             raise InputError(
                 f"{path}, line {line}, has {cells} where the table has {width} columns. Give each "
-                "row a cell for every column, n/a if need be, and remove any note below the table."
+                "row a cell for every column, n/a if need be, and remove any title or note."
             )
     columns = [*zip(*rows, strict=False)][:width] or [()] * width
     kept = [
@@ -183,6 +192,8 @@ def _count_titles(rows: list[list[str]], separator: str) -> int:
         filled = [cell for cell in row if cell]
         if is_number(filled[0]) or filled[0] in MISSING_CELLS:
             return top
+        if 2 * _extent(row) <= width and not any(map(_FRACTION.fullmatch, row)):
+            continue
         narrow = _extent(row) < width and len(filled) <= 2
         if narrow and len(filled) == 2 and not _is_header_below(rows[top + 1 :], width):
             return top

@@ -122,7 +122,7 @@ def read_square(path: Path, header: bool | None = None) -> Variables:
     if columns > rows and frame.dtypes.iloc[0].kind != "f":
         row_names = [str(name) for name in frame.iloc[:, 0]]
         if named and row_names != names:
-            raise InputError(f"{path} names its rows and columns differently. Give them one order.")
+            raise InputError(f"{path} names its rows and columns differently. Make them the same.")
         names, named = row_names, True
     return Variables(path, names, values, named, {})
 

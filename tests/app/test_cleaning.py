@@ -53,7 +53,8 @@ def test_cleaned_series_equal_least_squares_with_censoring_at_both_ends(study, s
     bold = study.add_run(STEM)
     moved, unsteady = np.isin(np.arange(150), [2, 40, 41, 90, 148, 149]), np.arange(150) < 2
     columns = {"framewise_displacement": np.r_[np.nan, 0.1 + moved[1:]]}
-    columns |= {f"non_steady_state_outlier0{i}": 1 * (np.arange(150) == i) for i in range(2)}
+    for volume, name in enumerate(["non_steady_state_outlier00", "NonSteadyStateOutlier01"]):
+        columns[name] = 1 * (np.arange(150) == volume)
     table = edit_confounds(study, lambda table: table.assign(**columns))
     assert study.run("--denoise", strategy) == 0
     raw = extract_timeseries(bold, study.atlas).to_numpy()

@@ -43,6 +43,8 @@ def shown(study, capsys, *options):
         (CLEAN.replace(",1,", ",1.0,").replace("\n", ",n/a\n").replace("n/a", "run", 1), "utf-8"),
         (CLEAN.replace("é", "e\u0301"), "utf-8"),
         (CLEAN.replace("NA,", "subject,session,tr,path\nNA,"), "utf-8"),
+        (CLEAN.replace("path", "path,").replace("NA,", "subject,session,tr,path\nNA,"), "utf-8"),
+        ("# a note\n" * 25 + CLEAN, "utf-8"),
     ],
 )
 def test_a_list_reads_alike_however_it_was_saved(study, capsys, content, encoding):

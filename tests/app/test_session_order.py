@@ -111,6 +111,7 @@ def test_times_order_the_sessions_of_one_real_day(study, capsys):
     ("times", "cause"),
     [
         (["01/02/2024", "02/01/2024"], "day-first or month-first"),
+        (["Jun-20", "Mar-21"], "cannot all be read as dates"),
         (["44259", "44160"], "cannot all be read as dates"),
         (["2024-01-02", "2024-13-45"], "cannot all be read as dates"),
         (["2021-03-04T15:30", "2021-03-04T09:10"], "their times contradict their names"),
@@ -158,6 +159,27 @@ def test_session_ids_that_a_spreadsheet_made_numbers(study, capsys):
     text = "session_id;acq_time\r\n1;2024-05-01\r\n2;2024-01-01\r\n"
     (study.data / "sub-01" / "sub-01_sessions.tsv").write_text(text)
     assert order(study, capsys) == ["02", "01"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        *(("ses-", spelling) for spelling in ("Ses-", "SES-", "ses_")),
+        *(("session_id", spelling) for spelling in ("session", "SessionID", "Visit")),
+        *(("acq_time", spelling) for spelling in ("AcqTime", "acq.time")),
+        ("session_id", "Filename\tvisits.xlsx\nsession_id"),
+        ("session_id", "# session_id, acq_time, score\nsession_id"),
+        ("session_id", "\n" * 25 + "session_id"),
+        ("session_id", "# acq_time: local time\nsession_id"),
+        ("-14", ""),
+        ("2020-0(.)-14", r"0\1/2020"),
+    ],
+)
+def test_dates_count_however_their_table_is_typed(study, capsys, typed, meant):
+    add_sessions(study, "12")
+    text = "session_id\tacq_time\tscore\nses-1\t2020-06-14\t5\nses-2\t2020-03-14\t6\n"
+    (study.data / "sub-01" / "sub-01_sessions.tsv").write_text(re.sub(typed, meant, text))
+    assert order(study, capsys) == ["2", "1"]
 
 
 def test_a_subject_may_lack_a_named_retest_but_not_the_session_to_cluster(study, capsys):

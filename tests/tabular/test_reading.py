@@ -73,6 +73,14 @@ def test_a_table_without_names_keeps_its_first_row(read, text):
     assert not frame.attrs["header"]
 
 
+@pytest.mark.parametrize("separator", " ,\t")
+@pytest.mark.parametrize("title", ["Resting state", "Subject 01", "Study 12, wave 2", "TR:\t2"])
+def test_a_short_title_over_a_wide_table_is_no_header(read, title, separator):
+    values = np.arange(30).reshape(3, 10) + 0.5
+    text = pd.DataFrame(values).to_csv(sep=separator, header=False, index=False)
+    np.testing.assert_array_equal(read(f"{title}\n{text}"), values)
+
+
 @pytest.mark.parametrize("names", ["0,1,2", "1,2,3", "2001,2002,2101", "time,4,2"])
 def test_region_numbers_are_a_header(read, names):
     assert list(read(f"{names}\n{BODY}")) == names.split(",")

@@ -18,7 +18,8 @@ from cord_fmri.analysis.model.variables import (
 )
 from cord_fmri.errors import InputError, listing, suggestion
 from cord_fmri.files.numerals import is_number
-from cord_fmri.inputs.participants import ID, SESSION, session_key
+from cord_fmri.inputs.names import session_key
+from cord_fmri.inputs.participants import ID, SESSION
 
 _ORDER = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _MEMBERSHIP = {ast.Eq: True, ast.In: True, ast.NotEq: False, ast.NotIn: False}

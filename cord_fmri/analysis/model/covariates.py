@@ -14,8 +14,8 @@ from cord_fmri.analysis.model.variables import SITE_WORDS, level_key, names_one_
 from cord_fmri.errors import InputError, listing
 from cord_fmri.files.stamps import digest
 from cord_fmri.inputs.dataset import participants_table, with_raw_dataset
-from cord_fmri.inputs.names import column_name
-from cord_fmri.inputs.participants import ID, read_participants, read_sessions, session_key
+from cord_fmri.inputs.names import column_name, session_key
+from cord_fmri.inputs.participants import ID, read_participants, read_sessions
 from cord_fmri.inputs.settings import Settings
 from cord_fmri.results.group import GroupResults
 from cord_fmri.results.group_publishing import retire_contrast
