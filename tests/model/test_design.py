@@ -235,6 +235,9 @@ def test_motion_and_amount_are_added_where_known_and_not_yet_implied(design_of):
     assert added(clean(), mean_fd=0.2, minutes_kept=8 + 0.03 * PATIENT) == []
     assert added(clean(), mean_fd=motion, minutes_kept=by_site) == ["mean_fd"]
     assert added(clean(), "diagnosis", minutes_kept=by_site) == ["1/minutes_kept"]
+    one_volume_less = by_site - (np.arange(24) == 3) / 30
+    assert added(clean(), minutes_kept=one_volume_less) == []
+    assert added(clean(), minutes_kept=by_site - (np.arange(24) < 4)) == ["1/minutes_kept"]
     assert added(clean().assign(func_mean_fd=motion)) == ["func_mean_fd"]
     assert added(clean().assign(motion=motion**2), mean_fd=motion) == ["mean_fd"]
     assert added(clean().assign(emotion=motion, mean=motion)) == []

@@ -89,6 +89,15 @@ def test_two_groups_get_welchs_t_cohens_d_and_their_means():
         np.testing.assert_allclose(found[["ci_low", "ci_high"]].T, interval)
 
 
+def test_means_keep_their_intervals_beside_somebody_who_is_fitted_exactly():
+    alone, people = np.eye(20)[0], np.arange(20)
+    model = Model(np.column_stack([np.ones(20), people % 2, alone - alone.mean()]), people, people)
+    values = np.random.default_rng(0).normal(size=(20, 4000))
+    for means in estimate_means(model, np.array([[1.0, 0, 0], [1, 1, 0]]), values):
+        covered = (means["ci_low"] < 0) & (means["ci_high"] > 0)
+        assert covered.mean() == pytest.approx(0.95, abs=0.012)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("columns", [[1], [1, 2, 3]])
 def test_each_resample_is_the_test_of_data_with_flipped_residuals(kind, columns):

@@ -24,6 +24,7 @@ from cord_fmri.analysis.model.nuisance import (
     Nuisance,
     amount_of_data,
     head_motion,
+    is_implied,
     motion_columns,
     over_sessions,
     sites,
@@ -132,6 +133,10 @@ def build_design(
     groups = values[tested[0]] if alone and is_factor(values[tested[0]]) else None
     for nuisance in (motion, amount):
         rivals.refuse_nuisance(nuisance, groups)
+    of_sites = [additions[name] for name in additions.keys() - {motion.words, amount.words}]
+    untested = np.hstack([formula.drop(columns=columns.columns), *of_sites])
+    if is_implied(amount, untested, model.centred):
+        del additions[amount.words]
     matrix = _with_added(formula, additions, columns.columns, model)
     model = replace(model, matrix=matrix.to_numpy(float))
     own_terms = {term_name(term): [key.column for key in coded(term, values)] for term in terms}

@@ -23,6 +23,7 @@ from cord_fmri.analysis.model.sandwich import (
     basis,
     tested_sandwich,
     wald,
+    with_residuals,
     without,
 )
 from cord_fmri.clustering.arrays import Flags, Floats, Integers
@@ -101,9 +102,10 @@ def estimate_means(model: Model, cells: Floats, values: Measurements) -> list[pd
         residuals = without(span, among.stacked(known))
         for place, own in enumerate(weights.T):
             if np.allclose(own @ among.matrix / lengths, cells[place] / lengths, atol=1e-6):
-                length = np.linalg.norm(own)
-                sandwich = Sandwich(span, among.stacked(own[:, None] / length))
-                se = length * np.sqrt(sandwich.covariance(residuals)[:, 0, 0])
+                # Somebody who is fitted exactly, as a site's only person is, shows no variance.
+                seen = with_residuals(span, among.stacked(own[:, None]))
+                sandwich = Sandwich(span, seen / np.maximum(np.linalg.norm(seen), NEGLIGIBLE))
+                se = np.linalg.norm(own) * np.sqrt(sandwich.covariance(residuals)[:, 0, 0])
                 margin = stdtrit(sandwich.df or np.nan, 0.975) * se
                 found[place, outcomes] = np.column_stack([own @ known, se, margin])
     return [

@@ -1,6 +1,6 @@
 """What every model allows for unasked: head motion, the amount of data, and unbalanced sites."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cord_fmri.analysis.model.sandwich import basis, without
 from cord_fmri.analysis.model.variables import (
     SITE_WORDS,
     is_mostly_numbers,
@@ -16,6 +17,7 @@ from cord_fmri.analysis.model.variables import (
     numbers,
     refuse_codes_for_missing,
 )
+from cord_fmri.clustering.arrays import Floats
 from cord_fmri.inputs.names import column_name
 
 MEAN_FD, MINUTES_KEPT = "mean_fd", "minutes_kept"  # our own figures for a session
@@ -109,6 +111,17 @@ def amount_of_data(scans: Sequence[pd.DataFrame], tested: Collection[str]) -> Nu
     }
     words = "the change in the amount of data" if minutes[1:] else "the amount of data"
     return Nuisance(words, minutes, _filled(columns, minutes[0].index))
+
+
+def is_implied(amount: Nuisance, known: Floats, centred: Callable[[Floats], Floats]) -> bool:
+    """Whether the scans count as equally long, once the `known` columns explain what they can.
+
+    Where each site has its own length, a column for the amount would otherwise fit, and so remove
+    from the test, just the few people who lost a volume.
+    """
+    logs = over_sessions([np.log(own.to_numpy(float)) for own in amount.sessions])
+    unexplained = without(basis(centred(known)), centred(logs[:, None]))
+    return bool(np.ptp(unexplained) <= np.log(_SAME_AMOUNT))
 
 
 def sites(covariates: pd.DataFrame, tested: Collection[str]) -> dict[str, pd.DataFrame]:

@@ -129,6 +129,13 @@ def leverage_correction(span: Floats) -> Floats:
     return np.asarray((axes * scale[:, None]) @ axes.mT)
 
 
+def with_residuals(span: Floats, weights: Floats) -> Floats:
+    """Keep the part of stacked weights that falls on rows which the design does not fit exactly."""
+    correction = leverage_correction(span)
+    adjusted = correction @ weights
+    return np.asarray(correction @ (adjusted - span @ (span.mT @ adjusted)))
+
+
 def basis(columns: Floats) -> Floats:
     """Orthonormal columns that span the given ones, whatever their units."""
     lengths = _lengths(columns)
