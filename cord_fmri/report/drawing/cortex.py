@@ -84,7 +84,9 @@ def values(
     drawn.append(Lines(marks.rectangles([bar]), INK, 0.4))
     drawn.append(Label(bar[0] - 14, -11, caption, INK, "right", "medium"))
     for x, value in zip(np.linspace(*bar[:2], 5), np.linspace(low, high, 5), strict=True):
-        drawn.append(Label(x, -34, f"{value:g}", align="center"))
+        is_passed = (value == low and np.any(shown < low), value == high and np.any(shown > high))
+        sign = "≤" if is_passed[0] else "≥" if is_passed[1] else ""
+        drawn.append(Label(x, -34, f"{sign}{value:g}", align="center"))
     return Drawing((0, 4 * VIEW[0], -46, VIEW[1]), drawn)
 
 

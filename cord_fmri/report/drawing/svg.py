@@ -157,9 +157,12 @@ def _image(raster: Raster) -> str:
     else:
         picture = Image.fromarray(palette[codes.astype(int)])
     picture.save(file := io.BytesIO(), "png", compress_level=1)
+    # Sharp pixels suit a matrix's cells, but in a picture that is shrunk they break thin lines.
+    is_shrunk = min(np.divide(values.shape, [bottom - top, right - left])) > 1.5
+    rendering = "auto" if is_shrunk else "crisp-edges; image-rendering: pixelated"
     return (
         f'<image x="{left:.2f}" y="{top:.2f}" width="{right - left:.2f}" '
         f'height="{bottom - top:.2f}" preserveAspectRatio="none" '
-        'style="image-rendering: crisp-edges; image-rendering: pixelated" '
+        f'style="image-rendering: {rendering}" '
         f'xlink:href="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"/>'
     )

@@ -53,7 +53,8 @@ def matrices(sessions: Sequence[SessionResults], method: str) -> Picture:
         matrix(values, order, limit, shortened(session.label), named=session is first)
         for session, values in zip(sessions, tables, strict=True)
     ]
-    caption = "Correlations between regions"
+    caption = "Correlations" if "sub" in first.entities else "The group's mean correlations"
+    caption += " between regions"
     caption += f", in the order of the networks of {first.label}" if method else ""
     caption += f". Darkest red is r = {limit:g}, darkest blue is -{limit:g}, and grey is missing."
     svg = as_svg(drawings, len(drawings), inches=1.45 + 2.15 * len(drawings), indent=1.45)

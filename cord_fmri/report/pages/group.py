@@ -74,6 +74,8 @@ def _people(group: GroupResults, at_hand: Sequence[Results], standing: Standing)
     text = f"The group was made{date} of these {people(len(group.subjects))}."
     for kind, count in standing.common.items():
         text += f" {'All' if count == len(group.subjects) else f'{count:,}'} have {kind.value}."
+    if unchecked := sum(own.first.quality.get("mean_fd") is None for own in at_hand):
+        text += f" Motion is not checked in the {unchecked:,} without an estimate for each volume."
     counts = [f"{count:,} with {kind.value}" for kind, count in standing.counts.items()]
     yield text + (f" Standing out: {'; '.join(counts)}." if counts else " Nobody stands out.")
     yield _people_table(group, at_hand, standing)
@@ -161,7 +163,8 @@ def _retest(group: GroupResults) -> Iterator[Block]:
         yield Picture(svg, "Own retest and strangers'", caption, "individuality")
     if not is_map(group) and scores[mean_scores.leading_score(scores)].notna().any():
         svg = chart_svg(plot_quality, group, height=2.5)
-        yield Picture(svg, "Retest and data quality", "A dot a person.", "quality")
+        caption = "A dot a person, by the quality of the scan, or the part, that was clustered."
+        yield Picture(svg, "Retest and data quality", caption, "quality")
     yield from _icc(group)
     if not is_map(group):
         yield from _method_tables(group, scores)
@@ -171,7 +174,8 @@ def _method_tables(group: GroupResults, scores: pd.DataFrame) -> Iterator[Block]
     for scope in mean_scores.scopes(scores):
         by_subject = mean_scores.subject_means(scores, scope)
         about = (
-            f"Means over {_averaged_over(by_subject)}. {terms.EXPLAINED} {terms.ERROR_RATIO} "
+            f"Means over {_averaged_over(by_subject)}. Agreement leaves out those in whom a method "
+            f"found no separate networks at first. {terms.EXPLAINED} {terms.ERROR_RATIO} "
             f"{terms.MATRICES}"
         )
         table = tables.score_table(rows_of(mean_scores.every_method_means(by_subject)), about)

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from cord_fmri.analysis.methods import CORD, by_preference
 from cord_fmri.errors import InputError
-from cord_fmri.report.choice import having, is_map, pick, pick_retest, refuse_map, unit
+from cord_fmri.report.choice import has_series, having, is_map, pick, pick_retest, refuse_map, unit
 from cord_fmri.report.drawing.axes import draw, plain
 from cord_fmri.report.drawing.carpet import carpet
 from cord_fmri.report.drawing.glass import MOST_PANELS
@@ -180,7 +180,11 @@ def plot_carpet(
     --------
     >>> ax = plot_carpet(results, 2)
     """
-    return draw(ax, carpet(results.session(session)), 8)
+    chosen = results.session(session)
+    moved = any(run.volumes["framewise_displacement"].count() for run in chosen.runs)
+    if chosen.runs and not (moved or has_series(chosen)):
+        raise InputError(f"{chosen.label} has neither regions' series nor head motion to plot.")
+    return draw(ax, carpet(chosen), 8)
 
 
 def plot_autocorrelation(results: Results, *, ax: Axes | None = None) -> Axes:

@@ -69,7 +69,9 @@ def _region_lines(results: Results, scores: pd.DataFrame, verdict: Verdict) -> l
         )
         worst = min(values, key=values.__getitem__)
         rows = scores[scores["retest"] == worst]
-        lines.append(_against_fixed(rows, method, f"the connections of {session_name(worst)}"))
+        target = f"the connections of {session_name(worst)}"
+        whose = f"Those of {part}" if (part := _clustered_part(results)) else "They"
+        lines.append(_against_fixed(rows, method, target, whose))
     elif not method and len(measured := scores.query("method == 'pearson' and retest_r.notna()")):
         value, retest = measured[["retest_r", "retest"]].iloc[0]
         lines[0] += f" The connections correlate at {number(value)} with {session_name(retest)}'s."
@@ -92,8 +94,15 @@ def _map_lines(results: Results, scores: pd.DataFrame, verdict: Verdict) -> list
             kept = f"Within that session, which flatters, {values[worst]:.0%} keeps its network"
         lines[0] += f" {kept}; strangers' maps share much of it too."
         row = scores.set_index("retest").loc[[worst]]
-        lines.append(_map_against_fixed(row, "The map accounts"))
+        which = f"The map of {part}" if (part := _clustered_part(results)) else "The map"
+        lines.append(_map_against_fixed(row, f"{which} accounts"))
     return lines
+
+
+def _clustered_part(results: Results) -> str | None:
+    """Name the part of a lone session whose networks were scored, in place of the whole's."""
+    is_part = results.record["Scope"] == "within-session"
+    return session_name(results.clustered.label) if is_part else None
 
 
 def group_opening(
@@ -162,6 +171,8 @@ def networks_finding(group: GroupResults) -> list[str]:
     if "ari_gap" not in rows or pd.isna(rows["ari_gap"]["value"]):
         return ["The networks could not be compared between people.", alone, explained]
     own, others = (number(rows[f"ari_{who}_person"]["value"]) for who in ("same", "different"))
+    if (count := rows["ari_gap"]["n_subjects"]) < len(group.subjects):
+        whose += f" ({count:,} people)"
     clearly = "clearly" if rows["ari_gap"]["ci_low"] > 0 else "not clearly"
     return [
         f"People's networks are {clearly} more like their own retest than a stranger's.",
@@ -178,12 +189,12 @@ def console_lines(group: GroupResults, contrasts: Sequence[ContrastResults]) -> 
     return [*group.record["Notes"], f"{group.name}: {opening.headline}", *details]
 
 
-def _against_fixed(scores: pd.DataFrame, method: str, target: str) -> str:
+def _against_fixed(scores: pd.DataFrame, method: str, target: str, whose: str = "They") -> str:
     """Say how much of `target` the method's and fixed networks explain, from one row per method."""
     rows, rival = scores.set_index("method"), mean_scores.fixed_rival(scores, method)
     if pd.isna(share := rows["explained"][method]):
         return ""
-    text = f"They account for {share:.0%} of the variation in {target}"
+    text = f"{whose} account for {share:.0%} of the variation in {target}"
     if rival is None or pd.isna(fixed := rows["explained"][rival]):
         return f"{text}."
     count = rows["n_clusters"][rival]
