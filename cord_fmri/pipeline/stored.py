@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 from uuid import uuid4
 
+from pydra.utils.hash import register_serializer
+
 from cord_fmri.files.atomic import atomic_path
 
 T = TypeVar("T")
@@ -34,9 +36,6 @@ class Stored:
     path: Path
     _held: list[object] = field(default_factory=list, repr=False, compare=False)
 
-    def __bytes_repr__(self, cache: object) -> Iterator[bytes]:
-        yield bytes(self.path)
-
     def load(self, kind: type[T]) -> T:
         """Read the value, inside a task.
 
@@ -58,6 +57,12 @@ class Stored:
         (value,) = self._held or [pickle.loads(self.path.read_bytes())]
         assert isinstance(value, kind)
         return value
+
+
+# Not a method: Pydra would then hash a task's function again in a worker, and find it changed.
+@register_serializer(Stored)
+def _hashed_by_path(reference: Stored, cache: object) -> Iterator[bytes]:
+    yield bytes(reference.path)
 
 
 def store(value: object, name: str = "value", folder: Path | None = None) -> Stored:

@@ -5,6 +5,7 @@ import os
 import re
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 
 import nibabel as nib
@@ -141,6 +142,17 @@ def test_a_lone_run_is_not_scored_by_halves_that_missed_a_step(study):
     study.add_subject(sessions="1")
     (analysis,) = tasks.find_analyses(study.data, "01", str(study.atlas))
     assert "the step that changed its series" in tasks.submit(Clipped(analysis=analysis)).out
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_a_users_pool_gives_the_commands_tables(study, start):
+    study.add_subject(sessions="1")
+    assert study.run() == 0
+    (analysis,) = tasks.find_analyses(study.data, "01", str(study.atlas))
+    with ProcessPoolExecutor(2, get_context(start)) as pool:
+        tasks.submit(tasks.Participant(analysis=analysis, out_dir=study.folder / "own"), pool=pool)
+    assert tables(study.folder / "own") == tables(study.out)
 
 
 @pytest.mark.thorough
