@@ -186,8 +186,9 @@ def bare(heading: str) -> str:
 def session_heading(headings: Iterable[str]) -> str | None:
     """Find the heading of a table's sessions: `session_id`, or else one such as `Visit`."""
     pattern = r"(session|ses|visit|timepoint|time|wave|event)(id|label|name)?"
-    found = (name for name in headings if re.fullmatch(pattern, bare(name)))
-    return min(found, key=lambda name: not bare(name).startswith("ses"), default=None)
+    found = {name: bare(name) for name in headings if re.fullmatch(pattern, bare(name))}
+    ranks = {name: (text == "sessionid", text.startswith("ses")) for name, text in found.items()}
+    return max(ranks, key=ranks.__getitem__, default=None)
 
 
 def session_key(label: str) -> str:

@@ -16,7 +16,7 @@ from cord_fmri.errors import InputError, counted, listing
 from cord_fmri.files.numerals import MISSING_CELLS
 from cord_fmri.files.text import read_lines, unescaped
 from cord_fmri.inputs.names import bare, column_name, label_key, session_heading, session_key
-from cord_fmri.tabular.layout import HeaderTest, find_layout, known_layout, split_table
+from cord_fmri.tabular.layout import find_layout, known_layout, split_table
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def read_participants(path: Path, subjects: Sequence[str]) -> pd.DataFrame:
 
     The session is "" unless the file has several rows for somebody.
     """
-    table = _read_cells(path, _is_header)
+    table = _read_cells(path)
     heading, owners = _id_column(table, subjects, path)
     if absent := [f"sub-{label}" for label in sorted(set(subjects) - set(owners.dropna()))]:
         message = f"{path} has no {ID} for {counted(len(absent), 'subject')}: {listing(absent)}."
@@ -52,15 +52,14 @@ def read_participants(path: Path, subjects: Sequence[str]) -> pd.DataFrame:
 
 def read_sessions(path: Path, subject: str) -> pd.DataFrame:
     """Read one subject's sessions.tsv, in the form that `read_participants` gives."""
-    table = _read_cells(path, lambda cells: len(cells) > 1 and bool(session_heading(cells)))
-    table = table.drop_duplicates().drop(columns=ID, errors="ignore")
+    table = _read_cells(path).drop_duplicates().drop(columns=ID, errors="ignore")
     return _by_visit(table.set_axis([f"sub-{subject}"] * len(table)), path, True)
 
 
-def _read_cells(path: Path, is_header: HeaderTest) -> pd.DataFrame:
+def _read_cells(path: Path) -> pd.DataFrame:
     """Read cells, None where missing. Columns whose headings differ only in spelling are one."""
     lines = read_lines(path)
-    layout = known_layout(lines, is_header, path) or find_layout(lines, True, path)
+    layout = known_layout(lines, _is_header, path) or find_layout(lines, True, path)
     headings = layout.names or []
     places = replace(layout, names=list(map(str, range(len(headings)))))
     columns: dict[str, list[str | None]] = {}
@@ -76,7 +75,7 @@ def _read_cells(path: Path, is_header: HeaderTest) -> pd.DataFrame:
 def _is_header(cells: list[str]) -> bool:
     """Tell the header from a title, which has few cells, and from rows that say "patient"."""
     names = [name for name in map(bare, cells) if name and name != "patient"]
-    return len(names) > 1 and any(map(_ID_HEADING.fullmatch, names))
+    return len(names) > 1 and ("sessionid" in names or any(map(_ID_HEADING.fullmatch, names)))
 
 
 def _known(cells: list[str]) -> list[str | None]:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cord_fmri.errors import InputError, listing, suggestion
-from cord_fmri.files.text import cell_text
+from cord_fmri.files.text import cell_text, read_lines
 from cord_fmri.inputs.names import bare, find_label, natural_order, session_heading, session_key
-from cord_fmri.tabular.layout import read_cells
+from cord_fmri.tabular.layout import known_layout, split_table
 
 # BIDS asks that anonymised dates be moved to this year or before.
 _LAST_ANONYMISED_YEAR = 1925
@@ -119,15 +119,21 @@ def _session_starts(times: Sequence[AcqTime]) -> list[dict[str, datetime]]:
     for day_first in (False, True):
         with suppress(ValueError, OverflowError):
             parsed = [(_parse(time.text, day_first), time.session) for time in times]
-            dated = [(start, session) for start, session in parsed if start]
+            by_month = [(_parse(time.text, day_first, months=True), time.session) for time in times]
+            if by_month != parsed and any(start for start, _ in parsed):
+                continue  # a month alone cannot be placed among the days of that month
+            dated = [(start, session) for start, session in by_month if start]
             starts = {session: start for start, session in sorted(dated, reverse=True)}
             readings.append(_without_placeholder(starts))
     return readings
 
 
 def _read_times(path: Path, labels: Sequence[str]) -> Iterator[AcqTime]:
-    columns = read_cells(path, lambda cells: "acqtime" in map(bare, cells))
-    table = {bare(name): list(map(cell_text, cells)) for name, cells in columns.items()}
+    lines = read_lines(path)
+    layout = known_layout(lines, lambda cells: "acqtime" in map(bare, cells), path)
+    columns = split_table(lines, layout, path) if layout else {}
+    bids_last = sorted(columns, key=lambda name: name in ("session_id", "acq_time"))
+    table = {bare(name): list(map(cell_text, columns[name])) for name in bids_last}
     times, sessions = table.get("acqtime", []), table.get(session_heading(table) or "", [])
     if path.name.endswith("_scans.tsv"):
         # A session's anatomical scan may have been borrowed from another day.
@@ -139,8 +145,8 @@ def _read_times(path: Path, labels: Sequence[str]) -> Iterator[AcqTime]:
             yield AcqTime(label, time, path)
 
 
-def _parse(text: str, day_first: bool) -> datetime | None:
-    """Parse a date, or a month as its first day. Less, such as a time of day, gives None."""
+def _parse(text: str, day_first: bool, months: bool = False) -> datetime | None:
+    """Parse a date, or with `months` a month as its first day. Less, such as a time, gives None."""
     from dateutil.parser import parse
 
     if not re.search("[1-9]", text):
@@ -150,7 +156,7 @@ def _parse(text: str, day_first: bool) -> datetime | None:
     year_first = text[:4].isdigit()
     time, with_other_default = (
         parse(text, default=default, ignoretz=True, dayfirst=day_first and not year_first)
-        for default in (datetime(2000, 1, 1), datetime(2004, 3, 1))
+        for default in (datetime(2000, 1, 1), datetime(2004, 3, 1 if months else 3))
     )
     if time.month == with_other_default.month and time.year != with_other_default.year:
         raise ValueError(text)  # Jun-20 may be a day or a year

@@ -22,8 +22,7 @@ _SAMPLE_ROWS = 20
 NO_ROW = re.compile(r"\s*#( |#|$)|[\s,;|\"]*$|\"?sep=.[\"\s,;]*$")
 _FRACTION = re.compile(r"-?\d+\.\d+([eE][-+]?\d+)?")
 _WHOLE = re.compile(r"[0-9]{1,99}(\.0)?")
-# 3dROIstats -quiet writes a tab before each mean, six decimals, and a blank for an absent region.
-_ROISTATS_ROW = re.compile(r"(\t(-?\d+\.\d{6})?)+")
+_SIX_DECIMALS = re.compile(r"-?\d+\.\d{6}")
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,10 @@ class Layout:
     start: int  # the index of the line where the values begin
 
 
-def read_cells(path: Path, is_header: HeaderTest | None = None) -> Columns:
-    """Read each column's cells as they were typed. Without a header the columns are "1", "2", ...
-
-    `is_header` knows the header by its names. Without it, a header is text above numbers.
-    """
+def read_cells(path: Path) -> Columns:
+    """Read each column's cells as they were typed. Without a header they are "1", "2", ..."""
     lines = read_lines(path)
-    layout = is_header and known_layout(lines, is_header, path)
-    return split_table(lines, layout or find_layout(lines, bool(is_header) or None, path), path)
+    return split_table(lines, find_layout(lines, None, path), path)
 
 
 def known_layout(lines: Sequence[str], is_header: HeaderTest, path: Path) -> Layout | None:
@@ -54,17 +49,23 @@ def known_layout(lines: Sequence[str], is_header: HeaderTest, path: Path) -> Lay
                 continue
             ((_, names),) = records([line.lstrip("# ")], mark, path)
             layout = Layout(mark, _names(names), place + 1)
-            # A title may hold the same words. But it is not as wide as the row below it, or it is
-            # a comment or has fewer cells, and that row is a header too.
-            below = next(records(lines, mark, path, place + 1), (0, names))[1]
-            is_lesser = NO_ROW.match(line) or any(below[_extent(names) :])
-            if len(below) == len(names) and not (is_lesser and is_header(below)):
+            if not _is_title(lines, layout, is_header, path):
                 return layout
             if mark != " " and not title:
                 title = layout
         if title and title.start <= place and not NO_ROW.match(line):
             break  # no header follows, so it was the header of uneven rows
     return title
+
+
+def _is_title(lines: Sequence[str], layout: Layout, is_header: HeaderTest, path: Path) -> bool:
+    """Tell whether a line with a header's words misfits the next row, or comments on a header."""
+    names = layout.names or []
+    below = next(records(lines, layout.separator, path, layout.start), (0, names))[1]
+    if len(below) < len(names) or "".join(below[len(names) : len(names) + 1]).strip():
+        return True
+    has_values = any(cell[:1].isdigit() for cell in below)
+    return bool(NO_ROW.match(lines[layout.start - 1])) and is_header(below) and not has_values
 
 
 def split_table(
@@ -103,9 +104,15 @@ def split_table(
         refuse_repeated_columns(names, path)
     # If no two filled columns are adjacent, the empty ones are mere spacers.
     elif blanks and any(right == left + 1 for left, right in pairwise(kept)):
-        is_indented = layout.separator == "\t" and _ROISTATS_ROW.fullmatch("\t".join(rows[0]))
-        kept = list(range(bool(is_indented), width))
+        is_indented = layout.separator == "\t" and kept[0] > 0 and _is_from_3droistats(rows[0][1:])
+        kept = list(range(is_indented, width))
     return dict(zip(names or numbered(len(kept)), (columns[place] for place in kept), strict=True))
+
+
+def _is_from_3droistats(cells: list[str]) -> bool:
+    """With -quiet, it starts a row with a tab. Means have six decimals, and gaps one filler."""
+    fillers = {cell for cell in cells if not _SIX_DECIMALS.fullmatch(cell)}
+    return len(fillers) <= 1 and fillers != set(cells)
 
 
 def records(
@@ -192,7 +199,8 @@ def _count_titles(rows: list[list[str]], separator: str) -> int:
         filled = [cell for cell in row if cell]
         if is_number(filled[0]) or filled[0] in MISSING_CELLS:
             return top
-        if 2 * _extent(row) <= width and not any(map(_FRACTION.fullmatch, row)):
+        twice = 2 * _extent(row)  # an empty cell so soon would part the table from a legend
+        if twice <= width and all(rows[top + 1][:twice]) and not any(map(_FRACTION.fullmatch, row)):
             continue
         narrow = _extent(row) < width and len(filled) <= 2
         if narrow and len(filled) == 2 and not _is_header_below(rows[top + 1 :], width):

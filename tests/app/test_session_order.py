@@ -112,6 +112,7 @@ def test_times_order_the_sessions_of_one_real_day(study, capsys):
     [
         (["01/02/2024", "02/01/2024"], "day-first or month-first"),
         (["Jun-20", "Mar-21"], "cannot all be read as dates"),
+        (["2020-03-14", "2020-03"], "cannot all be read as dates"),
         (["44259", "44160"], "cannot all be read as dates"),
         (["2024-01-02", "2024-13-45"], "cannot all be read as dates"),
         (["2021-03-04T15:30", "2021-03-04T09:10"], "their times contradict their names"),
@@ -171,6 +172,9 @@ def test_session_ids_that_a_spreadsheet_made_numbers(study, capsys):
         ("session_id", "# session_id, acq_time, score\nsession_id"),
         ("session_id", "\n" * 25 + "session_id"),
         ("session_id", "# acq_time: local time\nsession_id"),
+        ("(?m)^(?=.)(session_id)?", lambda row: "session_name\tsession_id" if row[1] else "x\t"),
+        ("score", "SessionID"),
+        ("\t5", "\tvisit\t"),
         ("-14", ""),
         ("2020-0(.)-14", r"0\1/2020"),
     ],

@@ -75,6 +75,7 @@ def design_of(tmp_path):
         "Subject ID,Clinical,,\n" + clean().to_csv(index=False),
         "Subject ID, age and sex\n" + clean().to_csv(index=False),
         "Study ID\tABC123\n\n" + clean().to_csv(sep="\t", index=False),
+        clean().assign(**{"": "", " ": ["ID"] + [""] * 23}).to_csv(index=False),
         "Study X; enrolment,,,\n,,,\n" + clean().to_csv(index=False) + "n = 24,,,\n",
         pd.concat([clean(), clean()[:2], changed("age", 0, "89+")[:1].assign(participant_id="x")]),
     ],

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from cord_fmri import InputError
-from cord_fmri.files.text import cell_text
-from cord_fmri.tabular.layout import read_cells
+from cord_fmri.files.text import cell_text, read_lines
+from cord_fmri.tabular.layout import known_layout, read_cells, split_table
 from cord_fmri.tabular.reading import numbers
 
 TEXT = "id\tage\tiq\tgood_runs\tsite\n01\t21.5\t100\t1,2\tNA\n02\tn/a\t-3\tn/a\tZürich\n"
@@ -29,7 +29,10 @@ def saved(folder, text, encoding="utf-8"):
     ],
 )
 def test_a_spreadsheets_save_reads_alike(tmp_path, text, encoding, is_header):
-    columns = read_cells(path := saved(tmp_path, text, encoding), is_header)
+    columns = read_cells(path := saved(tmp_path, text, encoding))
+    if is_header:
+        lines = read_lines(path)
+        columns = split_table(lines, known_layout(lines, is_header, path), path)
     np.testing.assert_array_equal(
         numbers(columns, ["iq", "age"], path), [[100, 21.5], [-3, np.nan]]
     )

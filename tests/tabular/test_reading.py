@@ -240,12 +240,19 @@ def test_an_empty_column_without_a_header_shifts_no_other(read, caplog, separato
 
 
 @pytest.mark.parametrize("absent", [[], [0], [2]])
-def test_the_tab_that_starts_a_row_of_3droistats_is_no_column(read, absent):
-    """AFNI, src/3dROIstats.c, with -quiet and -numROI."""
+@pytest.mark.parametrize("fill", [" ", "0", "NaN"])
+def test_the_tab_that_starts_a_row_of_3droistats_is_no_column(read, absent, fill):
+    """AFNI, src/3dROIstats.c, with -quiet, -numROI and -zerofill."""
     values = np.arange(18).reshape(3, 6) - 2.5
-    values[:, absent] = np.nan
-    rows = ("".join("\t " if np.isnan(mean) else f"\t{mean:f}" for mean in row) for row in values)
-    np.testing.assert_array_equal(read("\n".join(rows)), values)
+    values[:, absent] = 0 if fill == "0" else np.nan
+    rows = ([fill if i in absent else f"{mean:f}" for i, mean in enumerate(row)] for row in values)
+    text = "".join("\t".join(["", *row]) + "\n" for row in rows)
+    np.testing.assert_array_equal(read(text), values)
+
+
+def test_a_legend_beside_a_narrow_table_leaves_it_its_header(read):
+    frame = read("x,y,,,\n3.5,2,,key,1\n1.5,4,,key,2\n1.5,6,,key,3\n")
+    assert frame.to_dict("list") == {"x": [3.5, 1.5, 1.5], "y": [2, 4, 6]}
 
 
 @pytest.mark.parametrize("text", [BODY.replace(",", ",,"), BODY.replace("\n", ",\n")])
