@@ -249,6 +249,27 @@ def test_motion_and_amount_are_added_where_known_and_not_yet_implied(design_of):
     assert added(table, "diagnosis + motion", "motion", mean_fd=motion) == ["motion"]
 
 
+def test_the_logarithm_of_the_amount_does_not_single_out_one_lost_volume():
+    people = [f"sub-{number}" for number in range(32)]
+    scans = scans_of(people, minutes_kept=np.repeat([5, 10], 16) - (np.arange(32) == 3) / 30)
+    groups = pd.DataFrame({"diagnosis": ["patient", "control"] * 16}, scans.index)
+    design = build_design(Hypothesis("diagnosis"), "diagnosis", groups, scans)
+    assert design.adjusted_for == {"the amount of data": ["1/minutes_kept"]}
+
+
+def test_a_change_in_the_amount_is_not_taken_for_a_change(design_of):
+    def design(before, after, model, contrast):
+        minutes = np.column_stack(np.broadcast_arrays(before, after)).ravel()
+        scans = scans_of(np.repeat(IDS, 2), ["pre", "post"] * 24, minutes_kept=minutes)
+        return design_of(clean(), model, contrast, scans, {"change": ("pre", "post")})
+
+    with pytest.raises(InputError, match="intercept cannot be told apart from 1/minutes_kept"):
+        design(np.repeat([5, 10, 10], 8), 10, "site", "intercept")
+    before = np.where(PATIENT ^ (np.arange(24) < 4), 4, 10)
+    doubled = design(before, 2 * before, "diagnosis", "diagnosis")
+    assert doubled.adjusted_for == {"the change in the amount of data": ["1/minutes_kept"]}
+
+
 @pytest.mark.parametrize("heading", ["mean_fd", "Mean_FD"])
 def test_a_column_named_like_our_motion_is_the_one_in_the_formula(design_of, heading):
     stated, ours = np.random.default_rng(1).uniform(0.1, 0.4, (2, 24)).round(3)

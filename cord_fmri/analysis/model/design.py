@@ -23,8 +23,8 @@ from cord_fmri.analysis.model.nuisance import (
     MINUTES_KEPT,
     Nuisance,
     amount_of_data,
+    beyond,
     head_motion,
-    is_implied,
     motion_columns,
     over_sessions,
     sites,
@@ -135,8 +135,7 @@ def build_design(
         rivals.refuse_nuisance(nuisance, groups)
     of_sites = [additions[name] for name in additions.keys() - {motion.words, amount.words}]
     untested = np.hstack([formula.drop(columns=columns.columns), *of_sites])
-    if is_implied(amount, untested, model.centred):
-        del additions[amount.words]
+    additions[amount.words] = beyond(untested, amount, model.centred)
     matrix = _with_added(formula, additions, columns.columns, model)
     model = replace(model, matrix=matrix.to_numpy(float))
     own_terms = {term_name(term): [key.column for key in coded(term, values)] for term in terms}

@@ -21,6 +21,7 @@ from cord_fmri.clustering.arrays import Floats
 from cord_fmri.inputs.names import column_name
 
 MEAN_FD, MINUTES_KEPT = "mean_fd", "minutes_kept"  # our own figures for a session
+_INVERSE_MINUTES = f"1/{MINUTES_KEPT}"
 _MOTION_WORDS = {"motion", "fd", "meanfd", "displacement"}
 _QUALIFIERS = {"func", "head", "mean", "avg", "average", "framewise", "mm", "power", "jenkinson"}
 _SAME_AMOUNT = 1.02  # the longest over the shortest, up to which scans count as equally long
@@ -102,7 +103,7 @@ def amount_of_data(scans: Sequence[pd.DataFrame], tested: Collection[str]) -> Nu
     span = pd.concat(minutes).max() / pd.concat(minutes).min()
     forms = {}
     if span > _SAME_AMOUNT and MINUTES_KEPT not in tested:
-        forms[f"1/{MINUTES_KEPT}"] = [1 / session for session in minutes]
+        forms[_INVERSE_MINUTES] = [1 / session for session in minutes]
         if span > _CURVED_AMOUNT and len(minutes[0]) >= _SCANS_FOR_CURVE:
             forms[f"log({MINUTES_KEPT})"] = [session.map(np.log) for session in minutes]
     columns = {
@@ -113,15 +114,21 @@ def amount_of_data(scans: Sequence[pd.DataFrame], tested: Collection[str]) -> Nu
     return Nuisance(words, minutes, _filled(columns, minutes[0].index))
 
 
-def is_implied(amount: Nuisance, known: Floats, centred: Callable[[Floats], Floats]) -> bool:
-    """Whether the scans count as equally long, once the `known` columns explain what they can.
+def beyond(known: Floats, amount: Nuisance, centred: Callable[[Floats], Floats]) -> pd.DataFrame:
+    """The amount's columns that still vary once `known` ones, and those before them, are fitted.
 
-    Where each site has its own length, a column for the amount would otherwise fit, and so remove
-    from the test, just the few people who lost a volume.
+    Where each site has its own length, a needless column would fit, and so remove from the test,
+    just the few people who lost a volume.
     """
-    logs = over_sessions([np.log(own.to_numpy(float)) for own in amount.sessions])
-    unexplained = without(basis(centred(known)), centred(logs[:, None]))
-    return bool(np.ptp(unexplained) <= np.log(_SAME_AMOUNT))
+    kept = amount.columns.iloc[:, :0]
+    for name, column in amount.columns.items():
+        fitted = basis(centred(np.hstack([known, kept])))
+        left = without(fitted, centred(column.to_numpy(float)[:, None]))[:, 0]
+        shares = left * np.max(amount.sessions, axis=0) if name == _INVERSE_MINUTES else left
+        # Zero is in the range, since a change that everybody shares confounds the mean change.
+        if not np.ptp([0, *shares]) <= np.log(_SAME_AMOUNT):
+            kept = kept.assign(**{str(name): column})
+    return kept
 
 
 def sites(covariates: pd.DataFrame, tested: Collection[str]) -> dict[str, pd.DataFrame]:
