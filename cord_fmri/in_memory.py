@@ -1,25 +1,21 @@
 """The whole analysis of one person, from arrays."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from cord_fmri.cli import values
-from cord_fmri.cli.arguments import parse, to_settings
-from cord_fmri.cli.options import build_parser
-from cord_fmri.errors import InputError, listing, suggestion
+from cord_fmri.cli.keywords import read_keywords
+from cord_fmri.errors import InputError, listing
 from cord_fmri.files.stamps import Stamp
 from cord_fmri.inputs.atlas_files import AtlasFiles, resolve_atlas
 from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.scans import Source
-from cord_fmri.inputs.settings import Cleaning, Fitting, Settings
+from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.pipeline.participant import Participant
 from cord_fmri.pipeline.stored import held, releasing
 from cord_fmri.pipeline.submit import one_workflow, run_in_memory
@@ -53,8 +49,8 @@ def analyse(
         The repetition time, in seconds.
     atlas : str or path, optional
         The atlas that the series were extracted with, as for `--atlas`. It gives the regions'
-        names, places and networks. Without it there are no brain pictures, and template networks
-        only with `template`.
+        names, places and networks. Without it there are no brain pictures, and a `template` needs
+        columns that bear its regions' names, of which a mere number such as ROI001 is none.
     atlas_table : path, optional
         A label image's table, if it does not lie beside the image.
     confounds : list, optional
@@ -89,7 +85,7 @@ def analyse(
     if atlas_table and atlas is None:
         raise InputError("atlas_table describes a label image. Give that image as atlas.")
     with one_workflow, releasing(), threadpool_limits(1):  # so that sums round as the command's
-        settings = _settings(options, tr=str(tr), atlas=atlas, atlas_table=atlas_table)
+        settings = read_keywords(options, tr=str(tr), atlas=atlas, atlas_table=atlas_table)
         _check_confounds(tables, settings.cleaning)
         files = AtlasFiles("regions", "names") if atlas is None else resolve_atlas(settings.regions)
         scans = tuple(
@@ -159,29 +155,3 @@ def _scan(
         raw=held(series_from_array(series, atlas, name)),
         table=None if tables.get(place) is None else held(tables[place]),
     )
-
-
-class _Parser(values.Parser):
-    def error(self, message: str) -> NoReturn:
-        """Raise the command's usage error, with the options spelled as keywords."""
-        message = re.sub(r"--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), message)
-        raise InputError(f"{message.removeprefix('argument ')}.")
-
-
-def _settings(options: dict[str, Any], **others: Any) -> Settings:
-    """Read the options with the command's own parser, so that both refuse the same."""
-    known = [field.name for kind in (Cleaning, Fitting) for field in fields(kind)]
-    known[known.index("confounds")] = "confound_columns"
-    for name in options:
-        if name not in known:
-            raise InputError(f"analyse has no option {name!r}. {suggestion(name, known)}")
-    words = [".", ".", "participant"]
-    for name, value in (options | others).items():
-        flag = "--confounds" if name == "confound_columns" else f"--{name}"
-        given = [] if value is None else np.atleast_1d(np.array(value, object)).tolist()
-        if name == "methods" and value is not None and not given:
-            given = ["none"]
-        if len(given) > 1 and name not in ("confound_columns", "train_sessions", "methods"):
-            raise InputError(f"{name} takes one value, not {value!r}.")
-        words += [f"{flag}={one}" for one in given]
-    return to_settings(parse(words, build_parser(_Parser)))

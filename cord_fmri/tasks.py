@@ -5,15 +5,17 @@ Tasks exchange `Stored` references, and each has one output, `out`, unless it sa
 """
 
 import os
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from cord_fmri.analysis.subject.observations import Observations
+from cord_fmri.cli.keywords import read_keywords
 from cord_fmri.errors import InputError
-from cord_fmri.inputs.atlas_files import AtlasFiles, absolute_atlas
+from cord_fmri.inputs.atlas_files import AtlasFiles
 from cord_fmri.inputs.dataset import choose_subjects, locate
 from cord_fmri.inputs.plan import Analysis, make_plan
 from cord_fmri.inputs.scans import Scan
-from cord_fmri.inputs.settings import Cleaning, Fitting, Regions, Settings
+from cord_fmri.inputs.settings import Cleaning, Fitting
 from cord_fmri.pipeline.participant import Participant
 from cord_fmri.pipeline.stored import Stored, store
 from cord_fmri.pipeline.submit import submit
@@ -82,14 +84,14 @@ def find_analyses(
     folder = Path(bids_dir).expanduser().resolve()
     root = locate(folder)
     (label,) = choose_subjects(root, [subject.removeprefix("sub-")])
-    regions = Regions(atlas and absolute_atlas(atlas), map=map and absolute_atlas(map))
-    settings = Settings(
-        folder,
-        Path(),
-        regions=regions,
-        cleaning=cleaning or Cleaning(),
-        fitting=fitting or Fitting(),
-    )
+    chosen = {
+        name: value
+        for options in (cleaning or Cleaning(), fitting or Fitting())
+        for name, value in asdict(options).items()
+        if value != getattr(type(options), name)
+    }
+    settings = read_keywords({}, atlas=atlas, map=map, **chosen)
+    settings = replace(settings, bids_dir=folder, out_dir=Path())
     plan = make_plan(settings, root, label)
     if plan.refused:
         raise InputError(" ".join(plan.refused.values()))

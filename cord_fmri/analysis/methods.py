@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from cord_fmri.errors import InputError, suggestion
 from cord_fmri.results import schema
 
 if TYPE_CHECKING:
@@ -136,7 +137,9 @@ def subject_methods() -> list[str]:
 
 def chosen_methods(asked: Collection[str] | None) -> list[str]:
     """The methods to fit to a session, in the table's order. None asks for all."""
-    fitted = (name for name, method in METHODS.items() if method.fit)
+    fitted = [name for name, method in METHODS.items() if method.fit]
+    for name in set(asked or ()) - {*fitted, "none"}:
+        raise InputError(f"There is no method {name!r}. {suggestion(name, fitted)}")
     return [name for name in fitted if asked is None or name in asked]
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydra.compose import workflow
 
+from cord_fmri.errors import InputError
 from cord_fmri.inputs.plan import Analysis
 from cord_fmri.pipeline.stored import Stored
 from cord_fmri.pipeline.tasks import Arrange, Denoise, Extract, Fit, Prewhiten, Score, Write
@@ -22,7 +23,7 @@ def Participant(
     out_dir : pathlib.Path, optional
         The absolute path of an output folder, for `load_results`. By default nothing is written.
     cache : pathlib.Path, optional
-        A folder in which to keep the series of images for next time.
+        The absolute path of a folder in which to keep the series of images for next time.
     threads : int, default 1
         Threads for each fit to voxels. They never change the result.
 
@@ -43,6 +44,9 @@ def Participant(
     >>> (tmp_path / "sub-01").is_dir()
     True
     """
+    for path in (out_dir, cache):
+        if path and not path.is_absolute():
+            raise InputError(f"Make {path} absolute: Pydra runs tasks in a temporary folder.")
     add, scans, atlas = workflow.add, list(analysis.runs), analysis.atlas
     cleaning, fitting = analysis.settings.cleaning, analysis.settings.fitting
 

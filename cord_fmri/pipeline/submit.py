@@ -30,7 +30,8 @@ def submit(task: Any, work_dir: Path | None = None, pool: Executor | None = None
     work_dir : pathlib.Path, optional
         Where to make the cache. By default the system's temporary folder.
     pool : concurrent.futures.Executor, optional
-        Processes to run tasks in. By default they run in this one, in turn.
+        Processes to run tasks in, which are shut down afterwards: give each call its own. By
+        default tasks run in this process, in turn.
 
     Returns
     -------

@@ -38,7 +38,7 @@ def Extract(scan: Scan, atlas: AtlasFiles, cache: Path | None = None) -> Stored:
     atlas : AtlasFiles
         The analysis's `atlas`.
     cache : pathlib.Path, optional
-        A folder in which to keep the series of images for next time.
+        The absolute path of a folder in which to keep the series of images for next time.
 
     Returns
     -------

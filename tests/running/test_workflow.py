@@ -92,6 +92,36 @@ def test_a_users_workflow_round_ours_gives_the_commands_tables(study):
     assert tables(study.folder / "own") == tables(study.out)
 
 
+def test_options_in_python_are_read_as_the_command_reads_them(study, monkeypatch):
+    study.add_subject()
+    monkeypatch.chdir(study.folder)
+
+    def settings(**options):
+        return tasks.find_analyses(study.data, "01", str(study.atlas), **options)[0].settings
+
+    fitting = tasks.Fitting(methods=("cord",), train_sessions=("ses-1",))
+    cleaning = tasks.Cleaning("36p", confounds=("csf", "white_matter"))
+    found = settings(fitting=fitting, cleaning=cleaning)
+    assert found.fitting == tasks.Fitting(methods=("CORD",), train_sessions=("1",))
+    assert found.cleaning == replace(cleaning, denoise="36P")
+    assert settings(fitting=tasks.Fitting(methods=())).fitting.methods == ()
+    (template := study.folder / "own_template.npz").touch()
+    assert settings(fitting=tasks.Fitting(template=template.name)).fitting.template == str(template)
+    with pytest.raises(InputError, match="prewhiten"):
+        settings(cleaning=tasks.Cleaning(prewhiten="shred"))
+
+
+def test_a_workflow_refuses_what_would_silently_give_nothing(study):
+    study.add_subject()
+    (analysis,) = tasks.find_analyses(study.data, "01", str(study.atlas))
+    for name in ("out_dir", "cache"):
+        with pytest.raises(InputError, match="Make here absolute"):
+            tasks.submit(tasks.Participant(analysis=analysis, **{name: Path("here")}))
+    misspelt = replace(analysis.settings, fitting=tasks.Fitting(methods=("stabel",)))
+    with pytest.raises(InputError, match=r"no method 'stabel'\. Did you mean stable"):
+        tasks.submit(tasks.Participant(analysis=replace(analysis, settings=misspelt)))
+
+
 @python.define
 def Scores(scores: tasks.Stored) -> list[float]:
     return scores.load(dict)["reproducibility"]["loss"].tolist()
