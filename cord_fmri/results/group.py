@@ -11,7 +11,7 @@ import pandas as pd
 from cord_fmri.clustering.matrices.edges import edges, fisher_z
 from cord_fmri.errors import InputError, counted, listing
 from cord_fmri.files.json_files import read_json
-from cord_fmri.inputs.names import stem, without
+from cord_fmri.inputs.names import find_label, stem, without
 from cord_fmri.results import records
 from cord_fmri.results.contrast import ContrastResults
 from cord_fmri.results.group_maps import GroupMaps
@@ -161,11 +161,16 @@ class GroupResults(ResultFiles):
         '01'
         """
         pooling = Pooling(self.out_dir, self.name)
-        for subject in self.subjects if subjects is None else subjects:
+        for subject in self.subjects if subjects is None else map(self._label, subjects):
             if path := records.member_record(self.out_dir, self.name, self.record, subject):
                 results = open_results(self.out_dir, path, pooling)
                 if records.is_member(subject, results.record, self.record):
                     yield results
+
+    def _label(self, subject: str) -> str:
+        if label := find_label(str(subject).removeprefix("sub-"), self.subjects):
+            return label
+        raise InputError(f"This group has no subject {subject}. It has {listing(self.subjects)}.")
 
     def edges(self) -> pd.DataFrame:
         """Read everybody's denoised correlations, as Fisher's z.

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from surface_runs import planted, volume, write_bids
 
-from cord_fmri import load_group_results, load_results, simulation
+from cord_fmri import InputError, load_group_results, load_results, simulation
 from cord_fmri.cli import demo
 from cord_fmri.cli.app import main
 from cord_fmri.inputs.geometry import Surface
@@ -56,6 +56,9 @@ def test_the_maps_count_those_who_have_one(cohort):
 def test_the_tables_hold_the_subjects_measures_and_their_reliability(cohort):
     group = cohort[1]
     table = group.networks.set_index(["participant_id", "session", "cluster_name"]).sort_index()
+    assert [each.subject for each in group.members(["sub-02", "1"])] == ["02", "01"]
+    with pytest.raises(InputError, match="no subject 99"):
+        list(group.members(["99"]))
     own = next(group.members(["02"])).sessions[1]
     row = table.loc["sub-02", "2", SALIENCE]
     assert row["area"] == pytest.approx(own.networks()["area"][simulation.ENLARGED_NETWORK])

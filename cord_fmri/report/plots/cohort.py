@@ -72,7 +72,8 @@ def plot_gallery(
         raise InputError(f"There is no network {wanted}. {suggestion(wanted, shares.columns)}")
     labels = [str(label).removeprefix("sub-") for label in subjects or ()]
     people = list(islice(_having(group, method, labels), None if labels else _MOST_PEOPLE))
-    if absent := sorted(set(labels) - {results.subject for results in people}):
+    drawn = [results.subject for results in people]
+    if absent := [label for label in labels if not find_label(label, drawn)]:
         raise InputError(f"This group has no {method} networks of sub-{absent[0]}.")
     colour, panels = _colours(group, method).get(name, BLUE), []
     for results in people:
