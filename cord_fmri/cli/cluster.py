@@ -61,7 +61,7 @@ def build_parser() -> values.Parser:
     switch("--header", help="whether the first row holds names (default: told from the row)")
     switch("--transpose", help="whether each variable is a row (default: no; stop if it looks so)")
     columns = partial(add, nargs="+", action="extend", default=[], metavar="NAME")
-    columns("--keep", help="columns that are variables")
+    columns("--keep", help="columns to use although they look like identifiers or counters")
     columns("--ignore", help="columns that are not variables")
     add("--drop-incomplete-rows", action="store_true", help="leave out rows with a missing value")
     add("--prewhiten", action="store_true", help="remove the dependence between successive rows")

@@ -58,7 +58,7 @@ def read_template(file: Stamp, regions: pd.DataFrame, atlas: str) -> NamedTempla
     elif not placed and names != regions["name"].tolist():
         problem = f"regions with other names, or in another order, than those of atlas {atlas}"
     elif not placed and _only_numbered(names) and about["Settings"]["atlas"] != atlas:
-        problem = f"regions without names or places, so nothing shows that they are {atlas}'s"
+        problem = f"regions without names or places, which may not be those of atlas {atlas}"
     else:
         return named
     raise InputError(

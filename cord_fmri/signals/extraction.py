@@ -1,5 +1,6 @@
 """Region means of a run, read a volume at a time so that the run is never in memory."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from cord_fmri.inputs.images import Grid, read_volume
 from cord_fmri.inputs.settings import Regions
 from cord_fmri.inputs.streams import Stream, open_stream
 from cord_fmri.signals.regions import Membership, from_places, membership
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ def extract_timeseries(
         or the path of a table of coordinates, a label image, a ``.dlabel.nii`` file or a left
         ``.label.gii`` file. It must be in the space of `bold`, on any grid.
     mask : path or nibabel image, optional
-        Only voxels in this 3D mask are averaged. By default all are.
+        Only a NIfTI image's voxels in this 3D mask are averaged. By default all are.
     radius : float, optional
         The radius of every sphere, in mm. By default it is the table's ``radius`` column, or
         else 5.
@@ -84,7 +87,12 @@ def extract_timeseries(
     if radius is not None and not radius > 0:
         raise InputError(f"The radius must be above 0 mm, not {radius}.")
     loaded = load_atlas(resolve_atlas(Regions(os.fspath(atlas), radius=radius)))
-    raw = region_means(open_stream(_as_source(bold)), loaded, _as_source(mask))
+    run = open_stream(_as_source(bold))
+    if radius and loaded.files.kind != "spheres":
+        _log.warning(f"`radius` has no effect, since atlas {atlas} is not made of spheres.")
+    if mask is not None and not isinstance(run.grid, Grid):
+        _log.warning(f"`mask` has no effect, since {run.name} is not a NIfTI image.")
+    raw = region_means(run, loaded, _as_source(mask))
     frame = pd.DataFrame(raw.values, columns=raw.rois["name"].tolist())
     frame.attrs["coverage"] = dict(zip(frame.columns, raw.coverage.tolist(), strict=True))
     return frame

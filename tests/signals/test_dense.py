@@ -106,6 +106,14 @@ def test_schaefers_parcels_are_averaged_alike_in_every_format(scan, tmp_path):
         assert list(found) == list(built_in_table("Schaefer100x7")["name"])
 
 
+def test_options_that_a_surface_cannot_use_are_pointed_out(scan, tmp_path, caplog):
+    write_gifti(tmp_path / LEFT, scan[0][:5])
+    mask = nib.Nifti1Image(np.ones((2, 2, 2)), np.eye(4))
+    extract_timeseries(tmp_path / LEFT, "Schaefer100x7", mask, radius=7)
+    assert "`radius` has no effect" in caplog.text
+    assert "`mask` has no effect" in caplog.text
+
+
 def test_a_gifti_file_may_hold_its_volumes_in_one_array(scan, tmp_path):
     values = scan[0][:5]
     write_gifti(tmp_path / LEFT, values)

@@ -10,7 +10,7 @@ import pandas as pd
 from cord_fmri.analysis.methods import TEMPLATE
 from cord_fmri.analysis.subject import record
 from cord_fmri.analysis.subject.maps import MapFit, MapSession, made_the_template
-from cord_fmri.clustering.maps.measures import FEWEST_SECONDS, MapMeasures
+from cord_fmri.clustering.maps.measures import FEWEST_SECONDS, LEAST_COVERED, MapMeasures
 from cord_fmri.files.atomic import Files
 from cord_fmri.files.writing import table_bytes
 from cord_fmri.inputs.plan import Analysis
@@ -118,6 +118,6 @@ def _notes(data: MapSession, fit: MapFit) -> list[str]:
     if fit.measures and np.isnan(fit.measures.areas).all():
         return [
             f"{data.label} has a map but no areas or connectivity, which need "
-            f"{FEWEST_SECONDS} s of data and half of a network in view."
+            f"{FEWEST_SECONDS} s of data and {LEAST_COVERED:.0%} of a network in view."
         ]
     return []
