@@ -30,7 +30,7 @@ def _series(scratch: Path) -> Iterator[Result]:
         yield beside_release(f"Series, {COHORT} subjects, {page}", study, out, *options, repeats=1)
     study, atlas = inputs.series_study(scratch, 4, regions=100, volumes=1200, runs=2)
     work = "Series, 4 subjects of four runs of 1,200 volumes, no report"
-    yield beside_release(work, study, out, "--atlas", atlas, "--no-reports", repeats=1)
+    yield beside_release(work, study, out, "--atlas", atlas, "--no-reports")
 
 
 def _images(scratch: Path) -> Iterator[Result]:
