@@ -158,7 +158,6 @@ def _lost(plan: Plan, used: list[BidsFile], everything: list[BidsFile]) -> tuple
         file
         for file in everything
         if file.suffix in ("bold", "timeseries", "regressors")
-        # A sidecar that runs inherit, or a table that joins them, is not a run.
         and not any(acquisition(file.entities).items() <= run for run in seen)
         and file.analysis == used[0].analysis
     ]

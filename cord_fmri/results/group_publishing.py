@@ -4,7 +4,6 @@ Each folder there is laid out as an output folder, so its page's links work and 
 Call all of this under the group's lock.
 """
 
-import json
 import logging
 import re
 from collections.abc import Mapping, Sequence
@@ -60,7 +59,7 @@ def is_whole(results: GroupResults | ContrastResults, key: str, outputs: str = "
 
 def unpublished_group(out_dir: Path, entities: dict[str, str], files: Files) -> GroupResults:
     """Open results that are still in memory. Their record is the last of `files`."""
-    record = json.loads(files[next(reversed(files))])
+    record = records.record_among(files)
     return GroupResults(Snapshot(out_dir, record, files), entities, record)
 
 

@@ -67,7 +67,7 @@ def request_key(analysis: Analysis, inputs: Iterable[list[Any]]) -> str:
     options = chosen_options(settings.cleaning, settings.fitting)
     # Arrays that were given to `analyse` have empty stamps.
     contents = [
-        part.size and signature_of(part.path, known) if isinstance(part, Stamp) else part
+        part.size and _signature_of(part.path, known) if isinstance(part, Stamp) else part
         for part in _parts(asked)
     ]
     return digest(contents, options, code_stamp())
@@ -83,7 +83,7 @@ def _parts(value: object) -> Iterator[object]:
         yield value.name if isinstance(value, Path) else value
 
 
-def signature_of(path: Path, known: Mapping[str, str]) -> str:
+def _signature_of(path: Path, known: Mapping[str, str]) -> str:
     """Give a file's content signature. `known`, by `file_version`, spares reading a large one."""
     is_large = path.stat().st_size > LARGE_FILE
     return (is_large and known.get(file_version(path))) or signature(path)
@@ -182,7 +182,7 @@ def _change_of(path: Path, signature: str | None, version: str = "") -> str | No
     try:
         require_content(path)
         # Format 2 has the start of today's signature, and format 1 has none.
-        same = signature_of(path, {version: signature or ""}).startswith(signature or "")
+        same = _signature_of(path, {version: signature or ""}).startswith(signature or "")
     except InputError:  # DataLad dropped the content: changed only if its link has changed
         same = True
         with suppress(OSError):

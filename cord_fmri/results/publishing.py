@@ -3,7 +3,6 @@
 The group's files are never touched: the group level finds changes by reading these records.
 """
 
-import json
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
@@ -52,7 +51,7 @@ def publish(out_dir: Path, files: Files) -> None:
     """Replace an analysis's results, under the subject's lock. Its record is the last file."""
     shared = {name: content for name, content in files.items() if "/" not in name}
     files = {name: content for name, content in files.items() if name not in shared}
-    record = json.loads(files[last := next(reversed(files))])
+    record, last = records.record_among(files), next(reversed(files))
     entities = record["Samples"][0]["Entities"]
     subject, name = entities["sub"], stem(analysis_entities(entities))
     path = records.subject_records(out_dir, subject, outdated=True).get(name)

@@ -1,5 +1,6 @@
 """Records (JSON files that list a result's files): finding them, and judging them current."""
 
+import json
 import os
 from collections.abc import Iterable
 from functools import lru_cache
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cord_fmri.errors import InputError, listing
+from cord_fmri.files.atomic import Files
 from cord_fmri.files.json_files import read_json, write_json
 from cord_fmri.files.stamps import checksum, digest, remembered
 from cord_fmri.inputs.names import BidsFile, Entities, analysis_entities, parse, stem, without
@@ -47,6 +49,12 @@ def entities_of(record: Path) -> Entities:
 
 def group_record(out_dir: Path, name: str) -> Path:
     return out_dir / "group" / f"{name}{GROUP_RECORD}"
+
+
+def record_among(files: Files) -> dict[str, Any]:
+    """Parse the record of a result that is still in memory, which is its last file."""
+    record: dict[str, Any] = json.loads(files[next(reversed(files))])
+    return record
 
 
 def read_record(path: Path) -> dict[str, Any]:

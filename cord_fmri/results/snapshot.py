@@ -1,6 +1,5 @@
 """Where one result's bytes come from: its files, its archives, or memory."""
 
-import json
 import os
 import shutil
 import tempfile
@@ -18,6 +17,7 @@ from cord_fmri.files.atomic import Files, write_bytes
 from cord_fmri.files.stamps import checksum, require_content
 from cord_fmri.results.legacy import is_legacy
 from cord_fmri.results.packing import Archive, Packed, archive_for
+from cord_fmri.results.records import record_among
 from cord_fmri.results.schema import FORMAT_VERSION
 
 
@@ -74,7 +74,7 @@ class TemporaryFiles(Snapshot):
 
     def __init__(self, files: Files) -> None:
         folder = Path(tempfile.mkdtemp(prefix="cord_fmri-"))
-        super().__init__(folder, json.loads(files[next(reversed(files))]))
+        super().__init__(folder, record_among(files))
         self._names = list(files)
         for name, content in files.items():
             write_bytes(folder / name, content)

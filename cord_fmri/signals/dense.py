@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cord_fmri.clustering.arrays import Flags, Integers, ratio
-from cord_fmri.clustering.maps.series import condense
+from cord_fmri.clustering.arrays import Flags, Integers, Singles, ratio
+from cord_fmri.clustering.maps.series import condense, volumes_a_row
 from cord_fmri.errors import InputError
 from cord_fmri.inputs.atlas import completed
 from cord_fmri.inputs.atlas_files import AtlasFiles
@@ -29,8 +29,6 @@ from cord_fmri.signals.extraction import RawSeries, has_signal, in_mask
 from cord_fmri.signals.raw_cache import raw_series
 from cord_fmri.signals.regression import Regression
 from cord_fmri.signals.runs import Run, denoise_run
-
-Singles = NDArray[np.float32]
 
 PATCH_MM = 24  # cubes of this side cut the cortex into about as many patches as an atlas has
 _FEWEST_SECONDS = 20  # about ten rows, once fast volumes are averaged
@@ -169,14 +167,14 @@ def _with_vertices(run: Run, stored: Integers, reading: Reading, dense: DenseSer
 def _cleaned(values: Singles, kept: Integers, removed: Regression, tr: float) -> Vertices:
     bases: Any = (None if basis is None else basis.astype("f4") for basis in vars(removed).values())
     single: Any = Regression(*bases)
-    first, interval = condense(np.zeros((len(kept), 1), np.float32), tr)
-    series = np.empty((len(first), len(values)), np.float32)
+    step = volumes_a_row(tr)
+    series = np.empty((len(kept) // step, len(values)), np.float32)
     for block in _blocks(len(values)):
         volumes = np.ascontiguousarray(values[block].T)[kept]
         # Without its baseline, a series keeps its digits in single precision, and a constant is 0.
         volumes -= volumes[0].copy()
         series[:, block] = condense(single.residuals(volumes), tr)[0]
-    return Vertices(series, interval * len(series))
+    return Vertices(series, step * tr * len(series))
 
 
 def _blocks(count: int) -> Iterator[slice]:

@@ -6,16 +6,14 @@ from tempfile import TemporaryFile
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cord_fmri.analysis.group.cohort import Study
 from cord_fmri.analysis.group.contribution import Contribution
 from cord_fmri.analysis.group.reliability import column_correlation, intraclass_correlation
-from cord_fmri.clustering.arrays import Flags, Floats, Integers, ratio
+from cord_fmri.clustering.arrays import Flags, Floats, Integers, Singles, ratio
 from cord_fmri.clustering.matrices.edges import edges
 from cord_fmri.results.writing import Writer
 
-Singles = NDArray[np.float32]
 # The most entries held of the table of scans x edges, and of that of scans x scans.
 EDGES_AT_ONCE, PAIRS_AT_ONCE = 4_000_000, 4_000_000
 _IN_CACHE = 100_000  # entries of a piece whose sums are worked out in the processor's cache

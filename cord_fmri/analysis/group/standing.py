@@ -83,7 +83,7 @@ def cohort_standing(concerns: Mapping[str, Sequence[Concern]]) -> Standing:
 
 
 def _gravity(concerns: Sequence[Concern]) -> tuple[int, float]:
-    return (concerns[0].kind.rank, -(concerns[0].excess or 0)) if concerns else (len(Kind), 0)
+    return concerns[0].rank if concerns else (len(Kind), 0)
 
 
 def _low_scores(rows: pd.DataFrame) -> Iterator[tuple[str, Concern]]:

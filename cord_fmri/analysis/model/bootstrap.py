@@ -11,14 +11,12 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from cord_fmri.analysis.model.sandwich import Sandwich, leverage_correction, wald, without
-from cord_fmri.clustering.arrays import Flags, Floats, Integers
+from cord_fmri.clustering.arrays import Flags, Floats, Integers, Singles
 
-Singles = NDArray[np.float32]
 _FIRST_BAND, _SMALLEST_BAND = 0.004, 1000  # as a share of all statistics, and as their number
 _NEAR = 0.85  # of a large statistic: a band that comes this near is not the last
 # Measured: screening all statistics costs as much as a band of this share for each column fitted.

@@ -12,7 +12,6 @@ from scipy.special import fdtrc, fdtri, stdtrit
 from cord_fmri.analysis.model.bootstrap import (
     EdgeGraph,
     Resampling,
-    Singles,
     corrected_p,
     large_statistics,
 )
@@ -26,7 +25,7 @@ from cord_fmri.analysis.model.sandwich import (
     with_residuals,
     without,
 )
-from cord_fmri.clustering.arrays import Flags, Floats, Integers
+from cord_fmri.clustering.arrays import Flags, Floats, Integers, Singles
 from cord_fmri.clustering.matrices.tiling import blas_threads
 
 Measurements = NDArray[np.floating]  # rows x outcomes, NaN where a row lacks one

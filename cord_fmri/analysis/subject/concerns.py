@@ -41,6 +41,11 @@ class Concern:
     text: str  # a sentence that names the session
     excess: float | None = None  # for a matter of degree: the figure over its limit, or the inverse
 
+    @property
+    def rank(self) -> tuple[int, float]:
+        """A key that sorts the gravest first."""
+        return self.kind.rank, -(self.excess or 0)
+
     def __str__(self) -> str:
         return self.text.replace("the ", "The ", 1) if self.text.startswith("the ") else self.text
 
@@ -76,7 +81,7 @@ def concerns_of(
 
 
 def gravest_first(concerns: Iterable[Concern]) -> list[Concern]:
-    return sorted(concerns, key=lambda concern: (concern.kind.rank, -(concern.excess or 0)))
+    return sorted(concerns, key=lambda concern: concern.rank)
 
 
 def _of_quality(label: str, quality: Mapping[str, Any], n_regions: int) -> list[Concern]:

@@ -8,11 +8,13 @@ import pandas as pd
 
 from cord_fmri.analysis.methods import TEMPLATE
 from cord_fmri.analysis.subject.memory import Size, joined
+from cord_fmri.clustering.arrays import Singles
 from cord_fmri.clustering.maps import NetworkMap, fit_map
 from cord_fmri.clustering.maps.measures import SCORES, MapMeasures, measure_map, score_map
 from cord_fmri.clustering.maps.prior import MapPrior, map_prior
-from cord_fmri.clustering.maps.series import SLOWEST_SECONDS
+from cord_fmri.clustering.maps.series import volumes_a_row
 from cord_fmri.errors import InputError
+from cord_fmri.files.stamps import signature
 from cord_fmri.inputs.geometry import same_geometry
 from cord_fmri.inputs.gifti import pair_shape
 from cord_fmri.inputs.names import is_gifti
@@ -20,8 +22,7 @@ from cord_fmri.inputs.plan import Analysis
 from cord_fmri.inputs.settings import Cleaning
 from cord_fmri.inputs.streams import open_stream, stream_shape
 from cord_fmri.inputs.templates import Template, load_template
-from cord_fmri.results.provenance import signature_of
-from cord_fmri.signals.dense import DenseRun, Singles, read_dense
+from cord_fmri.signals.dense import DenseRun, read_dense
 from cord_fmri.signals.sessions import Session, arrange, scope
 
 # A fit's working arrays, in rows of vertices: enough for the peaks in bench_map_command.py.
@@ -60,7 +61,7 @@ def map_size(analysis: Analysis) -> Size:
 def map_bytes(analysis: Analysis, size: Size, threads: int) -> int:
     """Add up one run as it is read, all the cleaned rows, and a fit's work."""
     lengths = [stream_shape(run.source.data.path)[0] for run in analysis.runs]
-    steps = [max(1, int(SLOWEST_SECONDS / run.repetition_time)) for run in analysis.runs]
+    steps = [volumes_a_row(run.repetition_time) for run in analysis.runs]
     rows = sum(length // step for length, step in zip(lengths, steps, strict=True))
     reading = max(lengths) * size.width + 4 * size.piece
     cleaned = rows * (2 if len(lengths) == 1 else 1) + WORKING_ROWS
@@ -135,4 +136,4 @@ def made_the_template(sessions: Sequence[MapSession]) -> bool:
     """Tell whether the subject's own map is in the template, which would flatter its scores."""
     known = sessions[0].template.scans
     paths = (run.path for data in sessions for run in data.session.runs)
-    return bool(known) and any(signature_of(path, {}) in known for path in paths)
+    return bool(known) and any(signature(path) in known for path in paths)

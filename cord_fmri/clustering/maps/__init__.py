@@ -12,10 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cord_fmri.clustering.arrays import Floats, Integers
+from cord_fmri.clustering.arrays import Floats, Integers, Singles
 from cord_fmri.clustering.maps.checks import find_problem
 from cord_fmri.clustering.maps.prior import MapPrior
-from cord_fmri.clustering.maps.series import Singles, UnitSeries, unit_rows
+from cord_fmri.clustering.maps.series import UnitSeries, unit_rows
 
 # All four were set on simulated people (benchmarks/map_people.py).
 ROUNDS = 4

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from cord_fmri.clustering.arrays import Flags, Floats, Integers, ratio
+from cord_fmri.clustering.arrays import Flags, Floats, Integers, Singles, ratio
 from cord_fmri.clustering.maps import fit_posterior
 from cord_fmri.clustering.maps.prior import MapPrior
-from cord_fmri.clustering.maps.series import Singles, UnitSeries, indicators, sample_of, unit_rows
+from cord_fmri.clustering.maps.series import UnitSeries, indicators, sample_of, unit_rows
 
 WINDOW_SECONDS = 120
 # One window to choose the networks, and half as much again to measure them.

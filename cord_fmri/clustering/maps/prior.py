@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from cord_fmri.clustering.arrays import Floats, Integers
-from cord_fmri.clustering.maps.series import Singles, indicators
+from cord_fmri.clustering.arrays import Floats, Integers, Singles
+from cord_fmri.clustering.maps.series import indicators
 
 # In simulations (benchmarks/map_people.py), 8 to 12 mm recover planted borders about equally.
 WIDTH_MM = 12.0

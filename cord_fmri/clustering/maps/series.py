@@ -1,14 +1,16 @@
 """Correlations of vertices with networks, by products that never pair two vertices."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cord_fmri.clustering.arrays import Flags, Integers
-
-Singles = NDArray[np.float32]
+from cord_fmri.clustering.arrays import Flags, Integers, Singles
 
 # Networks' signals are slow, so faster volumes are averaged up to this interval.
 SLOWEST_SECONDS = 2.2
+
+
+def volumes_a_row(repetition_time: float) -> int:
+    """Count the volumes that `condense` averages into each row."""
+    return max(1, int(SLOWEST_SECONDS / repetition_time))
 
 
 def condense(run: Singles, repetition_time: float) -> tuple[Singles, float]:
@@ -16,7 +18,7 @@ def condense(run: Singles, repetition_time: float) -> tuple[Singles, float]:
 
     Runs are then put end to end. A vertex that is constant or holds NaN becomes 0.
     """
-    step = max(1, int(SLOWEST_SECONDS / repetition_time))
+    step = volumes_a_row(repetition_time)
     rows = len(run) // step
     series = run[: rows * step : step].astype(np.float32, order="C")
     for offset in range(1, step):

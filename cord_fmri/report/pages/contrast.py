@@ -16,7 +16,7 @@ from cord_fmri.report.text import findings, terms, words
 from cord_fmri.report.text.findings import EDGE, MEASURE
 from cord_fmri.report.text.model_methods import describe_contrast
 from cord_fmri.report.text.words import Row, number, places_for, sentence, tested_title
-from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
+from cord_fmri.results.contrast import SIGNIFICANT, TEST_KEYS, ContrastResults
 
 _MOST_DRAWN, _MOST_ROWS = 4, 200
 _SAMPLE = {"people": "People", "motion": "Head motion (mm)", "minutes": "Minutes kept"}
@@ -25,8 +25,7 @@ _SAMPLE = {"people": "People", "motion": "Head motion (mm)", "minutes": "Minutes
 def contrast_section(contrast: ContrastResults) -> Section:
     name = findings.contrast_title(contrast, contrast.group.contrasts)
     model = " ".join([f"The model is {contrast.model}.", *findings.adjustments(contrast)])
-    parts = "edges" if contrast.has("edges") else "vertices"
-    files = {name: contrast.path(name) for name in ("tests", parts, "design")}
+    files = {name: contrast.path(name) for name in ("tests", findings.parts_of(contrast), "design")}
     blocks = [
         Prose(findings.finding(contrast)),
         *_values(contrast),
@@ -70,7 +69,7 @@ def _measures(contrast: ContrastResults) -> Iterator[Block]:
     tests = findings.ranked(contrast.tests.dropna(subset="p"))
     found = tests[tests["p_fwe"] <= SIGNIFICANT]
     # A test of all levels at once is listed only where no one level shows the effect.
-    found = found[found["estimate"].notna() | ~found.duplicated(["method", *MEASURE])]
+    found = found[found["estimate"].notna() | ~found.duplicated(TEST_KEYS)]
     if rows := found.head(_MOST_ROWS).to_dict("records"):
         columns = {
             "Measure": [sentence(findings.measure_name(row)) for row in rows],

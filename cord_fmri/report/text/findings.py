@@ -18,7 +18,7 @@ from cord_fmri.report.text.words import (
     whose_networks,
     with_interval,
 )
-from cord_fmri.results.contrast import SIGNIFICANT, ContrastResults
+from cord_fmri.results.contrast import SIGNIFICANT, TEST_KEYS, ContrastResults
 
 MEASURE, EDGE = ["measure", "cluster_name", "other_name"], ["node_a", "node_b"]
 _MOST_GROUPS = 4
@@ -108,6 +108,11 @@ def effect_words(contrast: ContrastResults, level: str | None = None) -> str:
     return "difference in change" if of_change and ":" in contrast.term else contrast.meaning(level)
 
 
+def parts_of(contrast: ContrastResults) -> str:
+    """Name what was tested one by one, as its table is named."""
+    return "edges" if contrast.has("edges") else "vertices"
+
+
 def count_found(table: pd.DataFrame, keys: list[str], column: str = "p_fwe") -> int:
     """Count the measures or edges with an effect, each once however many rows test it."""
     return len(table[table[column] <= SIGNIFICANT].drop_duplicates(keys))
@@ -130,9 +135,8 @@ def means_of(contrast: ContrastResults, test: Row) -> list[dict[Any, Any]]:
     """The adjusted means of a test's measure, one row per level; none for a numeric term."""
     if (means := contrast.means) is None:
         return []
-    keys = ["method", *MEASURE]
-    wanted = ["" if pd.isna(test[key]) else test[key] for key in keys]
-    return list(means[(means[keys].fillna("") == wanted).all(axis=1)].to_dict("records"))
+    wanted = ["" if pd.isna(test[key]) else test[key] for key in TEST_KEYS]
+    return list(means[(means[TEST_KEYS].fillna("") == wanted).all(axis=1)].to_dict("records"))
 
 
 def _claim(contrast: ContrastResults, test: Row) -> str:

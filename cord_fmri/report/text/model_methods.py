@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from cord_fmri.analysis.subject.measures import MOST_LACKING
 from cord_fmri.clustering.maps.measures import WINDOW_SECONDS
 from cord_fmri.errors import counted
-from cord_fmri.report.text.findings import adjustments
+from cord_fmri.report.text.findings import adjustments, parts_of
 from cord_fmri.report.text.references import cited_in
 from cord_fmri.report.text.words import joined, span, whose_networks
 from cord_fmri.results.contrast import FIXED, ContrastResults, meanings
@@ -73,7 +73,7 @@ def _model(contrast: ContrastResults) -> Iterator[str]:
 
 def _participants(contrast: ContrastResults) -> str:
     """Count the model's participants in words, with the range per test if some lack a measure."""
-    tables, total = (contrast.tests, contrast.table(_parts(contrast))), int(contrast.record["N"])
+    tables, total = (contrast.tests, contrast.table(parts_of(contrast))), int(contrast.record["N"])
     sizes = {size for table in tables for size in table["n"][table["p"].notna()].unique()}
     each = f" ({span(sizes, ',.0f')} for each test)" if sizes - {total} else ""
     scans: int = contrast.record.get("Scans", total)
@@ -92,7 +92,7 @@ def _inference(contrast: ContrastResults) -> Iterator[str]:
         )
         if contrast.levels[1:]:
             yield "The term was also tested as a whole by F (Pustejovsky and Tipton, 2018)."
-    parts = _parts(contrast)
+    parts = parts_of(contrast)
     yield (
         f"Two-sided p values were corrected by the largest statistic in {record['Permutations']:,} "
         f"{resamples}, over {contrast.tests['p'].count():,} tests of network measures as one "
@@ -104,10 +104,6 @@ def _inference(contrast: ContrastResults) -> Iterator[str]:
             "by the network-based statistic (Zalesky et al., 2010) on the number of connected "
             f"edges with two-sided p < {record['ComponentThreshold']['p']}."
         )
-
-
-def _parts(contrast: ContrastResults) -> str:
-    return "edges" if contrast.has("edges") else "vertices"
 
 
 def _is_permuted(contrast: ContrastResults) -> bool:
