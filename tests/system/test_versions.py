@@ -10,7 +10,13 @@ from cord_fmri import simulation
 
 pytestmark = pytest.mark.system
 # What leans hardest on the behaviour of pandas, formulaic and numba.
-TESTS = ("tabular", "model/test_design.py", "clustering/test_correlation.py")
+TESTS = (
+    "tabular",
+    "model/test_covariates.py",
+    "model/test_design.py",
+    "model/test_sample.py",
+    "clustering/test_correlation.py",
+)
 
 
 @pytest.fixture(scope="module")
